@@ -1,0 +1,16 @@
+# A few thousand photos of COCO, for a laptop without a GPU. Settings were chosen on validation.
+name: coco-cpu
+device: auto
+threads: 1
+
+data:
+  limit: {train: 3000, val: 500, test: 500}
+
+regions: {things: light, stuff: light, shards: 8, min_stuff_area: 0.005}
+
+features:
+  default: {backbone: timm/resnet50.a1_in1k, max_side: 384}
+
+decoder: {embedding: 256, hidden: 256, attention: 128, standardise: true}
+xe: {epochs: 12, batch_images: 20, rate: 2.0e-3}
+scst: {epochs: 4, batch_images: 20, rate: 1.0e-4}

@@ -1,0 +1,17 @@
+# Generated scenes in COCO's formats: the very same rules, with no data to download.
+name: demo
+device: auto
+threads: 1
+
+data:
+  source: demo
+  limit: {train: 400, val: 40, test: 60}
+
+regions: {things: annotations, stuff: annotations, shards: 1}
+
+features:
+  default: {backbone: timm/resnet18.a1_in1k}
+
+decoder: {embedding: 64, hidden: 64, attention: 32, dropout: 0.1, standardise: true}
+xe: {epochs: 12, batch_images: 16, rate: 1.0e-2}
+scst: {epochs: 2, batch_images: 16, rate: 5.0e-4}

@@ -1,0 +1,31 @@
+# What `make` builds .venv from, and what rules run in under `--sdm conda`.
+# No build is pinned: the solver takes CUDA builds where it sees a driver, and CPU builds elsewhere.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pytorch=2.10
+  - torchvision=0.25
+  - detectron2=0.6
+  - openjdk
+  - packaging<26  # For Snakemake.
+  - matplotlib-base
+  - numpy
+  - pillow
+  - pycocotools
+  - pyyaml
+  - tensorboard
+  - tqdm
+  - pip
+  - pip:
+      - filelock>=3.13
+      - huggingface-hub>=1.0
+      - openpyxl>=3.1
+      - pillow-heif>=0.16
+      - pycocoevalcap==1.2
+      - pydantic>=2.7
+      - requests>=2.31
+      - safetensors>=0.4
+      - timm>=1.0.20
+      - transformers>=5.0
+      - zarr>=3.1

@@ -1,0 +1,1 @@
+"""Image captioning with attention over panoptic segments. The public API is `panocap.api`."""

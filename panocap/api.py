@@ -1,0 +1,209 @@
+"""Captioning photos with a model file. This is panocap's public Python API.
+
+>>> from panocap.api import Captioner
+>>> for result in Captioner.load("xe.safetensors").caption(["holiday/", "cat.jpg"]):
+...     print(result.path, result.caption or result.error)
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from pydantic import TypeAdapter
+
+from panocap.config import Decoding, Recipe
+from panocap.config import Segmenter as SegmenterSettings
+from panocap.data.inputs import Input, expand, load
+from panocap.data.pictures import read_ahead
+from panocap.data.words import join
+from panocap.errors import PanocapError
+from panocap.features.backbones import Backbone
+from panocap.features.bank import collate
+from panocap.features.pooling import KIND_OF, photo_features
+from panocap.hardware import Hardware, choose
+from panocap.models.beam import attention_of, beam_search
+from panocap.models.file import ModelFile, views_of
+from panocap.regions.merge import merge_stuff
+from panocap.regions.region import Region
+from panocap.regions.segmenter import load_segmenter
+from panocap.settings import finds
+from panocap.workspace import defaults
+
+__all__ = ["Candidate", "Captioner", "PanocapError", "Result", "Segment", "Word"]
+
+_BATCH = 8
+
+
+@dataclass(frozen=True)
+class Candidate:
+    caption: str
+    log_probability: float
+
+
+@dataclass(frozen=True)
+class Segment:
+    label: str
+    kind: str  # "things" or "stuff"
+    box: list[float]  # x0, y0, x1, y1 in the pixels of the upright photo.
+    mask: dict[str, Any]  # COCO's run-length form. It spans the photo, at a size of its own.
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    weights: list[float]  # The attention on each of the result's `regions`.
+
+
+@dataclass(frozen=True)
+class Result:
+    """What became of one photo. It has either a `caption` or an `error`."""
+
+    path: str | None  # None for a picture or an array.
+    caption: str | None = None
+    error: str | None = None
+    candidates: list[Candidate] = field(default_factory=list)  # Best first.
+    regions: list[Segment] = field(default_factory=list)  # With `attention` only.
+    words: list[Word] = field(default_factory=list)  # With `attention` only.
+
+
+@dataclass(frozen=True)
+class _Seen:
+    size: tuple[int, int]
+    regions: dict[str, list[Region]]
+    features: dict[str, np.ndarray]
+
+
+class Captioner:
+    """Segments, pools and decodes with the code that made the model's training features."""
+
+    def __init__(self, file: ModelFile, segmenters: dict[str, Any], hardware: Hardware) -> None:
+        """Not public: use `load`."""
+        self._file, self._hardware, self._decoding = file, hardware, defaults().decoding
+        self._recipe = Recipe.model_validate(file.recipe["features"])
+        self._min_stuff_area = file.recipe["segmenters"].get("stuff", {}).get("min_area", 0)
+        self._kinds = segmenters
+        self._segmenters = {s: load_segmenter(s, hardware) for s in set(segmenters.values())}
+        self._backbone = Backbone(self._recipe, hardware)
+        file.model.to(hardware.device)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        segmenter: str | None = None,
+        device: str = "auto",
+        precision: str = "auto",
+    ) -> "Captioner":
+        """Read a model file, and fetch the weights of the networks that it names.
+
+        `segmenter` replaces the model's own: a name from the default config, such as "light", or
+        one for things and one for stuff, such as "mask_rcnn,deeplab".
+        """
+        if not Path(path).is_file():
+            raise PanocapError(f"There is no model file {path}. Check the path.")
+        file = ModelFile.read(Path(path))
+        kinds = {KIND_OF[view] for view in views_of(file.architecture)}
+        segmenters = {kind: _segmenter(file, kind, segmenter, path) for kind in sorted(kinds)}
+        return cls(file, segmenters, choose(device, precision))
+
+    def caption(self, images: Input | Iterable[Input], **options: Any) -> list[Result]:
+        """The results of `stream`, as a list."""
+        return list(self.stream(images, **options))
+
+    def stream(
+        self,
+        images: Input | Iterable[Input],
+        *,
+        best: int = 1,
+        attention: bool = False,
+        beam: int | None = None,
+        max_words: int | None = None,
+    ) -> Iterator[Result]:
+        """A result for each file, file in a folder, PIL image or array, in order.
+
+        Only a few photos are in memory at a time, and a bad one does not stop the rest.
+        """
+        if any(value is not None and value < 1 for value in (best, beam, max_words)):
+            raise PanocapError("best, beam and max_words must each be at least 1.")
+        usual = self._decoding
+        changes = {"beam": max(beam or usual.beam, best), "max_words": max_words or usual.max_words}
+        decoding = usual.model_copy(update=changes)
+        seen = ((path, self._see(picture)) for path, picture in read_ahead(load, expand(images)))
+        while batch := list(islice(seen, _BATCH)):
+            good = [(path, photo) for path, photo in batch if isinstance(photo, _Seen)]
+            results = self._describe(good, decoding, best, attention)
+            for path, photo in batch:
+                yield next(results) if isinstance(photo, _Seen) else Result(path, error=str(photo))
+
+    def _see(self, picture: Image.Image | PanocapError) -> _Seen | PanocapError:
+        if isinstance(picture, PanocapError):
+            return picture
+        found = {settings: segment(picture) for settings, segment in self._segmenters.items()}
+        regions = {
+            kind: [region for region in found[settings] if region.kind == kind]
+            for kind, settings in self._kinds.items()
+        }
+        if "stuff" in regions:
+            regions["stuff"] = merge_stuff(regions["stuff"], self._min_stuff_area)
+        features = photo_features(self._backbone(picture), regions, self._recipe.pooling)
+        return _Seen(picture.info["size"], regions, features)
+
+    def _describe(
+        self, photos: list[tuple[str | None, _Seen]], decoding: Decoding, best: int, attention: bool
+    ) -> Iterator[Result]:
+        file, decode = self._file, self._file.vocabulary.decode
+        batch = collate([photo.features for _, photo in photos], self._hardware.device)
+        with self._hardware.autocast():
+            found = beam_search(file.model, batch, decoding)
+            captions = [hypotheses[0].words for hypotheses in found]
+            weights = (
+                attention_of(file.model, batch, file.architecture.attend, captions)
+                if attention
+                else []
+            )
+        for row, (path, photo) in enumerate(photos):
+            candidates = [
+                Candidate(join(decode(h.words)), h.log_probability) for h in found[row][:best]
+            ]
+            details = (
+                _attended(photo, decode(captions[row]), weights[row]) if attention else ([], [])
+            )
+            yield Result(path, candidates[0].caption, None, candidates, *details)
+
+
+def _attended(
+    photo: _Seen, words: list[str], weights: dict[str, np.ndarray]
+) -> tuple[list[Segment], list[Word]]:
+    segments = []
+    for region in (region for view in weights for region in photo.regions[KIND_OF[view]]):
+        scale = np.tile(np.divide(photo.size, region.mask["size"][::-1]), 2)
+        box = (scale * region.box).round(1).tolist()
+        segments.append(Segment(region.label, region.kind, box, region.mask))
+    table = np.concatenate(list(weights.values()), 1).astype(float).round(4).tolist()
+    return segments, [Word(*pair) for pair in zip(words, table, strict=True)]
+
+
+def _segmenter(file: ModelFile, kind: str, names: str | None, path: object) -> SegmenterSettings:
+    if names is None:
+        recipe = {k: v for k, v in file.recipe["segmenters"][kind].items() if k != "min_area"}
+        if recipe["kind"] == "annotations":
+            raise PanocapError(
+                f"{path} was trained on annotated masks, which new photos do not have. "
+                "Name a segmenter, such as `--segmenter light`."
+            )
+        return TypeAdapter(SegmenterSettings).validate_python(recipe)
+    name = names.split(",")[0 if kind == "things" else -1].strip()
+    able = {
+        n: s
+        for n, s in defaults().segmenters.items()
+        if kind in finds(s) and s.kind != "annotations"
+    }
+    if name not in able:
+        raise PanocapError(f"{name} is not a segmenter of {kind}. Choose from {', '.join(able)}.")
+    return able[name]

@@ -1,0 +1,31 @@
+"""`panocap score`."""
+
+import json
+import sys
+from pathlib import Path
+
+from panocap.errors import PanocapError, some
+from panocap.evaluation.results import read_predictions, read_references
+from panocap.evaluation.scores import score
+from panocap.evaluation.tables import aligned
+
+
+def run(predictions: Path, references: Path, subset: bool, as_json: bool) -> int:
+    ours, theirs = read_predictions(predictions), read_references(references)
+    if extra := [id for id in ours if id not in theirs]:
+        raise PanocapError(
+            f"{predictions} has images that {references} has no captions for: {some(extra)}. "
+            "Check that the two belong together."
+        )
+    if not subset and (missing := [id for id in theirs if id not in ours]):
+        raise PanocapError(
+            f"{predictions} has no caption for these images of {references}: {some(missing)}. "
+            "To score the others alone, add --subset."
+        )
+    scores = score(ours, {id: captions for id, captions in theirs.items() if id in ours}).corpus
+    if as_json:
+        print(f"{len(ours):,} images", file=sys.stderr)
+        print(json.dumps(scores))
+    else:
+        print(aligned([{"images": len(ours)} | {m: f"{100 * v:.2f}" for m, v in scores.items()}]))
+    return 0

@@ -1,0 +1,204 @@
+"""The types of all settings. Their values, defaults included, are in `config/config.yaml`.
+
+No stage's fingerprint covers this module, or one new key would segment COCO again. So it holds
+declarations only, and its whole effect is in the values that it lets through.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
+
+Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]  # Safe in a path.
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Paths = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Precision = Literal["auto", "fp32", "bf16"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class Limit(Section):
+    train: PositiveInt | None
+    val: PositiveInt | None
+    test: PositiveInt | None
+
+
+class Holdout(Section):
+    val: Share
+    test: Share
+
+
+class Data(Section):
+    source: Literal["coco", "demo", "own"]
+    folder: str | None
+    captions: str | None
+    things: Paths
+    stuff: Paths
+    limit: Limit
+    holdout: Holdout
+    skip_bad_photos: bool
+
+
+class Words(Section):
+    min_count: PositiveInt
+
+
+class Dense(Section):
+    iou: Share
+    boxes: Literal["auto", "annotated", "predicted"]
+
+
+class Regions(Section):
+    things: Key
+    stuff: Key
+    shards: Annotated[int, Field(ge=1, le=1000)]
+    min_stuff_area: Share
+
+
+class Annotations(Section):
+    kind: Literal["annotations"]
+
+
+class Detecting(Section):
+    min_score: Share
+    max_things: PositiveInt
+
+
+class Light(Detecting):
+    kind: Literal["light"]
+    detector: str
+    detector_size: Annotated[int, Field(ge=64)]
+    encoder: str
+    encoder_size: Annotated[int, Field(ge=64)]
+    nms: Share
+    heads: str
+
+
+class Detectron2(Detecting):
+    kind: Literal["detectron2"]
+    config: Annotated[str, Field(pattern=r"^[\w-]+/[\w-]+\.yaml$")]
+    weights: str
+    nms: Share
+
+
+class DeepLab(Section):
+    kind: Literal["deeplab"]
+    weights: str
+    long_side: Annotated[int, Field(ge=64)]
+
+
+class Transformers(Detecting):
+    kind: Literal["transformers"]
+    weights: str
+
+
+Segmenter = Annotated[
+    Annotations | Light | Detectron2 | DeepLab | Transformers, Field(discriminator="kind")
+]
+
+
+class Fit(Section):
+    epochs: PositiveInt
+    max_photos: PositiveInt
+
+
+class Recipe(Section):
+    backbone: str
+    weights: str | None
+    max_side: Annotated[int, Field(ge=32)]
+    pooling: Literal["weighted", "literal"]
+
+
+class Decoder(Section):
+    embedding: PositiveInt
+    hidden: PositiveInt
+    attention: PositiveInt
+    dropout: Annotated[float, Field(ge=0, lt=1)]
+    shared_attention: bool
+    standardise: bool
+
+
+class Schedule(Section):
+    epochs: PositiveInt
+    batch_images: PositiveInt
+    max_words: PositiveInt
+    rate: Positive
+    rate_decay: Share
+    decay_every: PositiveInt
+    weight_decay: NonNegative
+    decoupled_decay: bool
+    clip: Positive
+
+
+class CrossEntropy(Schedule):
+    captions_per_image: PositiveInt
+    label_smoothing: Share
+    sampling_step: Share
+    sampling_every: PositiveInt
+    sampling_max: Share
+    start_from: str | None
+
+
+class SelfCritical(Schedule):
+    samples: Annotated[int, Field(ge=2)]
+    baseline: Literal["greedy", "others"]
+
+
+class Decoding(Section):
+    beam: PositiveInt
+    max_words: PositiveInt
+    length_penalty: NonNegative
+    suppress_unknown: bool
+
+
+Head = Annotated[list[Literal["boxes", "things", "stuff"]], Field(min_length=1)]
+
+
+class Architecture(Section):
+    """What a model file must say for its network to be built again."""
+
+    model: Literal["updown"]
+    attend: Annotated[list[Head], Field(min_length=1)]
+    decoder: Decoder
+
+
+class Method(Architecture):
+    """A row of the tables, with the shared sections and its own overrides already merged."""
+
+    name: str
+    self_critical: bool = True
+    recipe: Key = "default"
+    xe: CrossEntropy
+    scst: SelfCritical
+    decoding: Decoding
+
+
+class Config(Section):
+    name: Key
+    compare: Annotated[list[Key], Field(min_length=1)]
+    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)]
+    mirror: str | None
+    device: Literal["auto", "cpu", "cuda"]
+    threads: PositiveInt
+    save_seconds: NonNegative
+    precision: Precision
+    data: Data
+    vocabulary: Words
+    dense: Dense
+    regions: Regions
+    segmenters: dict[Key, Segmenter]
+    fit_light: Fit
+    features: dict[Key, Recipe]
+    decoder: Decoder
+    xe: CrossEntropy
+    scst: SelfCritical
+    decoding: Decoding
+    methods: dict[Key, Method]
+
+
+Raw = dict[str, Any]

@@ -1,0 +1,45 @@
+"""COCO's photos and captions, under Karpathy's split."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from panocap.data.containers import json_files
+from panocap.data.entries import Entry
+from panocap.errors import PanocapError
+
+_SPLITS = {"train": "train", "restval": "train", "val": "val", "test": "test"}
+UPRIGHT = False  # COCO's annotations ignore the EXIF orientation that a few of its photos have.
+COMPLETE = True  # A missing photo means a broken copy.
+
+
+def read(path: Path, *_: object) -> Iterator[Entry]:
+    """Read `dataset_coco.json`, or the archive that holds it."""
+    for source, content in json_files([path], "dataset_coco.json"):
+        try:
+            for image in content["images"]:
+                sentences = image["sentences"]
+                yield Entry(
+                    image["cocoid"],
+                    image["filename"],
+                    _SPLITS[image["split"]],
+                    [sentence["raw"] for sentence in sentences],
+                    [" ".join(sentence["tokens"]) for sentence in sentences],
+                )
+        except (KeyError, TypeError) as error:
+            raise PanocapError(
+                f"{source} is not Karpathy's split of COCO ({type(error).__name__}: {error}). "
+                "For other captions, see docs/own-data.md."
+            ) from None
+
+
+def read_unlabelled(path: Path) -> Iterator[Entry]:
+    """The test server's photos, from `image_info_test2014.json` or the archive that holds it."""
+    for _, content in json_files([path], "image_info_test2014.json"):
+        for image in content["images"]:
+            yield Entry(image["id"], image["file_name"], "test", [], [])
+
+
+def spellings(id: str, file: str) -> list[str]:
+    """The names that a photo's file may have. 2014 and 2017 share photos and ids, not names."""
+    number = f"{id:0>12}.jpg"
+    return [*(f"COCO_{part}2014_{number}" for part in ("train", "val", "test")), number, file]

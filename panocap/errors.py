@@ -1,0 +1,19 @@
+"""The one exception that users are meant to see."""
+
+from collections.abc import Iterable
+
+
+class PanocapError(Exception):
+    """A fault that the user can cure. The message names the file, the cause and the cure."""
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """List the first few items for a message: `a, b, c and 7 more`."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def bullets(items: Iterable[object]) -> str:
+    """List every item for a message, one to a line."""
+    return "".join(f"\n  - {item}" for item in items)

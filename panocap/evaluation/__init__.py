@@ -1,0 +1,1 @@
+"""The official scorers, and the tables made from their scores."""

@@ -1,0 +1,55 @@
+"""Running the official scorers' Java tools, whatever the user's environment."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from panocap.errors import PanocapError
+
+# These would add options, or print into the tools' output.
+_DROPPED = ("JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "CLASSPATH", "JAVA_HOME")
+_OPTIONS = ("-Xmx2G", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xss8m")
+# A German locale would print 0,5, and a Turkish one would lower-case I differently.
+_LOCALE = ("-Duser.language=en", "-Duser.country=US")
+_ENCODING = ("-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8", "-Dstdin.encoding=UTF-8")
+_CURE = "Install a Java runtime, such as conda-forge's openjdk or your system's default-jre."
+
+
+def find_java() -> str:
+    """This environment's own Java, which need not be activated, or else the PATH's."""
+    places = [Path(sys.prefix, "bin"), Path(sys.prefix, "lib", "jvm", "bin")]
+    java = shutil.which("java", path=os.pathsep.join(map(str, places))) or shutil.which("java")
+    if java is None:
+        raise PanocapError(f"Scoring needs Java, and there is none on the PATH. {_CURE}")
+    return java
+
+
+def jar(name: str) -> str:
+    return str(files("pycocoevalcap").joinpath(name))
+
+
+def run_lines(tool: str, arguments: Sequence[str], lines: Sequence[str]) -> list[str]:
+    """Give a tool `lines`, and return its answer to each. A failure is never taken for a score."""
+    java = find_java()
+    try:
+        done = subprocess.run(
+            [java, *_OPTIONS, *_LOCALE, *_ENCODING, *arguments],
+            input="".join(f"{line}\n" for line in lines).encode(errors="replace"),
+            capture_output=True,
+            env={name: value for name, value in os.environ.items() if name not in _DROPPED},
+            timeout=300 + len(lines) / 10,
+        )
+    except subprocess.TimeoutExpired:
+        raise PanocapError(f"{tool} hangs under {java}. It needs 2 GB of free memory.") from None
+    answers = done.stdout.decode(errors="replace").split("\n")[:-1]
+    if done.returncode or len(answers) != len(lines):
+        complaint = (done.stderr or done.stdout).decode(errors="replace").strip()[-300:]
+        raise PanocapError(
+            f"{tool} failed under {java}: exit status {done.returncode}, {len(answers)} answers "
+            f"to {len(lines)} lines ({complaint}). {_CURE}"
+        )
+    return answers

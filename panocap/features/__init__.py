@@ -1,0 +1,1 @@
+"""CNN features, pooled under regions and stored in Zarr."""

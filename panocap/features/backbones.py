@@ -1,0 +1,141 @@
+"""Frozen networks that turn a photo into a map of feature vectors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from panocap.config import Recipe
+from panocap.data.weights import locate
+from panocap.errors import PanocapError
+from panocap.files import read_json
+from panocap.hardware import Hardware
+from panocap.networks import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    as_input,
+    from_transformers,
+    frozen,
+    load_strictly,
+    resized,
+)
+
+_TORCHVISION = "torchvision/"
+
+
+@dataclass(frozen=True)
+class _Network:
+    forward: Callable[[Tensor], Tensor]  # [1, 3, H, W] -> [1, D, H / stride, W / stride]
+    stride: int
+    mean: Sequence[float] = IMAGENET_MEAN
+    std: Sequence[float] = IMAGENET_STD
+
+
+class Backbone:
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        self.recipe, self.hardware = recipe, hardware
+        self.network = _load(recipe, hardware.device)
+
+    @torch.inference_mode()
+    def __call__(self, picture: Image.Image) -> Tensor:
+        """[D, rows, columns]. Photos go one at a time, so padding never reaches a feature."""
+        network = self.network
+        picture = resized(picture, min(1, self.recipe.max_side / max(picture.size)), network.stride)
+        pixels = as_input(picture, self.hardware.device, network.mean, network.std)
+        with self.hardware.autocast():
+            return network.forward(pixels)[0].float()
+
+
+def weights_of(recipe: Recipe) -> str | None:
+    """The name of the weights that a recipe needs, for `locate`."""
+    if recipe.backbone == "tiny":
+        return None
+    if recipe.weights or not recipe.backbone.startswith(_TORCHVISION):
+        return recipe.weights or recipe.backbone
+    from torchvision.models import get_model_weights
+
+    try:
+        # The first recipe, as in the paper. Newer ones give much sparser maps.
+        return get_model_weights(recipe.backbone.removeprefix(_TORCHVISION))["IMAGENET1K_V1"].url
+    except (ValueError, KeyError):
+        raise PanocapError(f"torchvision has no {recipe.backbone}. Correct the backbone.") from None
+
+
+def _load(recipe: Recipe, device: torch.device) -> _Network:
+    name = weights_of(recipe)
+    if name is None:
+        return _tiny(device)
+    path = locate(name)
+    if recipe.backbone.startswith(_TORCHVISION):
+        return _torchvision(recipe.backbone.removeprefix(_TORCHVISION), path, device)
+    config = read_json(path / "config.json")
+    return (_timm if "architecture" in config else _transformers)(path, config, device)
+
+
+def _tiny(device: torch.device) -> _Network:
+    """Fixed, untrained filters. They tell colours and textures apart and need no download."""
+    network = nn.Sequential(nn.Conv2d(3, 64, 4, 4, bias=False), nn.ReLU(), nn.AvgPool2d(4))
+    filters = torch.sin(torch.arange(64 * 3 * 16, dtype=torch.float64) ** 2).view(64, 3, 4, 4)
+    network.load_state_dict({"0.weight": (filters / 4 + filters[:, :, :1, :1]) / 8})
+    return _Network(frozen(network, device), stride=16)
+
+
+def _torchvision(name: str, path: Path, device: torch.device) -> _Network:
+    from torchvision.models import VGG, ResNet, get_model
+
+    model = get_model(name)
+    load_strictly(model, path)
+    if isinstance(model, ResNet):
+        return _Network(frozen(nn.Sequential(*list(model.children())[:-2]), device), stride=32)
+    if isinstance(model, VGG):  # The last convolution, before its pooling.
+        return _Network(frozen(model.features[:-1], device), stride=16)
+    raise PanocapError(f"Of torchvision, ResNets and VGGs are backbones. For {name}, use timm's.")
+
+
+def _timm(folder: Path, config: Any, device: torch.device) -> _Network:
+    import timm
+
+    name = f"local-dir:{folder}"
+    try:  # Vision transformers must be told that sizes vary; others do not know the option.
+        model = timm.create_model(name, pretrained=True, dynamic_img_size=True)
+    except TypeError:
+        model = timm.create_model(name, pretrained=True)
+    model = frozen(model, device)
+    last = model.feature_info[-1]
+
+    def forward(pixels: Tensor) -> Tensor:
+        output = model.forward_features(pixels)
+        if str(getattr(model, "output_fmt", "")).endswith("NHWC"):
+            return output.permute(0, 3, 1, 2)
+        return _as_map(output, pixels, last["reduction"])
+
+    settings = model.pretrained_cfg
+    return _Network(forward, last["reduction"], settings["mean"], settings["std"])
+
+
+def _transformers(folder: Path, config: Any, device: torch.device) -> _Network:
+    model = from_transformers("AutoModel", folder)
+    model = frozen(getattr(model, "vision_model", model), device)
+    has_patches = hasattr(model.config, "patch_size") and not hasattr(model.config, "depths")
+    stride = model.config.patch_size if has_patches else 32
+    options = {"interpolate_pos_encoding": True} if has_patches else {}
+
+    def forward(pixels: Tensor) -> Tensor:
+        return _as_map(model(pixels, **options).last_hidden_state, pixels, stride)
+
+    preprocessor = folder / "preprocessor_config.json"
+    settings = read_json(preprocessor) if preprocessor.exists() else {}
+    mean, std = settings.get("image_mean", IMAGENET_MEAN), settings.get("image_std", IMAGENET_STD)
+    return _Network(forward, stride, mean, std)
+
+
+def _as_map(output: Tensor, pixels: Tensor, stride: int) -> Tensor:
+    """Lay a transformer's [1, tokens, D] out as a map. Class and register tokens come first."""
+    if output.ndim == 4:
+        return output
+    rows, columns = pixels.shape[2] // stride, pixels.shape[3] // stride
+    return output[:, -rows * columns :].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)

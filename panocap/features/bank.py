@@ -1,0 +1,118 @@
+"""The features of many photos, held in memory and handed out in batches."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from panocap.errors import PanocapError, some
+from panocap.features.pooling import GLOBAL
+from panocap.features.store import Store, open_store
+from panocap.formats import Json
+from panocap.models.base import Batch, Vectors
+
+
+@dataclass(frozen=True)
+class _View:
+    vectors: Tensor  # [all regions, D] float16
+    starts: np.ndarray  # [photos]
+    counts: np.ndarray  # [photos]
+
+
+class Bank:
+    """Holds the photos `ids`, in that order: `batch` takes positions in that list."""
+
+    def __init__(
+        self, paths: Iterable[Path], ids: Sequence[str], views: Iterable[str], device: torch.device
+    ) -> None:
+        stores = [store for store in map(open_store, paths) if store.ids]
+        self.device, self.size, self.width = device, len(ids), stores[0].width
+        self.recipe = _shared_recipe(stores)
+        self.views = {view: self._gather(stores, view, ids) for view in (GLOBAL, *views)}
+
+    def check_recipe(self, recipe: Json, model: Path) -> None:
+        if recipe != self.recipe:
+            raise PanocapError(
+                f"{model} was trained on other regions or features than this config makes. "
+                "Delete it to train again, or caption photos with `panocap caption`."
+            )
+
+    def batch(self, photos: np.ndarray) -> Batch:
+        def take(view: _View) -> Vectors:
+            counts = view.counts[photos]
+            rows = torch.from_numpy(_ranges(view.starts[photos], counts))
+            vectors = view.vectors[rows.to(view.vectors.device, non_blocking=True)]
+            return Vectors(vectors.to(self.device, non_blocking=True).float(), counts)
+
+        return _as_batch({name: take(view) for name, view in self.views.items()})
+
+    def batches(self, photos: np.ndarray, size: int = 100) -> Iterator[Batch]:
+        return (self.batch(photos[start : start + size]) for start in range(0, len(photos), size))
+
+    def _gather(self, stores: list[Store], view: str, ids: Sequence[str]) -> _View:
+        """Copy the wanted rows store by store, so that they are never in memory twice."""
+        position = {id: place for place, id in enumerate(ids)}
+        starts, counts = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int64)
+        plan, total = [], 0
+        for store in (store for store in stores if store.has(view)):
+            wanted = [row for row, id in enumerate(store.ids) if id in position]
+            if not wanted:
+                continue
+            places = [position.pop(store.ids[row]) for row in wanted]
+            offsets = store.offsets(view)
+            counts[places] = sizes = np.diff(offsets)[wanted]
+            starts[places] = total + np.cumsum(sizes) - sizes
+            plan.append((store, total, _ranges(offsets[wanted], sizes)))
+            total += int(sizes.sum())
+        if position:
+            raise PanocapError(
+                f"The feature stores ({stores[0].path}, ...) have no {view} for the photos "
+                f"{some(position)}. They belong to other data: delete them and run again."
+            )
+        home = self.device if _fits(2 * total * self.width, self.device) else "cpu"
+        vectors = torch.empty(total, self.width, dtype=torch.float16, device=home)
+        for store, start, rows in plan:
+            vectors[start : start + len(rows)] = torch.from_numpy(store.vectors(view)[rows])
+        return _View(vectors, starts, counts)
+
+
+def collate(photos: Sequence[Mapping[str, np.ndarray]], device: torch.device) -> Batch:
+    """A batch from features that were never stored, as `photo_features` returns them."""
+
+    def stack(arrays: list[np.ndarray]) -> Vectors:
+        vectors = torch.from_numpy(np.concatenate(arrays)).to(device).float()
+        return Vectors(vectors, np.array([len(array) for array in arrays]))
+
+    return _as_batch({view: stack([photo[view] for photo in photos]) for view in photos[0]})
+
+
+def _as_batch(views: dict[str, Vectors]) -> Batch:
+    return Batch(views.pop(GLOBAL).flat, views)
+
+
+def _shared_recipe(stores: list[Store]) -> Json:
+    segmenters = {store.recipe["kind"]: store.recipe["segmenter"] for store in stores}
+    features = stores[0].recipe["features"]
+    for store in stores:
+        if (store.recipe["features"], store.recipe["segmenter"]) != (
+            features,
+            segmenters[store.recipe["kind"]],
+        ):
+            raise PanocapError(
+                f"{store.path} was made with other settings than the stores beside it. "
+                "Delete it and run again."
+            )
+    return {"features": features, "segmenters": segmenters}
+
+
+def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The numbers from each start, `count` of them, in one array."""
+    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
+def _fits(size: int, device: torch.device) -> bool:
+    """Whether to keep features on the GPU, leaving ample room for training."""
+    return device.type == "cuda" and size < torch.cuda.mem_get_info(device)[0] - 6 * 2**30

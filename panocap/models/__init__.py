@@ -1,0 +1,1 @@
+"""The captioning models, their decoding, and the model file."""

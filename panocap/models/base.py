@@ -1,0 +1,86 @@
+"""What every model takes and offers, so that one training loop and one search serve them all."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """The region vectors of a batch, photo after photo, without padding."""
+
+    flat: Tensor  # [counts.sum(), D]
+    counts: np.ndarray  # [photos]. On the host, so that shapes never wait for the device.
+
+
+@dataclass(frozen=True)
+class Batch:
+    overall: Tensor  # [photos, D]: the mean of each photo's feature map.
+    views: dict[str, Vectors]  # "boxes", "things", "stuff"
+
+    def __len__(self) -> int:
+        return len(self.overall)
+
+
+@dataclass(frozen=True)
+class State:
+    """A row is one caption being written. A photo's rows share `memory`, which is never copied."""
+
+    photo: Tensor  # [rows]: each row's place in the batch.
+    recurrent: tuple[Tensor, ...]  # Each [rows, ...].
+    memory: Any
+    attention: tuple[Tensor, ...] = ()  # Of the last step. Per head, [rows, most regions].
+
+    def select(self, rows: Tensor | slice) -> "State":
+        """Keep, repeat or reorder rows."""
+        recurrent = tuple(tensor[rows] for tensor in self.recurrent)
+        return replace(self, photo=self.photo[rows], recurrent=recurrent, attention=())
+
+    def repeat(self, times: int) -> "State":
+        rows = torch.arange(len(self.photo) * times, device=self.photo.device)
+        return self.select(rows // times)
+
+
+class Standardise(nn.Module):
+    """Centres and scales feature vectors. It does nothing until it is fitted."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+
+    def fit(self, vectors: Tensor) -> None:
+        if len(vectors) > 1:
+            variance, self.mean = torch.var_mean(vectors, 0)
+            # The floor keeps a channel that is nearly always zero from becoming loud noise.
+            self.scale = (variance + 0.1 * variance.mean() + 1e-12).rsqrt()
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.mean) * self.scale
+
+
+class Model(nn.Module):
+    """`start` once, then `step` per word. `logits` is apart, so as to run once for all steps."""
+
+    PER_WORD: tuple[str, ...]  # The weights that have a row for each word.
+
+    def standardise_on(self, batch: Batch) -> None:
+        raise NotImplementedError
+
+    def start(self, batch: Batch) -> State:
+        """One row per photo, before the first word."""
+        raise NotImplementedError
+
+    def step(self, state: State, word: Tensor) -> tuple[Tensor, State]:
+        """Read the previous [rows] words. Returns the [rows, d] input of `logits`."""
+        raise NotImplementedError
+
+    def logits(self, output: Tensor) -> Tensor:
+        """[rows, words], in float32."""
+        raise NotImplementedError

@@ -1,0 +1,87 @@
+"""Beam search over a whole batch, and the attention behind the captions that it finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from panocap.config import Decoding
+from panocap.data.vocabulary import END
+from panocap.models.base import Batch, Model
+from panocap.models.rollout import next_word
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    words: list[int]  # Without END.
+    log_probability: float  # With END, if it got there.
+    finished: bool
+
+
+@torch.inference_mode()
+def beam_search(model: Model, batch: Batch, settings: Decoding) -> list[list[Hypothesis]]:
+    """Up to `beam` captions per photo, best first. Unfinished ones come after finished ones."""
+    state = model.start(batch)
+    photos, device = len(batch), state.photo.device
+    words = torch.full((photos, 1, 1), END, device=device)  # [photos, beams, 1 + position]
+    scores = torch.zeros(photos, 1, device=device)
+    steps = []
+    for _ in range(settings.max_words):
+        output, state = model.step(state, words[:, :, -1].flatten())
+        log_probabilities = next_word(model, output, settings.suppress_unknown)
+        beams, vocabulary = scores.shape[1], log_probabilities.shape[1]
+        candidates = (scores.view(-1, 1) + log_probabilities).view(photos, -1)
+        scores, chosen = candidates.topk(min(settings.beam, candidates.shape[1]))
+        parent = (
+            chosen // vocabulary + beams * torch.arange(photos, device=device)[:, None]
+        ).flatten()
+        word = chosen % vocabulary
+        words = torch.cat(
+            [words.flatten(0, 1)[parent].unflatten(0, (photos, -1)), word[..., None]], 2
+        )
+        steps.append((words, scores))
+        # A finished caption leaves the beam, and the next step fills its place.
+        scores = scores.masked_fill(word == END, -torch.inf)
+        state = state.select(parent)
+    return _best(steps, settings)
+
+
+def _best(steps: list[tuple[Tensor, Tensor]], settings: Decoding) -> list[list[Hypothesis]]:
+    found: list[list[Hypothesis]] = [[] for _ in steps[0][1]]
+    for position, step in enumerate(steps, 1):
+        words, scores = (tensor.cpu().numpy() for tensor in step)
+        ended = words[:, :, -1] == END
+        for photo, beam in np.argwhere((ended | (position == len(steps))) & (scores > -np.inf)):
+            caption = [word for word in words[photo, beam].tolist() if word != END]
+            found[photo].append(
+                Hypothesis(caption, float(scores[photo, beam]), bool(ended[photo, beam]))
+            )
+
+    def rank(hypothesis: Hypothesis) -> tuple[bool, float]:
+        length = len(hypothesis.words) + hypothesis.finished
+        return hypothesis.finished, hypothesis.log_probability / length**settings.length_penalty
+
+    return [sorted(photo, key=rank, reverse=True)[: settings.beam] for photo in found]
+
+
+@torch.inference_mode()
+def attention_of(
+    model: Model, batch: Batch, attend: Sequence[Sequence[str]], captions: list[list[int]]
+) -> list[dict[str, np.ndarray]]:
+    """For each photo and view, the [words, regions] weights with which its caption was written."""
+    state = model.start(batch)
+    longest = max(1, *map(len, captions))
+    previous = [[END, *caption, *[END] * longest][:longest] for caption in captions]
+    steps = []
+    for word in torch.tensor(previous, device=state.photo.device).T:
+        _, state = model.step(state, word)
+        steps.append(state.attention)
+    photos: list[dict[str, np.ndarray]] = [{} for _ in captions]
+    for views, head in zip(attend, zip(*steps, strict=True), strict=True):
+        for photo, weights in enumerate(torch.stack(head, 1).cpu().numpy()):
+            ends = np.cumsum([batch.views[view].counts[photo] for view in views])
+            parts = np.split(weights[: len(captions[photo])], ends, 1)
+            photos[photo].update(zip(views, parts[:-1], strict=True))  # The last part is padding.
+    return photos

@@ -1,0 +1,89 @@
+"""The Up-Down decoder (Section 3.2) with any number of attention heads (Section 3.3).
+
+Beyond the equations, and as in the authors' code, words and features each pass an embedding with
+ReLU and dropout, and dropout precedes the output layer.
+"""
+
+from collections import OrderedDict
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from panocap.config import Architecture
+from panocap.models.attention import Attention
+from panocap.models.base import Batch, Model, Standardise, State
+
+
+class UpDown(Model):
+    PER_WORD = ("embed_word.0.weight", "output.weight", "output.bias")
+
+    def __init__(self, architecture: Architecture, features: int, words: int) -> None:
+        super().__init__()
+        sizes, self.attend = architecture.decoder, architecture.attend
+        embedding, hidden, heads = sizes.embedding, sizes.hidden, len(self.attend)
+
+        def embed_features() -> nn.Module:
+            return nn.Sequential(
+                OrderedDict(
+                    standardise=Standardise(features),
+                    linear=nn.Linear(features, embedding),
+                    relu=nn.ReLU(),
+                    dropout=nn.Dropout(sizes.dropout),
+                )
+            )
+
+        self.embed_word = nn.Sequential(
+            nn.Embedding(words, embedding), nn.ReLU(), nn.Dropout(sizes.dropout)
+        )
+        self.embed_overall = embed_features()
+        self.embed_regions = nn.ModuleList(embed_features() for _ in self.attend)
+        self.attentions = nn.ModuleList(
+            Attention(embedding, hidden, sizes.attention)
+            for _ in range(1 if sizes.shared_attention else heads)
+        )
+        # Each LSTM's four gates. The global feature's share in Eq. 6 is the same for every word.
+        self.overall_gates = nn.Linear(embedding, 4 * hidden)
+        self.attention_gates = nn.Linear(hidden + embedding + hidden, 4 * hidden, bias=False)
+        self.language_gates = nn.Linear(heads * embedding + hidden + hidden, 4 * hidden)
+        self.dropout = nn.Dropout(sizes.dropout)
+        self.output = nn.Linear(hidden, words)  # W_h
+
+    def standardise_on(self, batch: Batch) -> None:
+        self.embed_overall.standardise.fit(batch.overall)  # type: ignore[union-attr]
+        for embed, views in zip(self.embed_regions, self.attend, strict=True):
+            embed.standardise.fit(torch.cat([batch.views[view].flat for view in views]))  # type: ignore[union-attr]
+
+    def start(self, batch: Batch) -> State:
+        heads = []
+        for head, (embed, views) in enumerate(zip(self.embed_regions, self.attend, strict=True)):
+            attention = self.attentions[head % len(self.attentions)]
+            regions = [replace(batch.views[v], flat=embed(batch.views[v].flat)) for v in views]
+            heads.append((attention, attention.remember(regions)))  # type: ignore[operator]
+        overall = self.overall_gates(self.embed_overall(batch.overall))
+        zeros = overall.new_zeros(len(batch), self.output.in_features)
+        photo = torch.arange(len(batch), device=zeros.device)
+        return State(photo, (zeros, zeros.float(), zeros, zeros.float()), (overall, heads))
+
+    def step(self, state: State, word: Tensor) -> tuple[Tensor, State]:
+        h1, c1, h2, c2 = state.recurrent
+        overall, heads = state.memory
+        x1 = torch.cat([h2, self.embed_word(word), h1], 1)  # Eq. 6
+        h1, c1 = _lstm(overall.index_select(0, state.photo) + self.attention_gates(x1), c1)
+        contexts, weights = zip(
+            *(attention(memory, state.photo, h1) for attention, memory in heads), strict=True
+        )
+        h2, c2 = _lstm(self.language_gates(torch.cat([*contexts, h1, h2], 1)), c2)  # Eq. 7, 19
+        return h2, replace(state, recurrent=(h1, c1, h2, c2), attention=weights)
+
+    def logits(self, output: Tensor) -> Tensor:
+        return self.output(self.dropout(output)).float()  # Eq. 2
+
+
+def _lstm(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    write, keep, candidate, show = gates.chunk(4, 1)
+    cell = keep.sigmoid() * cell + write.sigmoid() * candidate.tanh()
+    return show.sigmoid() * cell.tanh(), cell
+
+
+build = UpDown

@@ -1,0 +1,42 @@
+"""Progress as log lines, which stay readable when several jobs share a terminal or a file."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from typing import TypeVar
+
+log = logging.getLogger("panocap")
+T = TypeVar("T")
+_SECONDS_BETWEEN_LINES = 20
+
+
+class Progress:
+    def __init__(self, unit: str, total: float | None, done: float = 0) -> None:
+        self.unit, self.total = unit, total
+        self.done = self.first = done
+        self.started = self.reported = time.monotonic()
+
+    def time_left(self) -> timedelta:
+        rate = (self.done - self.first) / (time.monotonic() - self.started)
+        return timedelta(seconds=round(((self.total or 0) - self.done) / rate) if rate else 0)
+
+    def advance(self, amount: float = 1) -> None:
+        self.done += amount
+        if time.monotonic() - self.reported < _SECONDS_BETWEEN_LINES:
+            return
+        self.reported = time.monotonic()
+        if self.total:
+            log.info(f"{self.done:,.0f} of {self.total:,.0f} {self.unit}, {self.time_left()} left")
+        else:
+            log.info(f"{self.done:,.0f} {self.unit}")
+
+
+def track(items: Iterable[T], unit: str, total: int, done: int = 0) -> Iterator[T]:
+    """Yield the items that remain of `total`, after `done` from an earlier attempt."""
+    if done:
+        log.info(f"resuming after {done:,} of {total:,} {unit}")
+    progress = Progress(unit, total, done)
+    for item in items:
+        yield item
+        progress.advance()

@@ -1,0 +1,1 @@
+"""Things and stuff: their file format, their classes, and the segmenters that find them."""

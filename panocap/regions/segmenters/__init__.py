@@ -1,0 +1,1 @@
+"""One module per `kind` of segmenter in the config. Each offers `load`."""

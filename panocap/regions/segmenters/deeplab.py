@@ -1,0 +1,108 @@
+"""DeepLab v2 on ResNet-101 for COCO-Stuff. Layers are named as in the published checkpoint."""
+
+from collections import OrderedDict
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn import functional
+
+from panocap.config import DeepLab as Settings
+from panocap.data.weights import locate
+from panocap.hardware import Hardware
+from panocap.networks import frozen, load_strictly
+from panocap.regions.region import Region, stuff_regions
+from panocap.regions.taxonomy import ZERO_BASED_STUFF
+
+_MEAN_BGR = (104.008, 116.669, 122.675)
+_CLASSES = 182
+
+
+def _conv(inputs: int, outputs: int, size: int, stride: int = 1, dilation: int = 1) -> nn.Module:
+    conv = nn.Conv2d(inputs, outputs, size, stride, size // 2 * dilation, dilation, bias=False)
+    return nn.Sequential(OrderedDict(conv=conv, bn=nn.BatchNorm2d(outputs)))
+
+
+class _Bottleneck(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int, dilation: int) -> None:
+        super().__init__()
+        self.reduce = _conv(inputs, outputs // 4, 1, stride)
+        self.conv3x3 = _conv(outputs // 4, outputs // 4, 3, dilation=dilation)
+        self.increase = _conv(outputs // 4, outputs, 1)
+        self.shortcut = _conv(inputs, outputs, 1, stride) if inputs != outputs else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (self.increase(self.conv3x3(self.reduce(x).relu()).relu()) + self.shortcut(x)).relu()
+
+
+def _stage(blocks: int, inputs: int, outputs: int, stride: int, dilation: int) -> nn.Module:
+    stage = nn.Sequential()
+    for number in range(1, blocks + 1):
+        stage.add_module(f"block{number}", _Bottleneck(inputs, outputs, stride, dilation))
+        inputs, stride = outputs, 1
+    return stage
+
+
+class _Pyramid(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        for number, rate in enumerate((6, 12, 18, 24)):
+            self.add_module(f"c{number}", nn.Conv2d(2048, _CLASSES, 3, padding=rate, dilation=rate))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.stack([branch(x) for branch in self.children()]).sum(0)
+
+
+class Network(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        pool = nn.MaxPool2d(3, 2, 1, ceil_mode=True)
+        self.base = nn.Sequential(
+            OrderedDict(
+                layer1=nn.Sequential(
+                    OrderedDict(conv1=_conv(3, 64, 7, 2), relu=nn.ReLU(), pool=pool)
+                ),
+                layer2=_stage(3, 64, 256, stride=1, dilation=1),
+                layer3=_stage(4, 256, 512, stride=2, dilation=1),
+                layer4=_stage(23, 512, 1024, stride=1, dilation=2),
+                layer5=_stage(3, 1024, 2048, stride=1, dilation=4),
+                aspp=_Pyramid(),
+            )
+        )
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """[1, 182, H / 8, W / 8]: the maximum of the logits at three scales."""
+        logits = self.base(pixels)
+        for scale in (0.75, 0.5):
+            smaller = self.base(functional.interpolate(pixels, scale_factor=scale, mode="bilinear"))
+            logits = logits.maximum(
+                functional.interpolate(smaller, logits.shape[2:], mode="bilinear")
+            )
+        return logits
+
+
+class DeepLab:
+    def __init__(self, settings: Settings, hardware: Hardware) -> None:
+        self.settings, self.hardware, self.recipe = settings, hardware, settings.model_dump()
+        network = Network()
+        load_strictly(network, locate(settings.weights))
+        self.network = frozen(network, hardware.device)
+
+    @torch.inference_mode()
+    def __call__(self, picture: Image.Image, id: str = "") -> list[Region]:
+        scale = self.settings.long_side / max(picture.size)
+        size = [max(8, round(side * scale)) for side in (picture.height, picture.width)]
+        bgr = torch.from_numpy(np.array(picture)).to(self.hardware.device).flip(2).float()
+        pixels = (bgr - bgr.new_tensor(_MEAN_BGR))[None].permute(0, 3, 1, 2)
+        with self.hardware.autocast():
+            logits = self.network(functional.interpolate(pixels, size, mode="bilinear"))
+        # At the network's input size: 182 planes of a large photo would take a gigabyte.
+        classes = functional.interpolate(logits.float(), size, mode="bilinear")[0].max(0).indices
+        full = Image.fromarray(classes.byte().cpu().numpy()).resize(
+            picture.size, Image.Resampling.NEAREST
+        )
+        return stuff_regions(np.asarray(full), ZERO_BASED_STUFF)
+
+
+load = DeepLab

@@ -1,0 +1,86 @@
+"""Mask R-CNN (things) and Panoptic FPN (things and stuff) from detectron2's model zoo."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from panocap.config import Detectron2 as Settings
+from panocap.data.weights import locate
+from panocap.errors import PanocapError
+from panocap.hardware import Hardware
+from panocap.networks import load_strictly
+from panocap.regions.region import Region, stuff_regions
+from panocap.regions.taxonomy import PANOPTIC_STUFF
+
+# The semantic head's channel 0 is "things". Its display names drop endings, so ours are by id.
+_STUFF = dict(enumerate(PANOPTIC_STUFF, 1))
+# Constants that only some versions of detectron2 put into a checkpoint.
+_CONSTANTS = ("pixel_mean", "pixel_std", *(f"cell_anchors.{level}" for level in range(5)))
+
+
+def zoo_config(settings: Settings, device: str) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Its own deprecated imports.
+            from detectron2 import model_zoo
+    except ImportError as error:
+        raise PanocapError(
+            f"This segmenter needs detectron2 ({error}): install it with `conda install -c "
+            "conda-forge detectron2`, or set regions.things to mask2former or light."
+        ) from None
+    try:
+        config = model_zoo.get_config(settings.config)
+    except RuntimeError:
+        raise PanocapError(
+            f"detectron2's zoo has no {settings.config}. Correct `config`."
+        ) from None
+    if not config.MODEL.MASK_ON:
+        raise PanocapError(f"{settings.config} predicts no masks. Name a segmentation config.")
+    config.MODEL.DEVICE = device
+    config.MODEL.ROI_HEADS.SCORE_THRESH_TEST = settings.min_score
+    config.MODEL.ROI_HEADS.NMS_THRESH_TEST = settings.nms
+    config.TEST.DETECTIONS_PER_IMAGE = settings.max_things
+    return config
+
+
+class Detectron2:
+    """Always in fp32: bf16 has too few digits for box coordinates in pixels."""
+
+    def __init__(self, settings: Settings, hardware: Hardware) -> None:
+        config = zoo_config(settings, str(hardware.device))
+        from detectron2.data import MetadataCatalog
+        from detectron2.data.transforms import ResizeShortestEdge
+        from detectron2.modeling import build_model
+
+        self.recipe = settings.model_dump()
+        self.model = build_model(config).eval()
+        # DefaultPredictor would unpickle anything, and only warn of weights that do not fit.
+        load_strictly(self.model, locate(settings.weights), _CONSTANTS)
+        self.resize = ResizeShortestEdge(config.INPUT.MIN_SIZE_TEST, config.INPUT.MAX_SIZE_TEST)
+        self.channels = [2, 1, 0] if config.INPUT.FORMAT == "BGR" else [0, 1, 2]
+        self.names = MetadataCatalog.get(config.DATASETS.TEST[0]).thing_classes
+
+    @torch.no_grad()
+    def __call__(self, picture: Image.Image, id: str = "") -> list[Region]:
+        pixels = np.asarray(picture)[:, :, self.channels]
+        pixels = self.resize.get_transform(pixels).apply_image(pixels)
+        image = torch.from_numpy(pixels.astype(np.float32)).permute(2, 0, 1)
+        with warnings.catch_warnings(action="ignore"):
+            [output] = self.model(
+                [{"image": image, "height": picture.height, "width": picture.width}]
+            )
+        found = output["instances"].to("cpu")
+        regions = [
+            Region.from_pixels(self.names[label], "things", mask.numpy(), score, box)
+            for label, mask, score, box in zip(
+                found.pred_classes, found.pred_masks, found.scores, found.pred_boxes, strict=True
+            )
+        ]
+        if "sem_seg" in output:
+            regions += stuff_regions(output["sem_seg"].argmax(0).cpu().numpy(), _STUFF)
+        return regions
+
+
+load = Detectron2

@@ -1,0 +1,78 @@
+"""The segmenter for a CPU: DETR's boxes, with masks and stuff from small heads over DINOv2."""
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+from torchvision.ops import batched_nms, box_convert
+
+from panocap.config import Light as Settings
+from panocap.data.weights import locate
+from panocap.errors import PanocapError
+from panocap.hardware import Hardware
+from panocap.networks import as_input, from_transformers, frozen, resized
+from panocap.regions.light_heads import Encoder, box_inputs, read_heads, scale_for
+from panocap.regions.region import Region, stuff_regions
+from panocap.regions.taxonomy import PARENTS
+
+
+class Light:
+    def __init__(self, settings: Settings, hardware: Hardware) -> None:
+        self.settings, self.hardware = settings, hardware
+        detector = from_transformers("AutoModelForObjectDetection", locate(settings.detector))
+        self.detector = frozen(detector, hardware.device)
+        self.encoder = Encoder(settings.encoder, settings.encoder_size, hardware)
+        heads, inline = read_heads(settings.heads)
+        if heads.features != self.encoder.width:
+            raise PanocapError(
+                f"The light heads were not fitted on {settings.encoder}. Set `heads` to fit."
+            )
+        self.heads = heads.to(hardware.device)
+        self.recipe = settings.model_dump() | {"heads": inline}
+
+    @torch.inference_mode()
+    def __call__(self, picture: Image.Image, id: str = "") -> list[Region]:
+        features = self.encoder(picture)
+        classes = self.heads.stuff(features, picture.height, picture.width).cpu().numpy()
+        return self._things(picture, features) + stuff_regions(classes, dict(enumerate(PARENTS)))
+
+    def _things(self, picture: Image.Image, features: Tensor) -> list[Region]:
+        boxes, scores, labels = self._detect(picture)
+        if not labels:
+            return []
+        categories = self.heads.categories(labels).to(features.device)
+        masks = self.heads.mask(*box_inputs(picture, features, boxes), categories).cpu()
+        corners = (boxes.cpu() * torch.tensor(picture.size * 2)).tolist()
+        return [
+            Region.from_pixels(label, "things", _paste(mask, box, picture), score, box)
+            for label, mask, score, box in zip(labels, masks, scores.tolist(), corners, strict=True)
+        ]
+
+    def _detect(self, picture: Image.Image) -> tuple[Tensor, Tensor, list[str]]:
+        """Boxes as shares of the photo's sides, their scores and their classes, best first."""
+        settings = self.settings
+        small = resized(picture, scale_for(picture, settings.detector_size), 32)
+        with self.hardware.autocast():
+            output = self.detector(as_input(small, self.hardware.device))
+        scores, classes = output.logits[0].float().softmax(1)[:, :-1].max(1)  # Last: no object.
+        boxes = box_convert(output.pred_boxes[0].float(), "cxcywh", "xyxy").clamp(0, 1)
+        keep = batched_nms(boxes, scores, classes, settings.nms)
+        keep = keep[scores[keep] >= settings.min_score][: settings.max_things]
+        names = self.detector.config.id2label
+        return boxes[keep], scores[keep], [names[id] for id in classes[keep].tolist()]
+
+
+def _paste(logits: Tensor, box: list[float], picture: Image.Image) -> np.ndarray:
+    """Stretch a box's mask over its pixels in the photo."""
+    left, top = min(round(box[0]), picture.width - 1), min(round(box[1]), picture.height - 1)
+    right, bottom = max(round(box[2]), left + 1), max(round(box[3]), top + 1)
+    inside = functional.interpolate(
+        logits[None, None], (bottom - top, right - left), mode="bilinear"
+    )
+    pixels = np.zeros((picture.height, picture.width), np.uint8, order="F")
+    pixels[top:bottom, left:right] = (inside[0, 0] > 0).numpy()
+    return pixels
+
+
+load = Light

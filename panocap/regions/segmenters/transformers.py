@@ -1,0 +1,60 @@
+"""Things and stuff from one COCO panoptic network of transformers, such as Mask2Former or EoMT."""
+
+import torch
+from PIL import Image
+
+from panocap.config import Transformers as Settings
+from panocap.data.weights import locate
+from panocap.errors import PanocapError
+from panocap.hardware import Hardware
+from panocap.networks import from_transformers
+from panocap.regions.region import Region
+from panocap.regions.taxonomy import PANOPTIC_STUFF
+
+_THINGS = 80  # Then come the 53 stuff classes.
+
+
+class Transformers:
+    def __init__(self, settings: Settings, hardware: Hardware) -> None:
+        from transformers import AutoImageProcessor
+
+        self.settings, self.hardware, self.recipe = settings, hardware, settings.model_dump()
+        folder = locate(settings.weights)
+        model = from_transformers("AutoModelForUniversalSegmentation", folder)
+        self.model = model.eval().to(hardware.device)
+        labels = model.config.id2label
+        if len(labels) != _THINGS + len(PANOPTIC_STUFF):
+            raise PanocapError(
+                f"{settings.weights} has {len(labels)} classes, not COCO panoptic's 133. "
+                "Name a model that was trained on COCO panoptic."
+            )
+        self.names = [labels[id] for id in range(_THINGS)] + PANOPTIC_STUFF
+        self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+
+    @torch.inference_mode()
+    def __call__(self, picture: Image.Image, id: str = "") -> list[Region]:
+        # Processors round a sliver's short side to nothing. A mask may have a size of its own.
+        side = max(32, max(picture.size) // 8)
+        picture = picture.resize((max(side, picture.width), max(side, picture.height)))
+        pixels = self.processor(picture, return_tensors="pt")["pixel_values"]
+        with self.hardware.autocast():
+            output = self.model(pixel_values=pixels.to(self.hardware.device))
+        output.class_queries_logits = output.class_queries_logits.float()
+        output.masks_queries_logits = output.masks_queries_logits.float()
+        # Stuff is not fused here: merge_stuff does that, and Mask2Former's fusing reuses ids.
+        [result] = self.processor.post_process_panoptic_segmentation(
+            output, threshold=self.settings.min_score, target_sizes=[picture.size[::-1]]
+        )
+        ids = result["segmentation"].cpu().numpy()
+        things: list[Region] = []
+        stuff: list[Region] = []
+        for segment in sorted(result["segments_info"], key=lambda segment: -segment["score"]):
+            label = segment["label_id"]
+            kind, found = ("things", things) if label < _THINGS else ("stuff", stuff)
+            found.append(
+                Region.from_pixels(self.names[label], kind, ids == segment["id"], segment["score"])
+            )
+        return things[: self.settings.max_things] + stuff
+
+
+load = Transformers

@@ -1,0 +1,1 @@
+"""One thin entry point per rule. Each module offers `run`; `__main__` calls it."""

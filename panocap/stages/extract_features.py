@@ -1,0 +1,44 @@
+"""Pool a backbone's features under one shard's things or stuff, into one Zarr store."""
+
+from itertools import islice
+from pathlib import Path
+
+from safetensors.numpy import load, save
+
+from panocap.config import Precision, Recipe
+from panocap.data.images import pictures, read_images
+from panocap.errors import PanocapError
+from panocap.features.backbones import Backbone
+from panocap.features.pooling import GLOBAL, VIEWS, photo_features
+from panocap.features.store import write_store
+from panocap.hardware import claim
+from panocap.journal import Journal
+from panocap.progress import track
+from panocap.regions.region import read_recipe, read_regions
+
+
+def run(
+    recipe: Recipe,
+    kind: str,
+    shard: tuple[int, int],
+    precision: Precision,
+    images: Path,
+    regions: Path,
+    device: str,
+    state: Path,
+    store: Path,
+) -> None:
+    photos, journal = read_images(images, *shard), Journal(state / "features")
+    ids, found = [photo.id for photo in photos], dict(read_regions(regions, kind))
+    if list(found) != ids:
+        raise PanocapError(f"{regions} is not of the photos in {images}. Delete it and run again.")
+    with claim(device, precision) as hardware:
+        backbone = Backbone(recipe, hardware)
+        rest = islice(found.values(), journal.count, None)
+        work = zip(rest, pictures(photos[journal.count :]), strict=True)
+        for members, picture in track(work, "photos", len(photos), journal.count):
+            journal.append(save(photo_features(backbone(picture), {kind: members}, recipe.pooling)))
+    pooled = [load(item) for item in journal]
+    views = {view: [photo[view] for photo in pooled] for view in (GLOBAL, *VIEWS[kind])}
+    made = {"features": recipe.model_dump(), "kind": kind, "segmenter": read_recipe(regions)}
+    write_store(store, ids, views, made | {"precision": hardware.precision})

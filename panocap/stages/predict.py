@@ -1,0 +1,55 @@
+"""Caption the photos of one split with one model."""
+
+from pathlib import Path
+
+import numpy as np
+
+from panocap.config import Decoding, Precision
+from panocap.data.entries import read_captions
+from panocap.data.words import join
+from panocap.features.bank import Bank
+from panocap.files import write_json
+from panocap.formats import Format, write_lines
+from panocap.hardware import claim
+from panocap.models.beam import attention_of, beam_search
+from panocap.models.file import ModelFile, views_of
+from panocap.progress import Progress
+
+ATTENTION = Format("attention", 1)
+
+
+def run(
+    decoding: Decoding,
+    split: str,
+    precision: Precision,
+    model: Path,
+    captions: Path,
+    stores: list[Path],
+    device: str,
+    predictions: Path,
+    attention: Path,
+) -> None:
+    entries, file = read_captions(captions, split), ModelFile.read(model)
+    attend, records = file.architecture.attend, []
+    with claim(device, precision) as hardware, hardware.autocast():
+        bank = Bank(stores, [e.id for e in entries], views_of(file.architecture), hardware.device)
+        bank.check_recipe(file.recipe, model)
+        network, progress = file.model.to(hardware.device), Progress("photos", len(entries))
+        for batch in bank.batches(np.arange(len(entries))):
+            best = [found[0] for found in beam_search(network, batch, decoding)]
+            weights = attention_of(network, batch, attend, [found.words for found in best])
+            records += [
+                {
+                    "words": file.vocabulary.decode(found.words),
+                    "log_probability": round(found.log_probability, 4),
+                    "weights": {view: w.astype(float).round(3).tolist() for view, w in own.items()},
+                }
+                for found, own in zip(best, weights, strict=True)
+            ]
+            progress.advance(len(batch))
+    pairs = list(zip(entries, records, strict=True))
+    header = ATTENTION.header(precision=hardware.precision)
+    write_lines(attention, header, ({"id": entry.id, **record} for entry, record in pairs))
+    write_json(
+        predictions, [{"image_id": e.image_id, "caption": join(r["words"])} for e, r in pairs]
+    )

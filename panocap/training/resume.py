@@ -1,0 +1,57 @@
+"""Everything that a training run needs in order to go on exactly as if it had not stopped.
+
+There is no random state in it: each step's randomness follows from the seed and the step's number.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from panocap.errors import PanocapError
+from panocap.formats import Format, Json
+from panocap.tensors import read_tensors, under, write_tensors
+
+FORMAT = Format("resume state", 1, "Delete it to start this training again.")
+
+
+@dataclass
+class Run:
+    model: nn.Module
+    optimiser: torch.optim.Optimizer
+    step: int = 0  # Steps done, over all epochs.
+    sums: dict[str, Tensor] = field(default_factory=dict)  # Of this epoch's losses and rewards.
+    history: list[Json] = field(default_factory=list)  # A row per epoch.
+    best: dict[str, Tensor] = field(default_factory=dict)  # The weights of `best_epoch`.
+    best_epoch: int = 0
+
+    def check_finite(self, path: Path) -> None:
+        if not all(t.isfinite().all() for t in (*self.sums.values(), *self.model.parameters())):
+            raise PanocapError(
+                f"The loss is not finite by step {self.step}. Lower the learning rate, or set "
+                f"precision to fp32. The last good state, if any, is kept in {path.parent}."
+            )
+
+    def save(self, path: Path) -> None:
+        self.check_finite(path)
+        groups = {"model": self.model.state_dict(), "best": self.best, "sums": self.sums}
+        groups |= {f"adam{i}": state for i, state in self.optimiser.state_dict()["state"].items()}
+        tensors = {f"{group}/{name}": t for group in groups for name, t in groups[group].items()}
+        header = FORMAT.header(step=self.step, history=self.history, best_epoch=self.best_epoch)
+        write_tensors(path, header, tensors)
+
+    def load(self, path: Path) -> None:
+        header, tensors = read_tensors(path, FORMAT)
+        self.step, self.history = header["step"], header["history"]
+        self.best, self.best_epoch = under("best/", tensors), header["best_epoch"]
+        self.model.load_state_dict(under("model/", tensors))
+        parameters = list(self.model.parameters())
+        self.sums = {
+            name: t.to(parameters[0].device) for name, t in under("sums/", tensors).items()
+        }
+        # The moments only. Rates come from the settings, never from a file.
+        moments = {
+            i: state for i in range(len(parameters)) if (state := under(f"adam{i}/", tensors))
+        }
+        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})

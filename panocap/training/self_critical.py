@@ -1,0 +1,42 @@
+"""Self-critical sequence training (Rennie et al., 2017): REINFORCE on CIDEr, with a baseline."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from panocap.config import SelfCritical as Settings
+from panocap.data.vocabulary import END, Vocabulary
+from panocap.models.base import Model
+from panocap.models.rollout import rollout
+from panocap.training.corpus import Corpus
+from panocap.training.reward import Reward
+
+
+class SelfCritical:
+    def __init__(self, corpus: Corpus, vocabulary: Vocabulary, settings: Settings) -> None:
+        self.corpus, self.settings = corpus, settings
+        self.reward = Reward(corpus.references(corpus.train, vocabulary))
+
+    def __call__(
+        self, model: Model, photos: np.ndarray, epoch: int, random: np.random.Generator
+    ) -> dict[str, Tensor]:
+        samples, max_words = self.settings.samples, self.settings.max_words
+        batch = self.corpus.bank.batch(photos)
+        words, log_probability = rollout(model, model.start(batch).repeat(samples), max_words, True)
+        candidates = words.view(len(photos), samples, -1)
+        if self.settings.baseline == "greedy":
+            with torch.no_grad():
+                greedy, _ = rollout(model.eval(), model.start(batch), max_words, False)
+            model.train()
+            candidates = torch.cat([candidates, greedy[:, None]], 1)
+        owners = np.searchsorted(self.corpus.train, photos).repeat(candidates.shape[1])
+        scores = self.reward(candidates.flatten(0, 1).cpu().numpy(), owners)
+        rewards = torch.from_numpy(scores).to(log_probability).view(len(photos), -1)
+        reward = rewards[:, :samples]
+        if self.settings.baseline == "greedy":
+            baseline = rewards[:, samples:]
+        else:
+            baseline = (reward.sum(1, keepdim=True) - reward) / (samples - 1)
+        tokens = ((words != END).sum(1) + 1).clamp(max=max_words).sum()
+        loss = -((reward - baseline).flatten() * log_probability).sum() / tokens
+        return {"loss": loss, "reward": reward.mean()}

@@ -1,0 +1,159 @@
+"""Captions, their scores, and the tables."""
+
+
+rule predict:
+    """Caption one split by beam search."""
+    input:
+        model=f"{OUT}/models/{{method}}/seed{{seed}}/{{stage}}.safetensors",
+        captions=lambda w: f"{OUT}/submission/{w.split}.jsonl" if "2014" in w.split else f"{OUT}/captions.jsonl",
+        stores=stores,
+    output:
+        predictions=f"{OUT}/predictions/{{method}}/seed{{seed}}/{{stage}}.{{split}}.json",
+        attention=f"{OUT}/predictions/{{method}}/seed{{seed}}/{{stage}}.{{split}}.attention.jsonl",
+    log:
+        f"{OUT}/logs/predict/{{method}}/seed{{seed}}/{{stage}}.{{split}}.log",
+    benchmark:
+        f"{OUT}/benchmarks/predict/{{method}}/seed{{seed}}/{{stage}}.{{split}}.tsv"
+    wildcard_constraints:
+        split="val|test|val2014|test2014",
+    conda:
+        ENVIRONMENT
+    threads: CONFIG.threads
+    resources:
+        mem_mb=growing(8000 * SCALE),
+        runtime=growing(60),
+        gpu=GPUS,
+    params:
+        job=lambda w: job("predict", model_module(w), decoding=METHODS[w.method].decoding, split="val" if w.split == "val" else "test", precision=CONFIG.precision),
+        call=call(),
+    shell:
+        "{params.call} predict {params.job:q} {log:q}"
+
+
+rule score:
+    """Score predictions with COCO's official scorers."""
+    input:
+        predictions=f"{OUT}/predictions/{{method}}/seed{{seed}}/{{stage}}.{{split}}.json",
+        captions=f"{OUT}/captions.jsonl",
+    output:
+        scores=f"{OUT}/scores/{{method}}/seed{{seed}}/{{stage}}.{{split,val|test}}.jsonl",
+    log:
+        f"{OUT}/logs/score/{{method}}/seed{{seed}}/{{stage}}.{{split}}.log",
+    benchmark:
+        f"{OUT}/benchmarks/score/{{method}}/seed{{seed}}/{{stage}}.{{split}}.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=growing(3000),
+        runtime=growing(15),
+    params:
+        job=lambda w: job("score", split=w.split),
+        call=call(),
+    shell:
+        "{params.call} score {params.job:q} {log:q}"
+
+
+rule score_dense:
+    """Score the dense test photos by themselves."""
+    input:
+        test=f"{OUT}/scores/{{method}}/seed{{seed}}/{{stage}}.test.jsonl",
+        dense=f"{OUT}/dense.json",
+    output:
+        scores=f"{OUT}/scores/{{method}}/seed{{seed}}/{{stage}}.dense.jsonl",
+    log:
+        f"{OUT}/logs/score_dense/{{method}}/seed{{seed}}/{{stage}}.log",
+    benchmark:
+        f"{OUT}/benchmarks/score_dense/{{method}}/seed{{seed}}/{{stage}}.tsv"
+    conda:
+        ENVIRONMENT
+    localrule: True
+    params:
+        job=job("score_dense"),
+        call=call(),
+    shell:
+        "{params.call} score_dense {params.job:q} {log:q}"
+
+
+rule tabulate:
+    """Table 1 is of the test split and Table 3 of its dense part. Tune on the validation table."""
+    input:
+        scores=table_scores,
+        summary=lambda w: f"{OUT}/summary.csv" if w.table == "table3" else [],
+    output:
+        table=f"{OUT}/{{table,table1|table3|validation}}.csv",
+    log:
+        f"{OUT}/logs/tabulate/{{table}}.log",
+    benchmark:
+        f"{OUT}/benchmarks/tabulate/{{table}}.tsv"
+    conda:
+        ENVIRONMENT
+    localrule: True
+    params:
+        job=job("tabulate", dataset=CONFIG.name, rows=[(METHODS[key].name, stage) for key, stage in ROWS]),
+        call=call(),
+    shell:
+        "{params.call} tabulate {params.job:q} {log:q}"
+
+
+rule list_submission:
+    """List the photos that COCO's test server wants."""
+    input:
+        index=lambda w: files_for("captions" if w.split == "val2014" else "test_list")[0],
+        images=lambda w: f"{OUT}/images.jsonl" if w.split == "val2014" else f"{OUT}/test2014/images.jsonl",
+    output:
+        captions=f"{OUT}/submission/{{split}}.jsonl",
+    log:
+        f"{OUT}/logs/list_submission/{{split}}.log",
+    benchmark:
+        f"{OUT}/benchmarks/list_submission/{{split}}.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=growing(3000),
+        runtime=growing(10),
+    params:
+        job=lambda w: job("list_submission", part=w.split),
+        call=call(),
+    shell:
+        "{params.call} list_submission {params.job:q} {log:q}"
+
+
+rule pack_submission:
+    """Check and pack the captions for COCO's test server (Table 2)."""
+    input:
+        predictions=submitted_predictions,
+        lists=expand(f"{OUT}/submission/{{split}}.jsonl", split=["val2014", "test2014"]),
+    output:
+        submission=f"{OUT}/submission.zip",
+    log:
+        f"{OUT}/logs/pack_submission.log",
+    benchmark:
+        f"{OUT}/benchmarks/pack_submission.tsv"
+    conda:
+        ENVIRONMENT
+    localrule: True
+    params:
+        job=job("pack_submission", method=CONFIG.compare[-1], official=OFFICIAL),
+        call=call(),
+    shell:
+        "{params.call} pack_submission {params.job:q} {log:q}"
+
+
+rule publish:
+    """Copy the active data set's result to the top of `results/`."""
+    input:
+        result=f"{OUT}/{{file}}",
+    output:
+        published=r"results/{file,(table1|table3|validation|summary)\.csv|submission\.zip}",
+    log:
+        f"{OUT}/logs/publish/{{file}}.log",
+    benchmark:
+        f"{OUT}/benchmarks/publish/{{file}}.tsv"
+    conda:
+        ENVIRONMENT
+    localrule: True
+    params:
+        job=job(None, depends=CONFIG.name),
+        call=call(),
+    shell:
+        "{params.call} publish {params.job:q} {log:q}"
