@@ -14,6 +14,7 @@ dependencies:
   - pillow
   - pycocotools
   - pyyaml
+  - scipy
   - tensorboard
   - tqdm
   - pip

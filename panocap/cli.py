@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="panocap",
-        description="Image captioning with attention over panoptic segments. Training runs through Snakemake.",
+        description="Caption photos by attention over panoptic segments. To train, run Snakemake.",
     )
     parser.add_argument("--version", action="version", version=f"panocap {version('panocap')}")
     commands = parser.add_subparsers(dest="command", required=True)

@@ -18,13 +18,16 @@ def expand(images: Input | Iterable[Input]) -> Iterator[Input]:
     """Put the files below each folder in its place. Hidden ones too: all are accounted for."""
     if isinstance(images, np.ndarray) and images.ndim == 4:
         images = list(images)
-    single = isinstance(images, str | os.PathLike | Image.Image | np.ndarray)
-    for image in [images] if single else images:  # type: ignore[union-attr]
-        if isinstance(image, str | os.PathLike) and os.path.isdir(image):  # noqa: PTH112
-            # An empty folder stays, and is reported.
-            yield from [Path(image, name) for name in sorted(walk(Path(image)))] or [image]
+    if isinstance(images, str | os.PathLike | Image.Image | np.ndarray):
+        images = [images]
+    for image in images:
+        folder = (
+            isinstance(image, str | os.PathLike) and image and Path(image).is_dir() and Path(image)
+        )
+        if folder and (names := sorted(walk(folder))):
+            yield from (folder / name for name in names)
         else:
-            yield image  # type: ignore[misc]
+            yield image
 
 
 def load(image: Input) -> tuple[str | None, Image.Image | PanocapError]:

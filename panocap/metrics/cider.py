@@ -102,7 +102,7 @@ def _mix(key: np.ndarray, group: np.ndarray) -> np.ndarray:
 def _join(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The positions of all pairs with equal values."""
     by_value = np.argsort(right)
-    first, last = (np.searchsorted(right[by_value], left, side) for side in ("left", "right"))  # type: ignore[call-overload]
-    counts = last - first
+    first = np.searchsorted(right[by_value], left, "left")
+    counts = np.searchsorted(right[by_value], left, "right") - first
     within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     return np.repeat(np.arange(len(left)), counts), by_value[np.repeat(first, counts) + within]

@@ -44,27 +44,6 @@ class State:
         return self.select(rows // times)
 
 
-class Standardise(nn.Module):
-    """Centres and scales feature vectors. It does nothing until it is fitted."""
-
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("scale", torch.ones(width))
-
-    def fit(self, vectors: Tensor) -> None:
-        if len(vectors) > 1:
-            variance, self.mean = torch.var_mean(vectors, 0)
-            # The floor keeps a channel that is nearly always zero from becoming loud noise.
-            self.scale = (variance + 0.1 * variance.mean() + 1e-12).rsqrt()
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        return (vectors - self.mean) * self.scale
-
-
 class Model(nn.Module):
     """`start` once, then `step` per word. `logits` is apart, so as to run once for all steps."""
 

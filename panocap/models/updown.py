@@ -4,15 +4,18 @@ Beyond the equations, and as in the authors' code, words and features each pass 
 ReLU and dropout, and dropout precedes the output layer.
 """
 
-from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from panocap.config import Architecture
 from panocap.models.attention import Attention
-from panocap.models.base import Batch, Model, Standardise, State
+from panocap.models.base import Batch, Model, State
+from panocap.models.embedding import FeatureEmbedding
 
 
 class UpDown(Model):
@@ -23,21 +26,13 @@ class UpDown(Model):
         sizes, self.attend = architecture.decoder, architecture.attend
         embedding, hidden, heads = sizes.embedding, sizes.hidden, len(self.attend)
 
-        def embed_features() -> nn.Module:
-            return nn.Sequential(
-                OrderedDict(
-                    standardise=Standardise(features),
-                    linear=nn.Linear(features, embedding),
-                    relu=nn.ReLU(),
-                    dropout=nn.Dropout(sizes.dropout),
-                )
-            )
-
         self.embed_word = nn.Sequential(
             nn.Embedding(words, embedding), nn.ReLU(), nn.Dropout(sizes.dropout)
         )
-        self.embed_overall = embed_features()
-        self.embed_regions = nn.ModuleList(embed_features() for _ in self.attend)
+        self.embed_overall = FeatureEmbedding(features, embedding, sizes.dropout)
+        self.embed_regions = nn.ModuleList(
+            FeatureEmbedding(features, embedding, sizes.dropout) for _ in self.attend
+        )
         self.attentions = nn.ModuleList(
             Attention(embedding, hidden, sizes.attention)
             for _ in range(1 if sizes.shared_attention else heads)
@@ -49,17 +44,21 @@ class UpDown(Model):
         self.dropout = nn.Dropout(sizes.dropout)
         self.output = nn.Linear(hidden, words)  # W_h
 
+    def heads(self) -> Iterator[tuple[Sequence[str], FeatureEmbedding, Attention]]:
+        """Each head's views and layers. With shared attention, one layer serves them all."""
+        layers: Iterable[Any] = zip(self.attend, self.embed_regions, cycle(self.attentions))
+        return iter(layers)
+
     def standardise_on(self, batch: Batch) -> None:
-        self.embed_overall.standardise.fit(batch.overall)  # type: ignore[union-attr]
-        for embed, views in zip(self.embed_regions, self.attend, strict=True):
-            embed.standardise.fit(torch.cat([batch.views[view].flat for view in views]))  # type: ignore[union-attr]
+        self.embed_overall.fit(batch.overall)
+        for views, embed, _ in self.heads():
+            embed.fit(torch.cat([batch.views[view].flat for view in views]))
 
     def start(self, batch: Batch) -> State:
         heads = []
-        for head, (embed, views) in enumerate(zip(self.embed_regions, self.attend, strict=True)):
-            attention = self.attentions[head % len(self.attentions)]
+        for views, embed, attention in self.heads():
             regions = [replace(batch.views[v], flat=embed(batch.views[v].flat)) for v in views]
-            heads.append((attention, attention.remember(regions)))  # type: ignore[operator]
+            heads.append((attention, attention.remember(regions)))
         overall = self.overall_gates(self.embed_overall(batch.overall))
         zeros = overall.new_zeros(len(batch), self.output.in_features)
         photo = torch.arange(len(batch), device=zeros.device)

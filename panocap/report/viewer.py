@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
@@ -30,7 +29,7 @@ def figure(title: str, picture: Image.Image, regions: Sequence[Any], words: Sequ
         for region in regions
     )
     buttons = " ".join(
-        f'<button class="word" data-weights="{json.dumps(word.weights)}">{escape(word.text)}</button>'
+        f'<button class="word" data-weights="{word.weights}">{escape(word.text)}</button>'
         for word in words
     )
     return (

@@ -9,7 +9,7 @@ from panocap.data.entries import read_captions
 from panocap.data.words import join
 from panocap.features.bank import Bank
 from panocap.files import write_json
-from panocap.formats import Format, write_lines
+from panocap.formats import Format, Json, write_lines
 from panocap.hardware import claim
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.file import ModelFile, views_of
@@ -30,7 +30,8 @@ def run(
     attention: Path,
 ) -> None:
     entries, file = read_captions(captions, split), ModelFile.read(model)
-    attend, records = file.architecture.attend, []
+    attend = file.architecture.attend
+    records: list[Json] = []
     with claim(device, precision) as hardware, hardware.autocast():
         bank = Bank(stores, [e.id for e in entries], views_of(file.architecture), hardware.device)
         bank.check_recipe(file.recipe, model)

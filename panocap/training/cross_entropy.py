@@ -68,10 +68,9 @@ def caption_loss(
         state, word = state.select(slice(len(target))), word[: len(target)]
         if sampling and outputs:
             chosen = to_device(torch.nonzero(torch.rand(len(word)) < sampling)[:, 0])
-            with torch.no_grad():
-                word = word.index_copy(
-                    0, chosen, draw(model.logits(outputs[-1][chosen]).log_softmax(1))
-                )
+            # Not under no_grad: autocast would keep its copy of the weights, without gradients.
+            drawn = draw(model.logits(outputs[-1][chosen]).log_softmax(1))
+            word = word.index_copy(0, chosen, drawn)
         output, state = model.step(state, word)
         outputs.append(output)
         word = target

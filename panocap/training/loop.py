@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -54,15 +55,16 @@ class Trainer:
         if self.files.state.exists():
             run.load(self.files.state)
             log.info(f"resuming after {run.step:,} of {steps:,} steps")
-        else:
-            self._end_epoch(run, 0, per_epoch)
+        elif start := self.file.training.get("val_cider"):
+            log.info(f"starting from val_cider {start:.3f}")
+        log.info(f"training on {len(self.photos):,} photos, in {per_epoch:,} steps an epoch")
         progress, saved = Progress("steps", steps, run.step), time.monotonic()
         while run.step < steps:
             epoch, position = divmod(run.step, per_epoch)
             self._step(run, epoch, position)
             progress.advance()
             if position == per_epoch - 1:
-                self._end_epoch(run, epoch + 1, per_epoch, f", {progress.time_left()} left")
+                self._end_epoch(run, epoch + 1, per_epoch, progress.time_left())
             if run.step == steps or time.monotonic() - saved >= self.files.save_seconds:
                 run.save(self.files.state)
                 saved = time.monotonic()
@@ -73,7 +75,7 @@ class Trainer:
             stage=stage,
             seed=self.seed,
             epoch=run.best_epoch,
-            val_cider=run.history[run.best_epoch]["val_cider"],
+            val_cider=run.history[run.best_epoch - 1]["val_cider"],
             precision=self.hardware.precision,
         )
 
@@ -102,8 +104,7 @@ class Trainer:
             name: value.detach() + run.sums.get(name, 0) for name, value in measures.items()
         }
 
-    def _end_epoch(self, run: Run, epoch: int, per_epoch: int, note: str = "") -> None:
-        """Epoch 0 is the state before training. It is recorded, and never kept as the best."""
+    def _end_epoch(self, run: Run, epoch: int, per_epoch: int, left: timedelta) -> None:
         run.check_finite(self.files.state)
         measures = {name: run.sums[name].item() / per_epoch for name in sorted(run.sums)}
         run.sums = {}
@@ -112,9 +113,9 @@ class Trainer:
         run.history.append(
             {"epoch": epoch, "step": run.step, "time": round(time.time()), **measures}
         )
-        if epoch == 1 or measures["val_cider"] > run.history[run.best_epoch]["val_cider"]:
+        if epoch == 1 or measures["val_cider"] > run.history[run.best_epoch - 1]["val_cider"]:
             run.best_epoch = epoch
             run.best = {name: t.to("cpu", copy=True) for name, t in self.model.state_dict().items()}
         write_history(run.history, self.files.history, self.files.curves)
         figures = ", ".join(f"{name} {value:.3f}" for name, value in measures.items())
-        log.info(f"epoch {epoch} of {self.schedule.epochs}: {figures}{note}")
+        log.info(f"epoch {epoch} of {self.schedule.epochs}: {figures}, {left} left")

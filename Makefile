@@ -1,0 +1,45 @@
+BIN := .venv/bin
+READY := .venv/.ready
+CORES ?= $(shell getconf _NPROCESSORS_ONLN)
+CONDA ?= $(shell for tool in micromamba mamba conda; do command -v $$tool && break; done)
+PYTHON ?= python3
+
+.PHONY: setup demo test test-slow test-slurm lint format
+
+setup: $(READY)
+
+$(READY): envs/panocap.yaml pyproject.toml
+	rm -rf .venv
+ifneq ($(CONDA),)
+	"$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.venv" --file envs/panocap.yaml
+else
+	@java -version 2>/dev/null || { echo "Scoring needs Java. Install it, or micromamba." >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+endif
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: $(READY)
+	$(BIN)/snakemake --cores $(CORES) --quiet rules host --configfile config/demo.yaml
+
+test: $(READY)
+	$(BIN)/pytest -n 2 --dist loadfile
+
+test-slow: $(READY)
+	$(BIN)/pytest -m slow --durations 10
+
+# Starts a private one-node Slurm. Needs root, and Debian's slurmctld, slurmd, slurm-client, munge.
+test-slurm: $(READY)
+	$(BIN)/pytest -m slurm
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint
+
+format: $(READY)
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+	$(BIN)/snakefmt Snakefile workflow

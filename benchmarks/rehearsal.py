@@ -1,0 +1,203 @@
+"""Time and peak memory of each stage at COCO's size, on made-up data.
+
+    python -m benchmarks.rehearsal FOLDER --scale 0.1 1
+
+At full size, FOLDER needs 15 GB. Training is stopped after a few steps of the paper's model.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from panocap.evaluation.tables import aligned
+from panocap.fingerprint import job
+from panocap.workspace import defaults
+
+CONFIG = defaults()
+SHARDS = CONFIG.regions.shards
+STEPS = 3
+
+
+class Rehearsal:
+    def __init__(self, folder: Path, device: str) -> None:
+        self.folder, self.device = folder, device
+        self.rows: list[dict[str, object]] = []
+
+    def stage(self, label: str, output: str, name: str, **arguments: Any) -> None:
+        """Run the stage that `label` starts with as a rule does, to make the file `name`."""
+        stage, path = label.split()[0], self.folder / name
+        files = {key: value for key, value in arguments.items() if _is_files(value)}
+        settings = {key: value for key, value in arguments.items() if key not in files}
+        options = {"device": self.device, "save_seconds": 0, "annotations": {}}
+        options |= {key: f"{path}.{key}" for key in ("curves", "history", "attention")}
+        call = {"wildcards": [], "options": options, "input": files, "output": {output: path}}
+        line = [json.dumps(call, default=str), stage, job(None, **settings), f"{path}.log"]
+        started, note = time.monotonic(), ""
+        with subprocess.Popen([sys.executable, "-m", "panocap.stages", *line]) as process:
+            if stage.startswith("train"):
+                note = _watch_training(process, path, started)
+            _, status, usage = os.wait4(process.pid, 0)
+        if status and not note:
+            sys.exit(f"{label} failed")
+        seconds, memory = time.monotonic() - started, usage.ru_maxrss * 1024 / 1e9
+        self.rows.append(
+            {"stage": label, "seconds": f"{seconds:.0f}", "GB": f"{memory:.1f}", "note": note}
+        )
+
+    def run(self, scale: float) -> None:
+        at, stage, method = self.folder.joinpath, self.stage, CONFIG.methods["panoptic"]
+        _apart(_generate, "coco", self.folder, scale)
+        data = {"source": "coco", "limit": CONFIG.data.limit, "holdout": CONFIG.data.holdout}
+        raw, images, captions = at("dataset_coco.json"), at("images"), at("captions")
+        stage(
+            "list_images",
+            "images",
+            "images",
+            **data,
+            skip_bad=False,
+            index=raw,
+            roots=[at("photos.zip")],
+        )
+        stage("split_captions", "captions", "captions", **data, raw=raw, images=images)
+        stage("build_vocabulary", "vocabulary", "vocabulary", min_count=5, captions=captions)
+        for kind in ("things", "stuff"):
+            files = {"annotations": [at(f"{kind}.json")], "images": images}
+            stage(f"read_masks ({kind})", "masks", kind, source="coco", kind=kind, **files)
+        stage("split_dense", "dense", "dense", iou=0.5, regions=[at("things")])
+
+        shard = {"shard": [0, SHARDS], "precision": "auto", "images": images}
+        segmenter = CONFIG.segmenters["annotations"]
+        stage(
+            "segment (annotations, a shard)",
+            "regions",
+            "regions",
+            **shard,
+            segmenter=segmenter,
+            masks=at("stuff"),
+        )
+        stage("merge_stuff (a shard)", "merged", "merged", min_area=0, regions=at("regions"))
+        tiny = {
+            "recipe": CONFIG.features["default"].model_copy(update={"backbone": "tiny"}),
+            "kind": "stuff",
+        }
+        stage(
+            "extract_features (tiny, a shard)",
+            "store",
+            "store",
+            **shard,
+            **tiny,
+            regions=at("merged"),
+        )
+
+        paths = {
+            kind: [at(f"{kind}{i}.zarr") for i in range(SHARDS)] for kind in ("things", "stuff")
+        }
+        _apart(_generate, "stores", images, paths)
+        corpus = {
+            "precision": "auto",
+            "captions": captions,
+            "stores": [*paths["things"], *paths["stuff"]],
+        }
+        design = method.model_dump(include={"model", "attend", "decoder"})
+        stage(
+            "train_xe",
+            "model",
+            "xe",
+            **corpus,
+            seed=0,
+            schedule=method.xe,
+            architecture=design,
+            vocabulary=at("vocabulary"),
+        )
+        _apart(_untrained_model, self.folder, design, corpus["stores"])
+        stage("train_scst", "model", "scst", **corpus, seed=0, schedule=method.scst, start=at("xe"))
+        stage(
+            "predict",
+            "predictions",
+            "predictions",
+            **corpus,
+            decoding=method.decoding,
+            split="test",
+            model=at("xe"),
+        )
+        stage(
+            "score",
+            "scores",
+            "scores",
+            split="test",
+            predictions=at("predictions"),
+            captions=captions,
+        )
+
+
+def _is_files(value: object) -> bool:
+    return isinstance(value[0] if isinstance(value, list) else value, Path)
+
+
+def _watch_training(process: subprocess.Popen[bytes], model: Path, started: float) -> str:
+    """Stop a training job after a few steps. It saves its state after each."""
+    log, ready, saves = Path(f"{model}.log"), 0.0, {}
+    while len(saves) < STEPS:
+        time.sleep(0.1)
+        if process.poll() is not None:
+            sys.exit(f"training {model} failed")
+        if not ready and log.exists() and "training on" in log.read_text():
+            ready = time.monotonic()
+        for state in model.parent.glob(f"{model.name}.state/*/resume.safetensors"):
+            saves.setdefault(state.stat().st_mtime_ns, time.monotonic())
+    process.kill()
+    step = (time.monotonic() - ready) / STEPS
+    return f"starts after {ready - started:.0f} s; {step:.0f} s a step, with saving"
+
+
+def _apart(function: Callable[..., None], *arguments: object) -> None:
+    """In a process of its own, since a child's peak memory starts at its parent's."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.apply(function, arguments)
+
+
+def _generate(what: str, *arguments: object) -> None:
+    from benchmarks import generate
+
+    getattr(generate, what)(*arguments)
+
+
+def _untrained_model(folder: Path, design: dict[str, Any], stores: list[Path]) -> None:
+    """An untrained model in place of the one that training would have left."""
+    import torch
+
+    from panocap.config import Architecture
+    from panocap.data.vocabulary import Vocabulary
+    from panocap.features.bank import Bank
+    from panocap.models.file import ModelFile
+
+    bank, words = Bank(stores, [], [], torch.device("cpu")), Vocabulary.read(folder / "vocabulary")
+    ModelFile.new(Architecture(**design), words, bank.width, bank.recipe).write(folder / "xe")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--scale", type=float, nargs="+", default=[0.1, 1])
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    for scale in options.scale:
+        rehearsal = Rehearsal(options.folder / f"{scale:g}", options.device)
+        rehearsal.folder.mkdir(parents=True)
+        rehearsal.run(scale)
+        print(f"\nAt {scale:g} of COCO's size:\n{aligned(rehearsal.rows)}", flush=True)
+    started = time.monotonic()
+    plan = [sys.executable, "-m", "snakemake", "--dry-run", "--cores", "8", "results/table1.csv"]
+    subprocess.run(plan, check=True, capture_output=True)
+    print(f"\nA dry run of the whole plan: {time.monotonic() - started:.1f} s")
+
+
+if __name__ == "__main__":
+    main()

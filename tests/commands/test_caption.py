@@ -1,0 +1,154 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+
+from panocap.api import Captioner, PanocapError
+from panocap.cli import main
+from panocap.regions.region import Region
+from tests.support.makers import DEFAULTS, changed, encoded, model_file, panoptic_model, picture
+
+MARKUP = "<img src=x onerror=document.title='run'>"
+
+
+def model_with(path, segmenter):
+    features = changed(DEFAULTS.features["default"], backbone="tiny").model_dump()
+    recipe = {
+        "features": features,
+        "segmenters": {"things": segmenter, "stuff": segmenter | {"min_area": 0}},
+    }
+    file = model_file([MARKUP, "b", "c"], recipe=recipe, width=64)
+    file.model.output.bias.data[0], file.model.output.bias.data[2] = -20, 3  # Long, with markup.
+    file.write(path)
+    return str(path)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    settings = changed(DEFAULTS.segmenters["eomt"], weights=panoptic_model(folder / "eomt", "eomt"))
+    return model_with(folder / "model.safetensors", settings.model_dump())
+
+
+@pytest.fixture
+def halves(monkeypatch):
+    """A segmenter that finds a thing in the bright pixels, a second at the left, and grass."""
+
+    def segment(self, image, id=""):
+        bright = np.asarray(image.convert("L")) > 128
+        left = np.indices(bright.shape)[1] < image.width / 2
+        found = [(MARKUP, "things", bright), ("cat", "things", left), ("grass", "stuff", ~left)]
+        return [Region.from_pixels(*region) for region in found]
+
+    monkeypatch.setattr("panocap.regions.segmenters.transformers.Transformers.__call__", segment)
+
+
+def test_every_file_of_an_awkward_folder_is_accounted_for(model, tmp_path, capsys):
+    good = {
+        "A.JPG": encoded(picture()),
+        "png.jpg": encoded(picture().convert("RGBA"), "PNG"),
+        "phone.heic": encoded(picture(), "HEIF"),
+        'it\'s "a" photo.jpg': encoded(picture().convert("CMYK")),
+        "x/1.jpg": encoded(picture(1, 1)),
+        "y/1.jpg": encoded(picture(2000, 10)),
+        "large.jpg": encoded(picture(4000, 3000)),
+    }
+    bad = {".DS_Store": b"\0\0\0\1Bud1", "empty.jpg": b"", "cut.jpg": good["large.jpg"][:9000]}
+    for name, content in (good | bad).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    assert main(["caption", model, str(tmp_path), str(tmp_path / "gone.jpg"), "--json"]) == 1
+    lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    found = {line.pop("path").removeprefix(f"{tmp_path}/"): list(line) for line in lines}
+    assert found == dict.fromkeys(good, ["caption"]) | dict.fromkeys([*bad, "gone.jpg"], ["error"])  # noqa: RUF024
+    assert main(["caption", model, str(tmp_path / "x")]) == 0
+
+
+def test_paths_pictures_arrays_and_turned_photos_agree(model, halves, tmp_path):
+    image = picture()
+    (tmp_path / "turned.png").write_bytes(
+        encoded(image.rotate(90, expand=True), "PNG", orientation=6)
+    )
+    array = np.asarray(image)
+    inputs = [
+        image,
+        array,
+        array / 255,
+        tmp_path / "turned.png",
+        Image.open(tmp_path / "turned.png"),
+    ]
+    *results, wrong, other = Captioner.load(model).caption(
+        [*inputs, array.T, picture(seed=1)], best=3
+    )
+    scores = [[candidate.log_probability for candidate in result.candidates] for result in results]
+    assert (
+        np.allclose(scores, [sorted(scores[0], reverse=True)] * 5, atol=1e-4)
+        and len(scores[0]) == 3
+    )
+    assert other.candidates[0].log_probability != pytest.approx(scores[0][0], abs=1e-3)
+    assert "height x width" in wrong.error and wrong.caption is None
+
+
+def test_attention_names_regions_in_the_photos_own_pixels(model, halves):
+    [result] = Captioner.load(model).caption(picture(2666, 2000), attention=True)
+    assert [(r.label, r.kind) for r in result.regions][1:] == [
+        ("cat", "things"),
+        ("plant", "stuff"),
+    ]
+    assert result.regions[1].box == [0, 0, 1334, 2000]
+    assert " ".join(word.text for word in result.words) == result.caption
+    assert np.allclose([(sum(w.weights[:2]), w.weights[2]) for w in result.words], 1, atol=1e-3)
+
+
+def test_photos_are_read_only_as_results_are_taken(model, halves):
+    taken = []
+    endless = (taken.append(seed) or picture(seed=seed) for seed in range(10**6))
+    next(Captioner.load(model).stream(endless))
+    assert len(taken) < 20
+
+
+def test_a_model_of_annotated_masks_asks_for_a_segmenter(tmp_path):
+    path = model_with(tmp_path / "m.safetensors", {"kind": "annotations"})
+    with pytest.raises(PanocapError, match="--segmenter light"):
+        Captioner.load(path)
+    with pytest.raises(PanocapError, match="mask_rcnn is not a segmenter of stuff"):
+        Captioner.load(path, segmenter="mask_rcnn")
+
+
+def test_a_file_that_is_no_model(tmp_path, capsys):
+    save_file({"x": torch.zeros(1)}, tmp_path / "other.safetensors")
+    assert main(["caption", str(tmp_path / "other.safetensors"), "a.jpg"]) == 2
+    assert "is not a panocap model file" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_the_page_in_a_browser(model, halves, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH")
+    photo, path = tmp_path / f'"{MARKUP}.jpg', tmp_path / "page.html"
+    photo.write_bytes(encoded(picture()))
+    assert main(["caption", model, str(photo), "gone.jpg", "--html", str(path)]) == 1
+    [result] = Captioner.load(model).caption(photo, attention=True)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+        page.goto(path.as_uri())
+
+        def lit():
+            return page.locator(".mask").evaluate_all(
+                "all => all.map(m => getComputedStyle(m).opacity / 0.8)"
+            )
+
+        assert MARKUP in page.locator(".word").all_inner_texts() and page.title() != "run"
+        assert page.locator("img").count() == 4 and page.locator(".error").count() == 1
+        assert lit() == [0, 0, 0]
+        page.keyboard.press("Tab")
+        assert lit() == pytest.approx(result.words[0].weights, abs=1e-3)
+        page.locator(".word").nth(2).hover()
+        assert lit() == pytest.approx(result.words[2].weights, abs=1e-3)
+        assert "plant 100%" in page.locator("output").inner_text()

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from tests.support.server import serve
+
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder of real photos and captions, which is not part of the project."""
+    if not os.environ.get("PANOCAP_SAMPLES"):
+        pytest.skip("set PANOCAP_SAMPLES to a folder with coco-mini/ and scoring/")
+    return Path(os.environ["PANOCAP_SAMPLES"]).absolute()
+
+
+@pytest.fixture
+def server(tmp_path):
+    (tmp_path / "served").mkdir()
+    with serve(tmp_path / "served") as running:
+        yield running
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has all that any test needs, so a skip there would hide a fault."""
+    report = yield
+    if report.skipped and os.environ.get("PANOCAP_NO_SKIPS"):
+        report.outcome = "failed"
+    return report

@@ -1,0 +1,12 @@
+# The smallest run through every rule. It needs no download.
+name: tiny
+device: cpu
+precision: fp32
+threads: 1
+data: {source: demo, limit: {train: 24, val: 4, test: 12}}
+vocabulary: {min_count: 1}
+regions: {things: annotations, stuff: annotations, shards: 2}
+features: {default: {backbone: tiny}}
+decoder: {embedding: 16, hidden: 16, attention: 8, dropout: 0.1, standardise: true}
+xe: {epochs: 8, batch_images: 8, rate: 3.0e-2}
+scst: {epochs: 1, batch_images: 8}

@@ -1,0 +1,146 @@
+import csv
+
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from panocap.errors import PanocapError
+from panocap.models.file import ModelFile
+from panocap.models.rollout import rollout
+from panocap.stages import train_scst, train_xe
+from panocap.training import loop
+from panocap.training.corpus import Corpus
+from panocap.training.self_critical import SelfCritical
+from tests.support import equations
+from tests.support.makers import CPU, DEFAULTS, architecture, changed, training_files
+
+XE = changed(DEFAULTS.xe, epochs=6, batch_images=4, rate=0.02, sampling_every=2)
+SCST = changed(DEFAULTS.scst, epochs=3, batch_images=4, rate=0.01)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    files = training_files(folder)
+    train(folder, files, "xe", epochs=6, sampling_max=0)
+    return files
+
+
+def train(folder, files, stage, precision="fp32", **changes):
+    (folder / "state").mkdir(parents=True, exist_ok=True)
+    source = files["captions"].parent
+    common = {"seed": 0, "precision": precision, "device": "cpu", "save_seconds": 0, **files}
+    common |= {name: folder / name for name in ("state", "curves", "model", "history")}
+    if stage == "xe":
+        design = architecture(embedding=32, hidden=32, dropout=0.1, standardise=True)
+        train_xe.run(
+            design, changed(XE, **changes), vocabulary=source / "vocabulary.json", **common
+        )
+    else:
+        train_scst.run(changed(SCST, **changes), start=source / "model", **common)
+    with (folder / "history").open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_it_learns_and_keeps_the_best_epoch(precision, data, tmp_path):
+    history = train(tmp_path, data, "xe", precision, epochs=16, sampling_every=8)
+    scores = [float(row["val_cider"]) for row in history]
+    assert max(scores) > 7 > scores[0]
+    kept = ModelFile.read(tmp_path / "model").training
+    assert (kept["epoch"], kept["precision"]) == (np.argmax(scores) + 1, precision)
+    curves = EventAccumulator(str(tmp_path / "curves")).Reload()
+    assert [event.value for event in curves.Scalars("val_cider")] == pytest.approx(scores)
+
+
+@pytest.mark.parametrize("baseline", ["greedy", "others"])
+def test_self_critical_training_raises_the_reward(baseline, data, tmp_path):
+    history = train(tmp_path, data, "scst", epochs=12, baseline=baseline)
+    assert float(history[-1]["reward"]) > float(history[0]["reward"]) + 1
+
+
+def test_the_self_critical_loss_is_reinforce_with_the_greedy_baseline(data):
+    file = ModelFile.read(data["captions"].parent / "model")
+    for module in file.model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0
+    corpus = Corpus(data["captions"], data["stores"], ["things", "stuff"], CPU.device)
+    objective, photos = SelfCritical(corpus, file.vocabulary, SCST), corpus.train[[5, 2]]
+    torch.manual_seed(0)
+    loss = objective(file.model, photos, 0, None)["loss"]
+    torch.manual_seed(0)
+    state = file.model.start(corpus.bank.batch(photos))
+    samples, greedy = (
+        rollout(file.model, state.repeat(5), 16, True)[0],
+        rollout(file.model, state, 16, False)[0],
+    )
+    total = tokens = 0
+    for row, words in enumerate(samples.tolist()):
+        batch = corpus.bank.batch(photos[[row // 5]])
+        photo = {"global": batch.overall.numpy()} | {
+            v: x.flat.numpy() for v, x in batch.views.items()
+        }
+        reward, base = objective.reward(
+            np.array([words, greedy[row // 5]]), np.array([[5, 2][row // 5]] * 2)
+        )
+        words = words[: words.index(0) + 1] if 0 in words else words
+        total -= (reward - base) * equations.log_probability(file.model, photo, words, True).item()
+        tokens += len(words)
+    assert loss.item() == pytest.approx(total / tokens, rel=1e-3)
+
+
+@pytest.mark.parametrize("stage", ["xe", "scst"])
+def test_resumed_training_equals_unbroken_training_bit_for_bit(stage, data, tmp_path, monkeypatch):
+    whole = train(tmp_path / "whole", data, stage)
+    step, stops = loop.Trainer._step, [1, 4, 5, 11]
+
+    def unreliable(self, run, *arguments):
+        step(self, run, *arguments)
+        if stops and run.step == stops[0] + 1:
+            stops.pop(0)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop.Trainer, "_step", unreliable)
+    while stops:
+        with pytest.raises(KeyboardInterrupt):
+            train(tmp_path / "broken", data, stage)
+    broken = train(tmp_path / "broken", data, stage)
+    assert [row | {"time": 0} for row in broken] == [row | {"time": 0} for row in whole]
+    assert (tmp_path / "whole/model").read_bytes() == (tmp_path / "broken/model").read_bytes()
+
+
+def test_the_rate_follows_the_stages_own_schedule(data, tmp_path, monkeypatch):
+    step, rates = loop.Trainer._step, []
+
+    def watched(self, run, *arguments):
+        step(self, run, *arguments)
+        rates.append(run.optimiser.param_groups[0]["lr"])
+
+    monkeypatch.setattr(loop.Trainer, "_step", watched)
+    train(tmp_path / "xe", data, "xe", epochs=4)
+    train(tmp_path / "scst", data, "scst", epochs=1)
+    assert rates == pytest.approx([0.02] * 12 + [0.016] * 4 + [0.01] * 4)
+
+
+def test_a_nan_stops_training_and_keeps_the_last_good_state(data, tmp_path, monkeypatch):
+    step = loop.Trainer._step
+
+    def poisoned(self, run, *arguments):
+        if run.step == 5:
+            self.model.output.bias.data[0] = torch.nan
+        step(self, run, *arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(PanocapError, match="not finite by step 6"):
+        patch.setattr(loop.Trainer, "_step", poisoned)
+        train(tmp_path, data, "xe")
+    assert not (tmp_path / "model").exists()
+    assert len(train(tmp_path, data, "xe")) == 6
+
+
+def test_training_can_start_from_a_model_file(data, tmp_path):
+    start = data["captions"].parent / "model"
+    history = train(tmp_path, data, "xe", epochs=1, rate=1e-9, start_from=str(start))
+    assert float(history[0]["val_cider"]) == pytest.approx(
+        ModelFile.read(start).training["val_cider"]
+    )

@@ -1,0 +1,93 @@
+"""What happens before the long work."""
+
+import hashlib
+import json
+import re
+
+import pytest
+
+from tests.support.tree import ROOT, Tree
+
+
+@pytest.fixture
+def paper(tmp_path):
+    tree = Tree(tmp_path)
+    tree.configs = []
+    return tree
+
+
+def test_the_bare_command_plans_the_paper_and_touches_nothing(paper):
+    plan = paper.plan("results/table1.csv")
+    assert (plan["segment"], plan["extract_features"], plan["train_xe"], plan["train_scst"]) == (
+        64,
+        64,
+        4,
+        4,
+    )
+    assert not (paper.path / "resources").exists() and not (paper.path / "results/coco").exists()
+
+
+def test_the_snakefile_imports_nothing_heavy(paper):
+    output = paper.run("--dry-run", env={"PYTHONPROFILEIMPORTTIME": "1"}).output
+    assert "panocap.fingerprint" in output and not re.search(
+        r"\| +(torch|zarr|transformers)$", output, re.M
+    )
+
+
+def test_without_a_gpu_the_paper_stops_before_downloading(paper, server):
+    config, hidden = [f"mirror={server.url}"], {"CUDA_VISIBLE_DEVICES": ""}
+    done = paper.run("results/coco/images.jsonl", config=config, check=False, env=hidden)
+    assert done.returncode and "config/coco-cpu.yaml" in done.output and "device=cpu" in done.output
+    assert "Traceback" not in done.output and [path for path, _ in server.requests] == [
+        "/SHA256SUMS"
+    ]
+
+
+def test_a_misspelt_key_stops_before_any_job(paper):
+    done = paper.run(config=["xe={epoch: 3}"], check=False)
+    assert done.returncode and "xe.epoch: there is no such key" in done.output
+    assert "Traceback" not in done.output and "rule " not in done.output
+
+
+def test_the_laptop_config_fetches_photos_singly(paper):
+    paper.configs = [ROOT / "config/coco-cpu.yaml"]
+    output = paper.run("--dry-run").output
+    assert "rule download_photos" in output and "train2014.zip" not in output
+
+
+def test_a_mirrors_run_is_not_taken_for_coco_and_a_users_copy_stays_in_place(tmp_path):
+
+    tree = Tree(tmp_path)
+    tree.run("results/tiny/generated/caption_datasets.zip")
+    mirror = tmp_path / "results/tiny/generated"
+    archives = sorted(mirror.rglob("*.zip"))
+    sums = [
+        f"{hashlib.sha256(a.read_bytes()).hexdigest()}  {a.relative_to(mirror)}\n" for a in archives
+    ]
+    (mirror / "SHA256SUMS").write_text("".join(sums))
+    target, coco = "results/tiny/captions.jsonl", "data={source: coco, limit: {train: null}}"
+    tree.run(target, config=[coco, f"mirror={mirror}"])
+    assert tree.plan(target, config=[coco, f"mirror={mirror}"]) == {}
+    assert tree.plan(target, config=[coco]) == {
+        "check_machine": 1,
+        "download": 4,
+        "list_images": 1,
+        "split_captions": 1,
+    }
+
+    # A mirror in which only the captions differ.
+    (mirror / "SHA256SUMS").write_text(
+        "".join(s if "caption_d" not in s else "0" * 64 + s[64:] for s in sums)
+    )
+    assert tree.plan(target, config=[coco, f"mirror={mirror}"]) == {
+        "download": 1,
+        "split_captions": 1,
+    }
+
+    before = [archive.stat() for archive in archives]
+    in_place = [f"data={{source: coco, folder: {mirror}}}", "name=mine"]
+    assert "rule download" not in tree.run("results/mine/captions.jsonl", config=in_place).output
+    first = json.loads((tmp_path / "results/mine/images.jsonl").read_text().splitlines()[1])
+    assert first["root"].startswith(str(mirror))
+    tree.run("results/mine/captions.jsonl", "--delete-all-output", config=in_place)
+    assert [a.stat().st_mtime_ns for a in archives] == [status.st_mtime_ns for status in before]
