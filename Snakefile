@@ -1,4 +1,4 @@
-"""panocap: from photos to the tables of "Panoptic Segmentation-Based Attention for Image Captioning"."""
+# panocap: from photos to the tables of "Panoptic Segmentation-Based Attention for Image Captioning".
 
 from snakemake.utils import min_version
 
@@ -20,10 +20,10 @@ include: "workflow/rules/results.smk"
 
 
 rule all:
+    default_target: True
     input:
         "results/table1.csv",
         "results/table3.csv",
-    default_target: True
 
 
 onsuccess:

@@ -21,10 +21,8 @@ def expand(images: Input | Iterable[Input]) -> Iterator[Input]:
     if isinstance(images, str | os.PathLike | Image.Image | np.ndarray):
         images = [images]
     for image in images:
-        folder = (
-            isinstance(image, str | os.PathLike) and image and Path(image).is_dir() and Path(image)
-        )
-        if folder and (names := sorted(walk(folder))):
+        folder = Path(image) if isinstance(image, str | os.PathLike) and image else None
+        if folder and (names := sorted(walk(folder))):  # A file or an empty folder has none.
             yield from (folder / name for name in names)
         else:
             yield image

@@ -1,8 +1,7 @@
-"""Quick checks before the long work.
-
-A check's tracked settings are a part of those of the jobs that wait for it. So it is repeated only
-when they are, and never makes them run again.
-"""
+# Quick checks before the long work.
+#
+# A check's tracked settings are a part of those of the jobs that wait for it. So it is repeated only
+# when they are, and never makes them run again.
 
 
 rule check_machine:
@@ -22,7 +21,12 @@ rule check_machine:
         gpu=GPUS,
     params:
         job=job(None, depends=PHOTO_CHECKSUMS),
-        call=call(segmenters=[CONFIG.segmenters[name] for name in (CONFIG.regions.things, CONFIG.regions.stuff)], space=lambda w: space_needed()),
+        call=call(
+            segmenters=[
+                CONFIG.segmenters[name] for name in (CONFIG.regions.things, CONFIG.regions.stuff)
+            ],
+            space=lambda w: space_needed(),
+        ),
     shell:
         "{params.call} check_machine {params.job:q} {log:q}"
 

@@ -1,4 +1,4 @@
-"""The checked config, and how a rule calls its stage."""
+# The checked config, and how a rule calls its stage.
 
 import json
 import shlex
@@ -72,10 +72,15 @@ def call(**options):
 
     def command(wildcards, input, output):
         files = {
-            side: {name: paths if isinstance(paths, str) else list(paths) for name, paths in named.items()}
+            side: {
+                name: paths if isinstance(paths, str) else list(paths)
+                for name, paths in named.items()
+            }
             for side, named in (("input", input), ("output", output))
         }
-        values = {name: value(wildcards) if callable(value) else value for name, value in options.items()}
+        values = {
+            name: value(wildcards) if callable(value) else value for name, value in options.items()
+        }
         details = {
             "wildcards": [value for value in wildcards if value],
             "options": {"device": CONFIG.device, "save_seconds": CONFIG.save_seconds, **values},

@@ -1,4 +1,4 @@
-"""Photos, captions, words and splits."""
+# Photos, captions, words and splits.
 
 
 rule generate_demo:
@@ -11,9 +11,9 @@ rule generate_demo:
         f"{OUT}/logs/generate_demo.log",
     benchmark:
         f"{OUT}/benchmarks/generate_demo.tsv"
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     params:
         job=job("generate_demo", limit=DATA.limit),
         call=call(),
@@ -39,8 +39,20 @@ rule list_images:
         mem_mb=growing(4000 * SCALE),
         runtime=growing(60),
     params:
-        job=lambda w: job("list_images", READER, source=SOURCE, limit=None if w.part else DATA.limit, skip_bad=DATA.skip_bad_photos, depends=PHOTO_DIGEST),
-        call=call(index=lambda w: index_file(w.part), roots=lambda w: photo_roots(w.part), holdout=DATA.holdout, annotations={kind: in_place(kind) for kind in ("things", "stuff") if SOURCE == "own"}),
+        job=lambda w: job(
+            "list_images",
+            READER,
+            source=SOURCE,
+            limit=None if w.part else DATA.limit,
+            skip_bad=DATA.skip_bad_photos,
+            depends=PHOTO_DIGEST,
+        ),
+        call=call(
+            index=lambda w: index_file(w.part),
+            roots=lambda w: photo_roots(w.part),
+            holdout=DATA.holdout,
+            annotations={kind: in_place(kind) for kind in ("things", "stuff") if SOURCE == "own"},
+        ),
     shell:
         "{params.call} list_images {params.job:q} {log:q}"
 
@@ -148,9 +160,9 @@ rule summarise:
         f"{OUT}/logs/summarise.log",
     benchmark:
         f"{OUT}/benchmarks/summarise.tsv"
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     params:
         job=job("summarise"),
         call=call(),

@@ -1,4 +1,4 @@
-"""All that needs the network. These are local rules, so compute nodes can be offline."""
+# All that needs the network. These are local rules, so compute nodes can be offline.
 
 
 rule download:
@@ -11,9 +11,9 @@ rule download:
         f"{OUT}/logs/download/{{link}}/{{archive}}.log",
     benchmark:
         f"{OUT}/benchmarks/download/{{link}}/{{archive}}.tsv"
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     params:
         job=download_job,
         call=call(remote=lambda w: REMOTES[w.archive], store=STORE),
@@ -32,9 +32,9 @@ rule download_photos:
         f"{OUT}/logs/download_photos.log",
     benchmark:
         f"{OUT}/benchmarks/download_photos.tsv"
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     params:
         job=job(None, limit=DATA.limit),
         call=call(index=index_file(), base=catalogue.COCO_URL, folder=SINGLE_PHOTOS),
@@ -53,9 +53,9 @@ rule download_segmenter:
     benchmark:
         f"{OUT}/benchmarks/download_segmenter/{{segmenter}}.tsv"
     priority: 10
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     params:
         job=lambda w: job(None, names=weight_names(w)),
         call=call(),
@@ -74,9 +74,9 @@ rule download_backbone:
     benchmark:
         f"{OUT}/benchmarks/download_backbone/{{recipe}}.tsv"
     priority: 10
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     params:
         job=lambda w: job(None, recipe=CONFIG.features[w.recipe]),
         call=call(),

@@ -1,4 +1,4 @@
-"""Which regions, features and runs the config asks for, and what each of them depends on."""
+# Which regions, features and runs the config asks for, and what each of them depends on.
 
 from panocap.files import digest
 
@@ -73,7 +73,9 @@ def segment_job(wildcards):
 
 def annotation_files(kind):
     if not files_for(kind):
-        sys.exit(f"Error: data.{kind} names no masks. Name some, or use a segmenter and predicted boxes.")
+        sys.exit(
+            f"Error: data.{kind} names no masks. Name some, or use a segmenter and predicted boxes."
+        )
     return files_for(kind)
 
 
@@ -83,7 +85,9 @@ def regions_file(kind, shard, part=""):
 
 
 def dense_inputs(wildcards):
-    if CONFIG.dense.boxes == "predicted" or (CONFIG.dense.boxes == "auto" and not files_for("things")):
+    if CONFIG.dense.boxes == "predicted" or (
+        CONFIG.dense.boxes == "auto" and not files_for("things")
+    ):
         return [regions_file("things", shard) for shard in SHARDS]
     return [f"{OUT}/masks/things.jsonl"]
 
@@ -94,7 +98,9 @@ def stores(wildcards):
     kinds = {"stuff" if view == "stuff" else "things" for head in method.attend for view in head}
     part = "test2014/" if wildcards.get("split") == "test2014" else ""
     folder = f"{OUT}/{part}features/{method.recipe}"
-    return [f"{folder}/{kind}/{shard}.zarr" for kind in sorted(kinds, reverse=True) for shard in SHARDS]
+    return [
+        f"{folder}/{kind}/{shard}.zarr" for kind in sorted(kinds, reverse=True) for shard in SHARDS
+    ]
 
 
 def model_module(wildcards):

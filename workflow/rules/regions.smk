@@ -1,4 +1,4 @@
-"""From pixels to regions, and from regions to features."""
+# From pixels to regions, and from regions to features.
 
 
 rule fit_light:
@@ -23,7 +23,17 @@ rule fit_light:
         runtime=growing(60),
         gpu=GPUS,
     params:
-        job=lambda w: job("fit_light", READER, source=SOURCE, holdout=DATA.holdout, encoder=segmenter_settings(w).encoder, encoder_size=segmenter_settings(w).encoder_size, settings=CONFIG.fit_light, precision=CONFIG.precision, depends=[PHOTO_DIGEST, SPLIT_DIGEST]),
+        job=lambda w: job(
+            "fit_light",
+            READER,
+            source=SOURCE,
+            holdout=DATA.holdout,
+            encoder=segmenter_settings(w).encoder,
+            encoder_size=segmenter_settings(w).encoder_size,
+            settings=CONFIG.fit_light,
+            precision=CONFIG.precision,
+            depends=[PHOTO_DIGEST, SPLIT_DIGEST],
+        ),
         call=call(index=index_file(), roots=photo_roots()),
     shell:
         "{params.call} fit_light {params.job:q} {log:q}"
@@ -63,9 +73,9 @@ rule merge_stuff:
         f"{OUT}/{{part}}logs/merge_stuff/{{segmenter}}/{{shard}}.log",
     benchmark:
         f"{OUT}/{{part}}benchmarks/merge_stuff/{{segmenter}}/{{shard}}.tsv"
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     params:
         job=job("merge_stuff", min_area=CONFIG.regions.min_stuff_area),
         call=call(),
@@ -94,7 +104,13 @@ rule extract_features:
         runtime=growing(30 if GPUS else 240 * SCALE),
         gpu=GPUS,
     params:
-        job=lambda w: job("extract_features", recipe=CONFIG.features[w.recipe], kind=w.kind, shard=[int(w.shard), len(SHARDS)], precision=CONFIG.precision),
+        job=lambda w: job(
+            "extract_features",
+            recipe=CONFIG.features[w.recipe],
+            kind=w.kind,
+            shard=[int(w.shard), len(SHARDS)],
+            precision=CONFIG.precision,
+        ),
         call=call(),
     shell:
         "{params.call} extract_features {params.job:q} {log:q}"

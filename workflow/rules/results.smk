@@ -1,11 +1,13 @@
-"""Captions, their scores, and the tables."""
+# Captions, their scores, and the tables.
 
 
 rule predict:
     """Caption one split by beam search."""
     input:
         model=f"{OUT}/models/{{method}}/seed{{seed}}/{{stage}}.safetensors",
-        captions=lambda w: f"{OUT}/submission/{w.split}.jsonl" if "2014" in w.split else f"{OUT}/captions.jsonl",
+        captions=lambda w: (
+            f"{OUT}/submission/{w.split}.jsonl" if "2014" in w.split else f"{OUT}/captions.jsonl"
+        ),
         stores=stores,
     output:
         predictions=f"{OUT}/predictions/{{method}}/seed{{seed}}/{{stage}}.{{split}}.json",
@@ -24,7 +26,13 @@ rule predict:
         runtime=growing(60),
         gpu=GPUS,
     params:
-        job=lambda w: job("predict", model_module(w), decoding=METHODS[w.method].decoding, split="val" if w.split == "val" else "test", precision=CONFIG.precision),
+        job=lambda w: job(
+            "predict",
+            model_module(w),
+            decoding=METHODS[w.method].decoding,
+            split="val" if w.split == "val" else "test",
+            precision=CONFIG.precision,
+        ),
         call=call(),
     shell:
         "{params.call} predict {params.job:q} {log:q}"
@@ -64,9 +72,9 @@ rule score_dense:
         f"{OUT}/logs/score_dense/{{method}}/seed{{seed}}/{{stage}}.log",
     benchmark:
         f"{OUT}/benchmarks/score_dense/{{method}}/seed{{seed}}/{{stage}}.tsv"
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     params:
         job=job("score_dense"),
         call=call(),
@@ -85,11 +93,15 @@ rule tabulate:
         f"{OUT}/logs/tabulate/{{table}}.log",
     benchmark:
         f"{OUT}/benchmarks/tabulate/{{table}}.tsv"
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     params:
-        job=job("tabulate", dataset=CONFIG.name, rows=[(METHODS[key].name, stage) for key, stage in ROWS]),
+        job=job(
+            "tabulate",
+            dataset=CONFIG.name,
+            rows=[(METHODS[key].name, stage) for key, stage in ROWS],
+        ),
         call=call(),
     shell:
         "{params.call} tabulate {params.job:q} {log:q}"
@@ -99,7 +111,9 @@ rule list_submission:
     """List the photos that COCO's test server wants."""
     input:
         index=lambda w: files_for("captions" if w.split == "val2014" else "test_list")[0],
-        images=lambda w: f"{OUT}/images.jsonl" if w.split == "val2014" else f"{OUT}/test2014/images.jsonl",
+        images=lambda w: (
+            f"{OUT}/images.jsonl" if w.split == "val2014" else f"{OUT}/test2014/images.jsonl"
+        ),
     output:
         captions=f"{OUT}/submission/{{split}}.jsonl",
     log:
@@ -129,9 +143,9 @@ rule pack_submission:
         f"{OUT}/logs/pack_submission.log",
     benchmark:
         f"{OUT}/benchmarks/pack_submission.tsv"
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     params:
         job=job("pack_submission", method=CONFIG.compare[-1], official=OFFICIAL),
         call=call(),
@@ -149,9 +163,9 @@ rule publish:
         f"{OUT}/logs/publish/{{file}}.log",
     benchmark:
         f"{OUT}/benchmarks/publish/{{file}}.tsv"
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     params:
         job=job(None, depends=CONFIG.name),
         call=call(),

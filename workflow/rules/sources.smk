@@ -1,4 +1,4 @@
-"""Where the data set's files come from: the user's folder, the demo's generator, or a download."""
+# Where the data set's files come from: the user's folder, the demo's generator, or a download.
 
 from functools import cache
 
@@ -31,7 +31,9 @@ def in_place(role):
         named |= {"photos": [DATA.folder], "captions": [DATA.captions]}
     for path in named.get(role, []):
         if not Path(path).exists():
-            raise PanocapError(f"{path} does not exist. Correct the path under `data` in the config.")
+            raise PanocapError(
+                f"{path} does not exist. Correct the path under `data` in the config."
+            )
     if named.get(role) or DATA.source != "coco" or not DATA.folder:
         return named.get(role, [])
     return [str(path) for path in catalogue.find_in(Path(DATA.folder), role)]

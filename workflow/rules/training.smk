@@ -1,4 +1,4 @@
-"""The two stages of training, for each method and seed."""
+# The two stages of training, for each method and seed.
 
 
 rule train_xe:
