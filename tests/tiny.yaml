@@ -7,6 +7,6 @@ data: {source: demo, limit: {train: 24, val: 4, test: 12}}
 vocabulary: {min_count: 1}
 regions: {things: annotations, stuff: annotations, shards: 2}
 features: {default: {backbone: tiny}}
-decoder: {embedding: 16, hidden: 16, attention: 8, dropout: 0.1, standardise: true}
-xe: {epochs: 8, batch_images: 8, rate: 3.0e-2}
+decoder: {embedding: 32, hidden: 32, attention: 8, dropout: 0.1, standardise: true}
+xe: {epochs: 8, batch_images: 4, rate: 2.0e-2}
 scst: {epochs: 1, batch_images: 8}

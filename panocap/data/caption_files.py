@@ -25,7 +25,7 @@ _CAPTION = tuple(
 )
 _SPLIT = ("(data|dataset)?split", "(sub)?set", "partition")
 _PHOTO = r"\.(?:jpe?g|png|webp|heic|heif|avif|gif|bmp|tiff?)"
-_TOKEN_LINE = re.compile(r"(.+?)#\d+[ \t]+(.*)")
+_NOT_DATA = re.compile(r"^(```\w*|(//|#) [^,;\t\n]*)$", re.M)  # Code fences and comments.
 _ROWS_ABOVE_HEADER = 30
 
 
@@ -51,32 +51,24 @@ def read_rows(path: Path) -> list[Row]:
         sheets = ((f"sheet {name}, row", sheet) for name, sheet in workbook(path))
         rows = [row for unit, sheet in sheets for row in _table(sheet, unit)]
     else:
-        text = read_text(path)
+        text = _NOT_DATA.sub("", read_text(path))
         rows = list(_json(text, path) if re.match(r"\s*(\{|\[\s*[\[{\]])", text) else _plain(text))
     if not rows:
         raise PanocapError(
-            f"{path} has no captions that can be recognised. It needs a column named image with "
-            "each photo's file name, and one named caption. See docs/own-data.md."
+            f"{path} has no rows of photos and captions. It needs a column named image with each "
+            "photo's file name, one named caption, and rows below them. See docs/own-data.md."
         )
     return rows
 
 
 def _plain(text: str) -> Iterable[Row]:
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if any(re.match(rf"[^,;\t]+{_PHOTO}#\d+\s", line, re.I) for _, line in lines[:2]):
-        return (_token_row(number, line.strip()) for number, line in lines)
-    for has_header in (True, False):
+    # A Flickr token file is a table without a header. Some copies have a space for the tab.
+    text = re.sub(rf"(?im)^([^,;\t\n]+{_PHOTO}\S*#\d+) +(?![ \t])", "\\1\t", text)
+    for find_header in (_header, _implied_header):
         for delimiter in "\t;,|":
-            top = list(islice(delimited(text[:100_000], delimiter), _ROWS_ABOVE_HEADER))
-            if _header(top) if has_header else _starts_with_photo(top):
+            if find_header(list(islice(delimited(text[:100_000], delimiter), _ROWS_ABOVE_HEADER))):
                 return _table(list(delimited(text, delimiter)), "line", delimiter)
     return []
-
-
-def _token_row(number: int, line: str) -> Row:
-    if match := _TOKEN_LINE.fullmatch(f"{line} "):
-        return Row(f"line {number}", match[1], [match[2]])
-    return Row(f"line {number}", "", fault="it is not a photo's name, #n and a caption")
 
 
 def _columns(names: Sequence[str], patterns: Sequence[str]) -> list[int]:
@@ -92,14 +84,20 @@ def _header(sheet: Sheet) -> tuple[int, list[str]] | None:
     )
 
 
-def _starts_with_photo(sheet: Sheet) -> bool:
+def _implied_header(sheet: Sheet) -> tuple[int, list[str]] | None:
     """A table without a header is understood only if it is just photos and captions."""
-    first = next((cells for _, cells in sheet if any(cells)), [])
-    return len(first) == 2 and bool(re.fullmatch(rf"[^,;|\t]+{_PHOTO}\s*", first[0], re.I))
+    for number, cells in sheet[:_ROWS_ABOVE_HEADER]:
+        if any(re.search(_PHOTO, cell, re.I) for cell in cells):
+            names = [
+                "image" if re.fullmatch(rf"[^,;|\t]+{_PHOTO}(#\d+)?", cell, re.I) else cell and "caption"
+                for cell in map(str.strip, cells)
+            ]
+            return (number - 1, names) if sorted(filter(None, names)) == ["caption", "image"] else None
+    return None
 
 
 def _table(sheet: Sheet, unit: str, delimiter: str = "") -> Iterator[Row]:
-    header = _header(sheet) or ((0, ["image", "caption"]) if _starts_with_photo(sheet) else None)
+    header = _header(sheet) or _implied_header(sheet)
     if header is None:
         return
     top, names = header
@@ -123,7 +121,7 @@ def _table(sheet: Sheet, unit: str, delimiter: str = "") -> Iterator[Row]:
         cells = [*cells, *[""] * width]
         captions = [text for column in texts for text in _listed(cells[column])]
         part = cells[split[0]] if split else ""
-        yield Row(f"{unit} {number}", cells[image[0]], captions, part, fault=fault)
+        yield Row(f"{unit} {number}", re.sub(r"#\d+\s*$", "", cells[image[0]]), captions, part, fault=fault)
 
 
 def _listed(cell: str) -> list[str]:

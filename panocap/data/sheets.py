@@ -7,6 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from panocap.errors import PanocapError
@@ -54,10 +55,11 @@ def delimited(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
     if delimiter != "\t":
         return rows(skipinitialspace=True)
-    try:
-        return iter(list(rows(strict=True)))
-    except csv.Error:
-        return rows(quoting=csv.QUOTE_NONE)
+    with suppress(csv.Error):
+        quoted = list(rows(strict=True))
+        if not any("\n" in cell and "\t" in cell for _, row in quoted for cell in row):
+            return iter(quoted)
+    return rows(quoting=csv.QUOTE_NONE)
 
 
 def workbook(path: Path) -> Iterator[tuple[str, Sheet]]:

@@ -1,4 +1,5 @@
 import json
+import zipfile
 
 import openpyxl
 import pytest
@@ -23,6 +24,8 @@ FORMATS = {
     "bare": f"a.jpg\t{A}\nb.jpg\tA dog\nb.jpg\t一只狗\n",
     "lists": f'filename,captions\na.jpg,"{ESCAPED}"\nb.jpg,"{B}"\n',
     "flickr": f"a.jpg#0\t{A}\nb.jpg#0\tA dog\nb.jpg#1\t一只狗\n",
+    "spaced": f"My captions\n\na.jpg#0 {A}\nb.jpg#0 A dog\nb.jpg#1 一只狗\n",
+    "resaved": f'"{ESCAPED}","a.jpg#0"\nA dog,b.jpg#0\n一只狗,b.jpg#1\n',
     "lines": "\n".join(
         map(json.dumps, [{"file_name": "a.jpg", "text": A}, {"file_name": "b.jpg", "text": B}])
     ),
@@ -161,3 +164,14 @@ def test_annotated_photos_keep_the_orientation_of_their_masks(tmp_path):
         "own", DEFAULTS.data.limit, False, tmp_path / "c.csv", [tmp_path], HOLDOUT, masks, listed
     )
     assert [photo.load().size for photo in read_images(listed)] == [(40, 20), (20, 40), (20, 40)]
+
+
+def test_flickr8ks_own_token_file(samples, tmp_path):
+    with zipfile.ZipFile(samples / "flickr8k/Flickr8k_text.zip") as archive:
+        content = archive.read("Flickr8k.token.txt")
+    finder = Finder.over([samples / "flickr8k/Flickr8k_Dataset.zip"])
+    reading = understood(tmp_path / "tokens", content, finder)
+    wanted = [" ".join(line.split("\t")[1].split()) for line in content.decode().splitlines()]
+    assert [text for own in captions(reading).values() for text in own] == wanted
+    [note] = reading.notes
+    assert "there is no photo 2258277193_586949ec62.jpg.1" in note

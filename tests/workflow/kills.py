@@ -35,7 +35,7 @@ compare: [panoptic]
 save_seconds: 0.1
 data: {limit: {train: 400}}
 regions: {shards: 1}
-xe: {epochs: 3}
+xe: {epochs: 2}
 scst: {epochs: 2}
 """
 

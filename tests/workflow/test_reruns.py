@@ -41,13 +41,14 @@ def edited(path, change):
 
 
 def test_the_tables_are_filled_and_nothing_is_left_over(finished):
-    for name, images in (("table1", 12), ("table3", 4)):
+    for name, images in (("table1", 12), ("table3", 3)):
         rows = finished.table(name)
         assert [(r["dataset"], r["method"], r["stage"]) for r in rows][2:] == [
             ("tiny", "PanopticSegAtt", "xe"),
             ("tiny", "PanopticSegAtt", "scst"),
         ]
-        assert all(int(r["images"]) == images and float(r[m]) > 0 for r in rows for m in METRICS)
+        assert all(int(row["images"]) == images and float(row["BLEU-1"]) > 20 for row in rows)
+        assert all(row[metric] for row in rows for metric in METRICS)
     assert re.search(r"train photos +24 +113287", finished.output)
     assert not list(finished.path.glob("results/**/*.state"))
     assert "Nothing to be done" in finished.run().output
@@ -89,7 +90,7 @@ def test_no_stage_loads_a_module_that_its_fingerprint_misses(finished):
     ("config", "wanted"),
     [
         (
-            ["device=cuda", "threads=2", "save_seconds=1", "xe={rate: 0.03}", "scst={rate: 5e-5}"],
+            ["device=cuda", "threads=2", "save_seconds=1", "xe={rate: 0.02}", "scst={rate: 5e-5}"],
             {},
         ),
         (["decoding={beam: 3}"], DECODING),

@@ -1,6 +1,7 @@
 # The checked config, and how a rule calls its stage.
 
 import json
+import os
 import shlex
 import shutil
 import sys
@@ -47,16 +48,21 @@ wildcard_constraints:
 def interpreter():
     """The Python that runs Snakemake, or the rule's own, with this very panocap on its path."""
     package = Path(panocap.__file__).parent
-    folder = package.parent
     in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-    if in_conda and folder != Path(workflow.basedir):
-        # An installed panocap, without the packages installed beside it.
-        folder = Path(".snakemake/package").absolute()
-        if (folder / "panocap").resolve() != package.resolve():
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / "panocap").unlink(missing_ok=True)
-            (folder / "panocap").symlink_to(package)
-    variables = [f"PYTHONPATH={folder}", "PANOCAP_WEIGHTS=resources/weights"]
+    path = [os.environ.get("PYTHONPATH")]
+    if package.parent == Path(workflow.basedir):
+        path.insert(0, workflow.basedir)
+    elif in_conda:  # An installed panocap, without the packages that are installed beside it.
+        link = Path(".snakemake/package/panocap").absolute()
+        if link.resolve() != package.resolve():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(package)
+        path.insert(0, str(link.parent))
+    variables = [
+        f"PYTHONPATH={os.pathsep.join(filter(None, path))}",
+        f"PANOCAP_WEIGHTS={os.environ.get('PANOCAP_WEIGHTS', 'resources/weights')}",
+    ]
     return ["env", *variables, "python" if in_conda else sys.executable, "-P"]
 
 

@@ -45,13 +45,13 @@ rule list_images:
             source=SOURCE,
             limit=None if w.part else DATA.limit,
             skip_bad=DATA.skip_bad_photos,
-            depends=PHOTO_DIGEST,
+            depends=[PHOTO_DIGEST, any(OWN_MASKS.values())],
         ),
         call=call(
             index=lambda w: index_file(w.part),
             roots=lambda w: photo_roots(w.part),
             holdout=DATA.holdout,
-            annotations={kind: in_place(kind) for kind in ("things", "stuff") if SOURCE == "own"},
+            annotations=OWN_MASKS,
         ),
     shell:
         "{params.call} list_images {params.job:q} {log:q}"

@@ -68,6 +68,8 @@ def own_digests():
 
 
 PHOTO_DIGEST, SPLIT_DIGEST = checked(own_digests) if SOURCE == "own" else (None, None)
+# The user's masks decide whether their photos are turned upright.
+OWN_MASKS = {kind: files_for(kind) for kind in ("things", "stuff") if SOURCE == "own"}
 
 
 def photo_roots(part=""):

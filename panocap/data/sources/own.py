@@ -63,7 +63,7 @@ def understand(path: Path, finder: Finder | None, holdout: Holdout) -> Reading:
         photos[file or name].append(row)
     for rows in photos.values():
         name = rows[0].image.strip()
-        splits = {split: row.place for row in rows if (split := _SPLITS[row.split.strip().lower()])}
+        splits = {split: row.place for row in rows if (split := _SPLITS[_plain(row.split)])}
         if len(splits) > 1:
             places = " and ".join(f"{split} ({place})" for split, place in splits.items())
             reading.problems.append(f"{name} is in {places}; keep a photo in one split")
@@ -79,13 +79,17 @@ def _check(row: Row) -> None:
         raise PanocapError(row.fault)
     if not row.image.strip():
         raise PanocapError("it names no photo")
-    if row.split.strip().lower() not in _SPLITS:
+    if _plain(row.split) not in _SPLITS:
         raise PanocapError(f"the split is {row.split!r}; use train, val or test, or leave it empty")
     for caption in row.captions:
         if not isinstance(caption, str | int | float | None):
             raise PanocapError("a caption is not text")
         if len(str(caption)) > MAX_CAPTION_CHARACTERS:
             raise PanocapError(f"a caption has over {MAX_CAPTION_CHARACTERS:,} characters")
+
+
+def _plain(split: str) -> str:
+    return normalize("NFKC", split).lower().strip(" .\t\u200b")
 
 
 def _clean(caption: object) -> str:
