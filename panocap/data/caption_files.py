@@ -25,7 +25,8 @@ _CAPTION = tuple(
 )
 _SPLIT = ("(data|dataset)?split", "(sub)?set", "partition")
 _PHOTO = r"\.(?:jpe?g|png|webp|heic|heif|avif|gif|bmp|tiff?)"
-_NOT_DATA = re.compile(r"^(```\w*|(//|#) [^,;\t\n]*)$", re.M)  # Code fences and comments.
+# Comments above the data, and a code fence around it.
+_NOT_DATA = re.compile(r"\A(?:(?:```\w*|(?://|#) [^,;\t\n]*)\n)+|^```\s*\Z", re.M)
 _ROWS_ABOVE_HEADER = 30
 
 
@@ -51,7 +52,7 @@ def read_rows(path: Path) -> list[Row]:
         sheets = ((f"sheet {name}, row", sheet) for name, sheet in workbook(path))
         rows = [row for unit, sheet in sheets for row in _table(sheet, unit)]
     else:
-        text = _NOT_DATA.sub("", read_text(path))
+        text = _NOT_DATA.sub(lambda found: "\n" * found[0].count("\n"), read_text(path))
         rows = list(_json(text, path) if re.match(r"\s*(\{|\[\s*[\[{\]])", text) else _plain(text))
     if not rows:
         raise PanocapError(
@@ -86,13 +87,16 @@ def _header(sheet: Sheet) -> tuple[int, list[str]] | None:
 
 def _implied_header(sheet: Sheet) -> tuple[int, list[str]] | None:
     """A table without a header is understood only if it is just photos and captions."""
+
+    def name(cell: str) -> str:
+        is_photo = re.fullmatch(rf"[^,;|\t]+{_PHOTO}(#\d+)?", cell, re.I)
+        return "image" if is_photo else cell and "caption"
+
     for number, cells in sheet[:_ROWS_ABOVE_HEADER]:
         if any(re.search(_PHOTO, cell, re.I) for cell in cells):
-            names = [
-                "image" if re.fullmatch(rf"[^,;|\t]+{_PHOTO}(#\d+)?", cell, re.I) else cell and "caption"
-                for cell in map(str.strip, cells)
-            ]
-            return (number - 1, names) if sorted(filter(None, names)) == ["caption", "image"] else None
+            names = [name(cell.strip()) for cell in cells]
+            fits = sorted(filter(None, names)) == ["caption", "image"]
+            return (number - 1, names) if fits else None
     return None
 
 
@@ -103,25 +107,27 @@ def _table(sheet: Sheet, unit: str, delimiter: str = "") -> Iterator[Row]:
     top, names = header
     image, texts, split = (_columns(names, kind) for kind in (_IMAGE, _CAPTION, _SPLIT))
     width = max(column for column, name in enumerate(names, 1) if name.strip())
+    # If the one caption column is the last, delimiters without quotes can only belong to it.
+    open_ended = texts == [len(names) - 1] and delimiter in (",", ";", "|")
     for number, cells in sheet:
         if number <= top or cells == names or not any(cell.strip() for cell in cells):
             continue
-        fault = ""
-        if delimiter and any(
-            re.search(rf"\n.*{_PHOTO}\"?{re.escape(delimiter)}", c, re.I) for c in cells
-        ):
-            fault = "a quote opens here and is not closed, so it swallows the next lines"
-        elif delimiter and any(cell.strip() for cell in cells[width:]):
-            fault = (
-                f"it has more cells than the header; put quotes around a caption with {delimiter!r}"
-            )
-            if texts == [width - 1] and len(names) == width and delimiter != "\t":
-                # The last column is the caption, so that is where the delimiters belong.
-                cells, fault = [*cells[: width - 1], f"{delimiter} ".join(cells[width - 1 :])], ""
+        if open_ended and any(cells[width:]):
+            cells = [*cells[: width - 1], f"{delimiter} ".join(cells[width - 1 :])]
         cells = [*cells, *[""] * width]
+        name = re.sub(r"#\d+\s*$", "", cells[image[0]])
         captions = [text for column in texts for text in _listed(cells[column])]
-        part = cells[split[0]] if split else ""
-        yield Row(f"{unit} {number}", re.sub(r"#\d+\s*$", "", cells[image[0]]), captions, part, fault=fault)
+        fault = _bad_quoting(cells, width, delimiter) if delimiter else ""
+        yield Row(f"{unit} {number}", name, captions, cells[split[0]] if split else "", fault=fault)
+
+
+def _bad_quoting(cells: list[str], width: int, delimiter: str) -> str:
+    next_row = rf"\n.*{_PHOTO}\"?{re.escape(delimiter)}"
+    if any("\n" in cell and re.search(next_row, cell, re.I) for cell in cells):
+        return "a quote opens here and is not closed, so it swallows the next lines"
+    if any(cell.strip() for cell in cells[width:]):
+        return f"it has more cells than the header; put quotes around a caption with {delimiter!r}"
+    return ""
 
 
 def _listed(cell: str) -> list[str]:

@@ -49,7 +49,12 @@ class Model(nn.Module):
 
     PER_WORD: tuple[str, ...]  # The weights that have a row for each word.
 
+    def expect_words(self, counts: Tensor) -> None:
+        """Start at these frequencies, or the LSTMs saturate to learn them and stall for epochs."""
+        raise NotImplementedError
+
     def standardise_on(self, batch: Batch) -> None:
+        """Centre and scale all later features by the statistics of these."""
         raise NotImplementedError
 
     def start(self, batch: Batch) -> State:

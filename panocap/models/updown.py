@@ -41,6 +41,8 @@ class UpDown(Model):
         self.overall_gates = nn.Linear(embedding, 4 * hidden)
         self.attention_gates = nn.Linear(hidden + embedding + hidden, 4 * hidden, bias=False)
         self.language_gates = nn.Linear(heads * embedding + hidden + hidden, 4 * hidden)
+        for gates in (self.overall_gates, self.attention_gates, self.language_gates):
+            nn.init.uniform_(gates.weight, -(hidden**-0.5), hidden**-0.5)  # As nn.LSTMCell does.
         self.dropout = nn.Dropout(sizes.dropout)
         self.output = nn.Linear(hidden, words)  # W_h
 
@@ -48,6 +50,9 @@ class UpDown(Model):
         """Each head's views and layers. With shared attention, one layer serves them all."""
         layers: Iterable[Any] = zip(self.attend, self.embed_regions, cycle(self.attentions))
         return iter(layers)
+
+    def expect_words(self, counts: Tensor) -> None:
+        self.output.bias.data.copy_(((counts + 1) / (counts + 1).sum()).log())
 
     def standardise_on(self, batch: Batch) -> None:
         self.embed_overall.fit(batch.overall)

@@ -53,6 +53,7 @@ def _start(
         transfer(old, file, Path(start_from))
         return file
     file = ModelFile.new(architecture, vocabulary, bank.width, bank.recipe)
+    file.model.expect_words(corpus.word_counts(vocabulary))
     if architecture.decoder.standardise:
         stride = len(corpus.train) // _PHOTOS_TO_STANDARDISE_ON + 1
         file.model.standardise_on(bank.batch(corpus.train[::stride]))
