@@ -88,6 +88,8 @@ features:
     weights: null
     max_side: 640
     pooling: weighted
+    crop: null
+    cells: 7
 
 decoder:
   embedding: 1000
@@ -97,10 +99,20 @@ decoder:
   shared_attention: false
   standardise: false
 
+show_attend_tell:
+  coverage: 0.33
+  expected_share: 0.5
+  reinforce: 0.1
+  baseline_decay: 0.9
+  entropy: 0.002
+
 xe:
   epochs: 50
+  keep_best: cider
+  patience: null
   batch_images: 100
   captions_per_image: 5
+  bucket_by_length: false
   max_words: 16
   rate: 5.0e-4
   rate_decay: 0.8
@@ -116,6 +128,8 @@ xe:
 
 scst:
   epochs: 50
+  keep_best: cider
+  patience: null
   batch_images: 100
   samples: 5
   baseline: greedy
@@ -132,6 +146,7 @@ decoding:
   max_words: 16
   length_penalty: 0
   suppress_unknown: true
+  location: likeliest
 
 # Each inner list of `attend` is one attention head.
 methods:
@@ -139,3 +154,7 @@ methods:
   instance: {name: InstanceSegAtt, model: updown, attend: [[things]]}
   panoptic_single: {name: PanopticSegAtt (w/o Dual-Attend), model: updown, attend: [[things, stuff]]}
   panoptic: {name: PanopticSegAtt, model: updown, attend: [[things], [stuff]]}
+  grid: {name: GridAtt, model: updown, attend: [[grid]], self_critical: false}
+  encoder_decoder: {name: Encoder-Decoder, model: show_tell, attend: [], self_critical: false}
+  soft: {name: Soft-Attention, model: soft_attention, attend: [[grid]], self_critical: false}
+  hard: {name: Hard-Attention, model: hard_attention, attend: [[grid]], self_critical: false}

@@ -28,6 +28,7 @@ from panocap.features.pooling import KIND_OF, photo_features
 from panocap.hardware import Hardware, choose
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.file import ModelFile, views_of
+from panocap.regions.grid import grid_cells
 from panocap.regions.merge import merge_stuff
 from panocap.regions.region import Region
 from panocap.regions.segmenter import load_segmenter
@@ -48,7 +49,7 @@ class Candidate:
 @dataclass(frozen=True)
 class Segment:
     label: str
-    kind: str  # "things" or "stuff"
+    kind: str  # "things", "stuff" or "grid"
     box: list[float]  # x0, y0, x1, y1 in the pixels of the upright photo.
     mask: dict[str, Any]  # COCO's run-length form. It spans the photo, at a size of its own.
 
@@ -108,8 +109,8 @@ class Captioner:
         if not Path(path).is_file():
             raise PanocapError(f"There is no model file {path}. Check the path.")
         file = ModelFile.read(Path(path))
-        kinds = {KIND_OF[view] for view in views_of(file.architecture)}
-        segmenters = {kind: _segmenter(file, kind, segmenter, path) for kind in sorted(kinds)}
+        kinds = sorted(file.recipe["segmenters"])
+        segmenters = {kind: _segmenter(file, kind, segmenter, path) for kind in kinds}
         return cls(file, segmenters, choose(device, precision))
 
     def caption(self, images: Input | Iterable[Input], **options: Any) -> list[Result]:
@@ -151,7 +152,9 @@ class Captioner:
         }
         if "stuff" in regions:
             regions["stuff"] = merge_stuff(regions["stuff"], self._min_stuff_area)
-        features = photo_features(self._backbone(picture), regions, self._recipe.pooling)
+        if "grid" in views_of(self._file.architecture):
+            regions["grid"] = grid_cells(picture.size, self._recipe)
+        features = photo_features(self._backbone(picture), regions, self._recipe)
         return _Seen(picture.info["size"], regions, features)
 
     def _describe(
@@ -185,7 +188,7 @@ def _attended(
         scale = np.tile(np.divide(photo.size, region.mask["size"][::-1]), 2)
         box = (scale * region.box).round(1).tolist()
         segments.append(Segment(region.label, region.kind, box, region.mask))
-    table = np.concatenate(list(weights.values()), 1).astype(float).round(4).tolist()
+    table = np.concatenate([np.zeros((len(words), 0)), *weights.values()], 1).round(4).tolist()
     return segments, [Word(*pair) for pair in zip(words, table, strict=True)]
 
 

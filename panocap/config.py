@@ -34,7 +34,7 @@ class Holdout(Section):
 
 
 class Data(Section):
-    source: Literal["coco", "demo", "own"]
+    source: Literal["coco", "flickr8k", "flickr30k", "demo", "own"]
     folder: str | None
     captions: str | None
     things: Paths
@@ -112,6 +112,8 @@ class Recipe(Section):
     weights: str | None
     max_side: Annotated[int, Field(ge=32)]
     pooling: Literal["weighted", "literal"]
+    crop: Annotated[int, Field(ge=32)] | None
+    cells: PositiveInt
 
 
 class Decoder(Section):
@@ -123,8 +125,18 @@ class Decoder(Section):
     standardise: bool
 
 
+class ShowAttendTell(Section):
+    coverage: NonNegative
+    expected_share: Share
+    reinforce: NonNegative
+    baseline_decay: Share
+    entropy: NonNegative
+
+
 class Schedule(Section):
     epochs: PositiveInt
+    keep_best: Literal["cider", "bleu4"]
+    patience: PositiveInt | None
     batch_images: PositiveInt
     max_words: PositiveInt
     rate: Positive
@@ -137,6 +149,7 @@ class Schedule(Section):
 
 class CrossEntropy(Schedule):
     captions_per_image: PositiveInt
+    bucket_by_length: bool
     label_smoothing: Share
     sampling_step: Share
     sampling_every: PositiveInt
@@ -154,17 +167,19 @@ class Decoding(Section):
     max_words: PositiveInt
     length_penalty: NonNegative
     suppress_unknown: bool
+    location: Literal["likeliest", "sample", "expected"]
 
 
-Head = Annotated[list[Literal["boxes", "things", "stuff"]], Field(min_length=1)]
+Head = Annotated[list[Literal["boxes", "things", "stuff", "grid"]], Field(min_length=1)]
 
 
 class Architecture(Section):
     """What a model file must say for its network to be built again."""
 
-    model: Literal["updown"]
-    attend: Annotated[list[Head], Field(min_length=1)]
+    model: Literal["updown", "soft_attention", "hard_attention", "show_tell"]
+    attend: list[Head]
     decoder: Decoder
+    show_attend_tell: ShowAttendTell | None = None  # For that paper's two models.
 
 
 class Method(Architecture):
@@ -195,6 +210,7 @@ class Config(Section):
     fit_light: Fit
     features: dict[Key, Recipe]
     decoder: Decoder
+    show_attend_tell: ShowAttendTell
     xe: CrossEntropy
     scst: SelfCritical
     decoding: Decoding

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from PIL import Image
 from torch import Tensor, nn
 
 from panocap.errors import PanocapError, some
+from panocap.hardware import Hardware
+from panocap.linear import Linear
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -24,18 +27,41 @@ def resized(picture: Image.Image, scale: float, stride: int = 1) -> Image.Image:
 
 
 def as_input(
-    picture: Image.Image,
+    pictures: Sequence[Image.Image],
     device: torch.device,
     mean: Sequence[float] = IMAGENET_MEAN,
     std: Sequence[float] = IMAGENET_STD,
 ) -> Tensor:
-    """[1, 3, height, width], channels last in memory."""
-    pixels = torch.from_numpy(np.array(picture)).to(device)[None] / 255
+    """[n, 3, height, width], channels last in memory."""
+    pixels = torch.from_numpy(np.array(pictures)).to(device) / 255
     return ((pixels - pixels.new_tensor(mean)) / pixels.new_tensor(std)).permute(0, 3, 1, 2)
 
 
-def frozen(network: Any, device: torch.device) -> Any:
-    return network.eval().requires_grad_(False).to(device, memory_format=torch.channels_last)
+def frozen(network: Any, hardware: Hardware) -> Any:
+    """Ready to run, without gradients, under `hardware.autocast()`."""
+    network.eval().requires_grad_(False)
+    for layer in network.modules():
+        if hardware.precision == "bf16" and isinstance(layer, nn.Conv2d | nn.Linear):
+            layer.bfloat16()  # Or autocast would convert them again for every photo.
+        elif type(layer) is nn.Linear:
+            layer.__class__ = Linear
+    return network.to(hardware.device, memory_format=torch.channels_last)
+
+
+def fold_batch_norms(network: Any) -> Any:
+    """Merge each norm into the convolution that is listed before it, which saves a pass over a map.
+
+    For plain ResNets only. In other networks, the layer before need not be the one that feeds it.
+    """
+    for parent in list(network.modules()):
+        for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and type(norm).__name__.endswith("BatchNorm2d"):
+                statistics = norm.running_mean, norm.running_var, getattr(norm, "eps", 1e-5)
+                conv.weight, conv.bias = nn.utils.fuse_conv_bn_weights(
+                    conv.weight, conv.bias, *statistics, norm.weight, norm.bias
+                )
+                setattr(parent, name, nn.Identity())
+    return network
 
 
 def from_transformers(auto_class: str, folder: Path) -> Any:

@@ -1,14 +1,16 @@
 """From Snakemake's merged YAML to checked settings, before any job starts."""
 
+from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
 from pydantic import ValidationError
 
-from panocap.config import Config, Raw, Segmenter
+from panocap.config import Config, Method, Raw, Recipe, Segmenter
 from panocap.errors import PanocapError, bullets
 
 _OVERRIDABLE = ("decoder", "xe", "scst", "decoding")
+_SHOW_ATTEND_TELL = ("soft_attention", "hard_attention")
 _FINDS = {"deeplab": {"stuff"}}  # Other kinds of segmenter find both.
 
 
@@ -47,7 +49,9 @@ def _inherit(raw: Raw) -> Raw:
         for key, method in methods.items():
             if isinstance(method, dict):
                 method.setdefault("name", key)
-                method.update({s: over(raw.get(s), method.get(s, {})) for s in _OVERRIDABLE})
+                extra = ["show_attend_tell"] * (method.get("model") in _SHOW_ATTEND_TELL)
+                for section in (*_OVERRIDABLE, *extra):
+                    method[section] = over(raw.get(section), method.get(section, {}))
     return raw
 
 
@@ -89,7 +93,9 @@ def _conflicts(config: Config) -> list[str]:
         key: config.methods[key] for key in config.compare if expect("compare", key, "methods")
     }
     for key, method in methods.items():
-        expect(f"methods.{key}.recipe", method.recipe, "features")
+        if expect(f"methods.{key}.recipe", method.recipe, "features"):
+            faults = _method_faults(method, config.features[method.recipe])
+            problems += [f"methods.{key}.{fault}" for fault in faults]
     for kind in ("things", "stuff"):
         name = getattr(config.regions, kind)
         if expect(f"regions.{kind}", name, "segmenters") and kind not in finds(
@@ -104,11 +110,25 @@ def _conflicts(config: Config) -> list[str]:
     if data.source == "own":
         missing = [key for key in ("folder", "captions") if not getattr(data, key)]
         problems += [f"data.{key}: your own data needs this path" for key in missing]
-    elif data.captions:
-        problems.append("data.captions: it is read only with data.source: own")
+    elif data.captions and data.source != "flickr30k":
+        problems.append("data.captions: it is read only with data.source: own or flickr30k")
+    if data.source == "flickr30k" and not data.folder:
+        problems.append("data.folder: Flickr30k cannot be downloaded, so name your copy's photos")
     if data.holdout.val + data.holdout.test >= 1:
         problems.append("data.holdout: val and test leave no photos for training")
     return problems
+
+
+def _method_faults(method: Method, recipe: Recipe) -> Iterator[str]:
+    heads = len(method.attend)
+    if method.model == "show_tell" and heads:
+        yield "attend: show_tell has no attention, so this must be []"
+    if method.model in _SHOW_ATTEND_TELL and heads != 1:
+        yield f"attend: {method.model} has one head, such as [[grid]]"
+    if method.model == "updown" and not heads:
+        yield "attend: updown needs a head, such as [[things]]"
+    if recipe.crop and any(view != "grid" for head in method.attend for view in head):
+        yield f"recipe: {method.recipe} crops the photo, which regions span; set its crop to null"
 
 
 def finds(segmenter: Segmenter) -> set[str]:

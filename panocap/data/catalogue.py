@@ -10,9 +10,10 @@ from panocap.errors import PanocapError
 
 COCO_URL = "https://s3.amazonaws.com/images.cocodataset.org"
 _KARPATHY_URL = "https://cs.stanford.edu/people/karpathy/deepimagesent"
+_FLICKR8K_URL = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
 
 # By path, which is the same at the official site and in a mirror.
-ARCHIVES = {
+COCO_ARCHIVES = {
     path: Remote(f"{COCO_URL if '/' in path else _KARPATHY_URL}/{path}", checksum, size)
     for path, size, checksum in (
         (
@@ -52,8 +53,16 @@ ARCHIVES = {
         ),
     )
 }
+FLICKR8K_ARCHIVES = {
+    path: Remote(f"{_FLICKR8K_URL}/{path}", checksum, size)
+    for path, size, checksum in (
+        ("Flickr8k_Dataset.zip", 1115419746, "md5:f18a1e2920de5bd84dae7cf08ec78978"),
+        ("Flickr8k_text.zip", 2340801, "md5:bf6c1abcb8e4a833b7f922104de18627"),
+    )
+}
+ARCHIVES = COCO_ARCHIVES | FLICKR8K_ARCHIVES
 
-ROLES = {
+_COCO_ROLES = {
     "photos": ["zips/train2014.zip", "zips/val2014.zip"],
     "captions": ["caption_datasets.zip"],
     "things": ["annotations/annotations_trainval2014.zip"],
@@ -61,9 +70,17 @@ ROLES = {
     "test_photos": ["zips/test2014.zip"],
     "test_list": ["annotations/image_info_test2014.zip"],
 }
+# The archives that each data set has for each role.
+ROLES = {
+    "coco": _COCO_ROLES,
+    "demo": _COCO_ROLES,
+    "flickr8k": {"photos": ["Flickr8k_Dataset.zip"], "captions": ["Flickr8k_text.zip"]},
+    "flickr30k": {"captions": ["caption_datasets.zip"]},
+    "own": {},
+}
 
 # The other forms in which people keep each role's files. The 2017 release has the same photos.
-_KEPT_AS = {
+_COCO_KEPT_AS = {
     "photos": [["train2014", "val2014"], ["train2017", "val2017"]],
     "captions": [["dataset_coco.json"]],
     "things": [
@@ -75,11 +92,21 @@ _KEPT_AS = {
     "test_photos": [["test2014"]],
     "test_list": [["image_info_test2014.json"]],
 }
+_KEPT_AS = {
+    "coco": _COCO_KEPT_AS,
+    "flickr8k": {
+        "photos": [["Flicker8k_Dataset"], ["Flickr8k_Dataset"]],
+        "captions": [["Flickr8k_text"]],
+    },
+    "flickr30k": {"captions": [["dataset_flickr30k.json"]]},
+}
 _SUBFOLDERS = ("", "images", "zips", "annotations", "caption_datasets")
 
 
-def find_in(folder: Path, role: str) -> list[Path]:
-    """A role's files in an existing COCO folder, zipped or not. Empty unless all are there."""
+def find_in(folder: Path, role: str, source: str = "coco") -> list[Path]:
+    """A role's files in an existing copy, zipped or not. Empty unless all are there."""
+    if role not in _KEPT_AS.get(source, {}):
+        return []
     if not folder.is_dir():
         raise PanocapError(f"data.folder: {folder} is not a folder. Correct the path.")
 
@@ -87,7 +114,7 @@ def find_in(folder: Path, role: str) -> list[Path]:
         places = (folder / sub / f"{name}{end}" for end in ("", ".zip") for sub in _SUBFOLDERS)
         return next((place for place in places if place.exists()), None)
 
-    for names in (*_KEPT_AS[role], [Path(path).name for path in ROLES[role]]):
+    for names in (*_KEPT_AS[source][role], [Path(path).name for path in ROLES[source][role]]):
         found = [path for path in map(find, names) if path]
         if len(found) == len(names):
             return found

@@ -78,6 +78,12 @@ def _working_size(size: tuple[int, int]) -> tuple[int, int]:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
+def centre_square(size: tuple[int, int]) -> tuple[float, float, float, float]:
+    """The box that is left of a photo by ImageNet's crop: 224 pixels from a short side of 256."""
+    x, y, half = size[0] / 2, size[1] / 2, min(size) * 224 / 256 / 2
+    return x - half, y - half, x + half, y + half
+
+
 def read_ahead(load: Callable[[T], U], items: Iterable[T], threads: int = 2) -> Iterator[U]:
     """`map` in threads, a few items ahead, so that decoding overlaps with the networks."""
     with ThreadPoolExecutor(threads) as pool:

@@ -1,7 +1,9 @@
 """Frozen networks that turn a photo into a map of feature vectors."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from panocap.config import Recipe
+from panocap.data.pictures import centre_square, read_ahead
 from panocap.data.weights import locate
 from panocap.errors import PanocapError
 from panocap.files import read_json
@@ -18,6 +21,7 @@ from panocap.networks import (
     IMAGENET_MEAN,
     IMAGENET_STD,
     as_input,
+    fold_batch_norms,
     from_transformers,
     frozen,
     load_strictly,
@@ -25,11 +29,12 @@ from panocap.networks import (
 )
 
 _TORCHVISION = "torchvision/"
+_WINDOW = 64  # On a GPU, photos of like shape are batched from among this many.
 
 
 @dataclass(frozen=True)
 class _Network:
-    forward: Callable[[Tensor], Tensor]  # [1, 3, H, W] -> [1, D, H / stride, W / stride]
+    forward: Callable[[Tensor], Tensor]  # [n, 3, H, W] -> [n, D, H / stride, W / stride]
     stride: int
     mean: Sequence[float] = IMAGENET_MEAN
     std: Sequence[float] = IMAGENET_STD
@@ -38,16 +43,37 @@ class _Network:
 class Backbone:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         self.recipe, self.hardware = recipe, hardware
-        self.network = _load(recipe, hardware.device)
+        self.network = _load(recipe, hardware)
+        self.window = _WINDOW if hardware.device.type == "cuda" else 1
+
+    def __call__(self, picture: Image.Image) -> Tensor:
+        """[D, rows, columns]"""
+        return self._forward([self._sized(picture)])[0]
+
+    def maps(self, pictures: Iterable[Image.Image]) -> Iterator[Tensor]:
+        """Each picture's map. Only equal shapes share a batch, so no padding reaches a feature."""
+        sized = read_ahead(self._sized, pictures)
+        while window := list(islice(sized, self.window)):
+            alike = defaultdict(list)
+            for picture in window:
+                alike[picture.size].append(picture)
+            maps = {size: iter(self._forward(batch)) for size, batch in alike.items()}
+            yield from (next(maps[picture.size]) for picture in window)
+
+    def _sized(self, picture: Image.Image) -> Image.Image:
+        if crop := self.recipe.crop:
+            picture = picture.resize(
+                (crop, crop), Image.Resampling.BICUBIC, centre_square(picture.size)
+            )
+        scale = min(1, self.recipe.max_side / max(picture.size))
+        return resized(picture, scale, self.network.stride)
 
     @torch.inference_mode()
-    def __call__(self, picture: Image.Image) -> Tensor:
-        """[D, rows, columns]. Photos go one at a time, so padding never reaches a feature."""
+    def _forward(self, pictures: list[Image.Image]) -> Tensor:
         network = self.network
-        picture = resized(picture, min(1, self.recipe.max_side / max(picture.size)), network.stride)
-        pixels = as_input(picture, self.hardware.device, network.mean, network.std)
+        pixels = as_input(pictures, self.hardware.device, network.mean, network.std)
         with self.hardware.autocast():
-            return network.forward(pixels)[0].float()
+            return network.forward(pixels).float()
 
 
 def weights_of(recipe: Recipe) -> str | None:
@@ -65,38 +91,39 @@ def weights_of(recipe: Recipe) -> str | None:
         raise PanocapError(f"torchvision has no {recipe.backbone}. Correct the backbone.") from None
 
 
-def _load(recipe: Recipe, device: torch.device) -> _Network:
+def _load(recipe: Recipe, hardware: Hardware) -> _Network:
     name = weights_of(recipe)
     if name is None:
-        return _tiny(device)
+        return _tiny(hardware)
     path = locate(name)
     if recipe.backbone.startswith(_TORCHVISION):
-        return _torchvision(recipe.backbone.removeprefix(_TORCHVISION), path, device)
+        return _torchvision(recipe.backbone.removeprefix(_TORCHVISION), path, hardware)
     config = read_json(path / "config.json")
-    return (_timm if "architecture" in config else _transformers)(path, config, device)
+    return (_timm if "architecture" in config else _transformers)(path, config, hardware)
 
 
-def _tiny(device: torch.device) -> _Network:
+def _tiny(hardware: Hardware) -> _Network:
     """Fixed, untrained filters. They tell colours and textures apart and need no download."""
     network = nn.Sequential(nn.Conv2d(3, 64, 4, 4, bias=False), nn.ReLU(), nn.AvgPool2d(4))
     filters = torch.sin(torch.arange(64 * 3 * 16, dtype=torch.float64) ** 2).view(64, 3, 4, 4)
     network.load_state_dict({"0.weight": (filters / 4 + filters[:, :, :1, :1]) / 8})
-    return _Network(frozen(network, device), stride=16)
+    return _Network(frozen(network, hardware), stride=16)
 
 
-def _torchvision(name: str, path: Path, device: torch.device) -> _Network:
+def _torchvision(name: str, path: Path, hardware: Hardware) -> _Network:
     from torchvision.models import VGG, ResNet, get_model
 
     model = get_model(name)
     load_strictly(model, path)
     if isinstance(model, ResNet):
-        return _Network(frozen(nn.Sequential(*list(model.children())[:-2]), device), stride=32)
+        trunk = nn.Sequential(*list(fold_batch_norms(model).children())[:-2])
+        return _Network(frozen(trunk, hardware), stride=32)
     if isinstance(model, VGG):  # The last convolution, before its pooling.
-        return _Network(frozen(model.features[:-1], device), stride=16)
+        return _Network(frozen(model.features[:-1], hardware), stride=16)
     raise PanocapError(f"Of torchvision, ResNets and VGGs are backbones. For {name}, use timm's.")
 
 
-def _timm(folder: Path, config: Any, device: torch.device) -> _Network:
+def _timm(folder: Path, config: Any, hardware: Hardware) -> _Network:
     import timm
 
     name = f"local-dir:{folder}"
@@ -104,7 +131,9 @@ def _timm(folder: Path, config: Any, device: torch.device) -> _Network:
         model = timm.create_model(name, pretrained=True, dynamic_img_size=True)
     except TypeError:
         model = timm.create_model(name, pretrained=True)
-    model = frozen(model, device)
+    model = frozen(
+        fold_batch_norms(model) if type(model) is timm.models.ResNet else model, hardware
+    )
     last = model.feature_info[-1]
 
     def forward(pixels: Tensor) -> Tensor:
@@ -117,9 +146,9 @@ def _timm(folder: Path, config: Any, device: torch.device) -> _Network:
     return _Network(forward, last["reduction"], settings["mean"], settings["std"])
 
 
-def _transformers(folder: Path, config: Any, device: torch.device) -> _Network:
+def _transformers(folder: Path, config: Any, hardware: Hardware) -> _Network:
     model = from_transformers("AutoModel", folder)
-    model = frozen(getattr(model, "vision_model", model), device)
+    model = frozen(getattr(model, "vision_model", model), hardware)
     has_patches = hasattr(model.config, "patch_size") and not hasattr(model.config, "depths")
     stride = model.config.patch_size if has_patches else 32
     options = {"interpolate_pos_encoding": True} if has_patches else {}
@@ -134,7 +163,7 @@ def _transformers(folder: Path, config: Any, device: torch.device) -> _Network:
 
 
 def _as_map(output: Tensor, pixels: Tensor, stride: int) -> Tensor:
-    """Lay a transformer's [1, tokens, D] out as a map. Class and register tokens come first."""
+    """Lay a transformer's [n, tokens, D] out as a map. Class and register tokens come first."""
     if output.ndim == 4:
         return output
     rows, columns = pixels.shape[2] // stride, pixels.shape[3] // stride

@@ -1,4 +1,4 @@
-"""The features of many photos, held in memory and handed out in batches."""
+"""The features of many photos, handed out in batches. Those of regions are held in memory."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from torch import Tensor
 
 from panocap.errors import PanocapError, some
 from panocap.features.pooling import GLOBAL
-from panocap.features.store import Store, open_store
+from panocap.features.store import RAW_VIEW, Store, open_store
+from panocap.features.stream import Stream
 from panocap.formats import Json
 from panocap.models.base import Batch, Vectors
 
@@ -20,6 +21,11 @@ class _View:
     vectors: Tensor  # [all regions, D] float16
     starts: np.ndarray  # [photos]
     counts: np.ndarray  # [photos]
+
+    def take(self, photos: np.ndarray) -> tuple[Tensor, np.ndarray]:
+        counts = self.counts[photos]
+        rows = torch.from_numpy(_ranges(self.starts[photos], counts))
+        return self.vectors[rows.to(self.vectors.device, non_blocking=True)], counts
 
 
 class Bank:
@@ -41,27 +47,30 @@ class Bank:
             )
 
     def batch(self, photos: np.ndarray) -> Batch:
-        def take(view: _View) -> Vectors:
-            counts = view.counts[photos]
-            rows = torch.from_numpy(_ranges(view.starts[photos], counts))
-            vectors = view.vectors[rows.to(view.vectors.device, non_blocking=True)]
+        def take(view: _View | Stream) -> Vectors:
+            vectors, counts = view.take(photos)
             return Vectors(vectors.to(self.device, non_blocking=True).float(), counts)
 
         return _as_batch({name: take(view) for name, view in self.views.items()})
 
+    def prefetch(self, photos: np.ndarray) -> None:
+        if isinstance(stream := self.views.get(RAW_VIEW), Stream):
+            stream.prefetch(photos)
+
     def batches(self, photos: np.ndarray, size: int = 100) -> Iterator[Batch]:
         return (self.batch(photos[start : start + size]) for start in range(0, len(photos), size))
 
-    def _gather(self, stores: list[Store], view: str, ids: Sequence[str]) -> _View:
+    def _gather(self, stores: list[Store], view: str, ids: Sequence[str]) -> _View | Stream:
         """Copy the wanted rows store by store, so that they are never in memory twice."""
         position = {id: place for place, id in enumerate(ids)}
         starts, counts = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int64)
-        plan, total = [], 0
+        plan, homes, total = [], {}, 0
         for store in (store for store in stores if store.has(view)):
             wanted = [row for row, id in enumerate(store.ids) if id in position]
             if not wanted:
                 continue
             places = [position.pop(store.ids[row]) for row in wanted]
+            homes |= {place: (store, row) for place, row in zip(places, wanted, strict=True)}
             offsets = store.offsets(view)
             counts[places] = sizes = np.diff(offsets)[wanted]
             starts[places] = total + np.cumsum(sizes) - sizes
@@ -73,6 +82,8 @@ class Bank:
                 f"{some(position)}. They belong to other data: delete them and run again."
             )
         home = self.device if _fits(2 * total * self.width, self.device) else "cpu"
+        if view == RAW_VIEW and home == "cpu" and ids:
+            return Stream([homes[place] for place in range(len(ids))], self.device.type == "cuda")
         vectors = torch.empty(total, self.width, dtype=torch.float16, device=home)
         for store, start, rows in plan:
             vectors[start : start + len(rows)] = torch.from_numpy(store.vectors(view)[rows])
@@ -105,7 +116,7 @@ def _shared_recipe(stores: list[Store]) -> Json:
                 f"{store.path} was made with other settings than the stores beside it. "
                 "Delete it and run again."
             )
-    return {"features": features, "segmenters": segmenters}
+    return {"features": features, "segmenters": {k: s for k, s in segmenters.items() if s}}
 
 
 def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:

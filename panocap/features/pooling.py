@@ -5,31 +5,38 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from panocap.config import Recipe
 from panocap.errors import PanocapError
 from panocap.regions.region import Region
 
 GLOBAL = "global"
 # What is pooled from each kind of region. Boxes and masks come from the same detections.
-VIEWS = {"things": ("boxes", "things"), "stuff": ("stuff",)}
+VIEWS = {"things": ("boxes", "things"), "stuff": ("stuff",), "grid": ("grid",)}
 KIND_OF = {view: kind for kind, views in VIEWS.items() for view in views}
 
 
 def photo_features(
-    features: Tensor, regions: Mapping[str, Sequence[Region]], pooling: str
+    features: Tensor, regions: Mapping[str, Sequence[Region]], recipe: Recipe
 ) -> dict[str, np.ndarray]:
     """A [regions, D] array for each view of each kind in `regions`, and the [1, D] global mean.
 
-    They are rounded to float16 here, so that live features equal stored ones.
+    The grid needs no regions: its cells come row by row.
+    All are rounded to float16 here, so that live features equal stored ones.
     """
     grid = features.shape[1], features.shape[2]
     vectors = {GLOBAL: features.mean((1, 2))[None]}
     for kind, members in regions.items():
+        if kind == "grid":
+            vectors[kind] = functional.adaptive_avg_pool2d(features, recipe.cells).flatten(1).T
+            continue
         for view in VIEWS[kind]:
             cover = box_cover if view == "boxes" else mask_cover
             weights = np.array([cover(region, *grid) for region in members], np.float32)
-            vectors[view] = pool(features, torch.from_numpy(weights).view(-1, *grid), pooling)
-    rounded = {view: vector.half().cpu().numpy() for view, vector in vectors.items()}
+            shares = torch.from_numpy(weights).view(-1, *grid)
+            vectors[view] = pool(features, shares, recipe.pooling)
+    rounded = {view: vector.half().contiguous().cpu().numpy() for view, vector in vectors.items()}
     if not all(np.isfinite(array).all() for array in rounded.values()):
         raise PanocapError("The backbone's output is not finite in float16. Check its weights.")
     return rounded

@@ -1,5 +1,6 @@
 """The Zarr feature store. Each view is flat float16 `vectors` with per-photo `offsets`."""
 
+import io
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from panocap.files import read_json, replacing
 from panocap.formats import Format, Json
 
 FORMAT = Format("feature store", 1)
+# This view is one uncompressed chunk with a checksum per photo, so that any photo is one read.
+RAW_VIEW = "grid"
 _ROWS_PER_CHUNK = 256
 
 
@@ -34,6 +37,15 @@ class Store:
 
     def offsets(self, view: str) -> np.ndarray:
         return self._read(f"{view}/offsets")
+
+    def photo_checksums(self) -> np.ndarray:
+        return self._read(f"{RAW_VIEW}/crc32")
+
+    def open_raw(self) -> io.FileIO:
+        try:
+            return io.FileIO(self.path / RAW_VIEW / "vectors/c/0/0")
+        except FileNotFoundError:
+            raise FORMAT.damaged(self.path, "its vectors are missing") from None
 
     def _read(self, name: str) -> np.ndarray:
         try:
@@ -57,7 +69,10 @@ def write_store(
             vectors = np.concatenate(photos) if photos else np.zeros((0, 1), np.float16)
             offsets = np.cumsum([0, *map(len, photos)], dtype=np.int64)
             width = vectors.shape[1]
-            for name, array in ((f"{view}/vectors", vectors), (f"{view}/offsets", offsets)):
+            arrays = {f"{view}/vectors": vectors, f"{view}/offsets": offsets}
+            if view == RAW_VIEW:
+                arrays[f"{view}/crc32"] = np.array([zlib.crc32(p.data) for p in photos], np.int64)
+            for name, array in arrays.items():
                 _write_array(group, name, array)
                 checksums[name] = zlib.crc32(array.data)
         group.attrs.update(
@@ -69,7 +84,10 @@ def _write_array(group: Any, name: str, array: np.ndarray) -> None:
     """All chunks go into one file, since clusters limit how many files a user may have."""
     rest = array.shape[1:]
     rows = (len(array) // _ROWS_PER_CHUNK + 1) * _ROWS_PER_CHUNK
-    layout = {"chunks": (_ROWS_PER_CHUNK, *rest), "shards": (rows, *rest)}
+    layout: Json = {"chunks": (_ROWS_PER_CHUNK, *rest), "shards": (rows, *rest)}
+    if name == f"{RAW_VIEW}/vectors":
+        chunk = (max(1, len(array)), *rest)
+        layout = {"chunks": chunk, "compressors": None, "config": {"write_empty_chunks": True}}
     group.create_array(name, shape=array.shape, dtype=array.dtype, **layout)[:] = array
 
 

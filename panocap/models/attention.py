@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from panocap.linear import Linear
 from panocap.models.base import Vectors
 
 
@@ -19,32 +21,35 @@ class Memory:
     index: Tensor  # [photos, slots]: each slot's row in `values`.
     padding: Tensor  # [photos, slots]
 
+    def read(self, photo: Tensor, weights: Tensor) -> Tensor:
+        """Eq. 10: the [rows, d] sums under [rows, slots] weights, with no copy of the values."""
+        return functional.embedding_bag(
+            self.index[photo], self.values, per_sample_weights=weights, mode="sum"
+        )
+
 
 class Attention(nn.Module):
     def __init__(self, values: int, query: int, hidden: int) -> None:
         super().__init__()
-        self.key = nn.Linear(values, hidden)  # W_av
-        self.query = nn.Linear(query, hidden, bias=False)  # W_ah
+        self.key = Linear(values, hidden)  # W_av
+        self.query = Linear(query, hidden, bias=False)  # W_ah
         self.score = nn.Linear(hidden, 1, bias=False)  # W_a
 
     def remember(self, views: Sequence[Vectors]) -> Memory:
         """The work that is the same for every word. A photo's slots hold its views in order."""
-        values = torch.cat([view.flat for view in views])
-        values = torch.cat([values, values.new_zeros(1, values.shape[1])])
+        padding = views[0].flat.new_zeros(1, views[0].flat.shape[1])
+        values = torch.cat([*(view.flat for view in views), padding])
         owner = np.concatenate([np.repeat(np.arange(len(v.counts)), v.counts) for v in views])
         counts = np.sum([view.counts for view in views], 0)
         slots = np.full((len(counts), max(1, counts.max())), len(owner))
         slots[np.arange(slots.shape[1]) < counts[:, None]] = np.argsort(owner, kind="stable")
         index = torch.from_numpy(slots).to(values.device, non_blocking=True)
         keys = self.key(values).index_select(0, index.flatten()).unflatten(0, index.shape)
-        return Memory(values, keys, index, index == len(owner))
+        return Memory(values.float(), keys, index, index == len(owner))
 
-    def forward(self, memory: Memory, photo: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
-        """The [rows, d] context and the [rows, slots] weights."""
-        keys = memory.keys.index_select(0, photo)
-        scores = self.score(torch.tanh(keys + self.query(query)[:, None]))[..., 0].float()  # Eq. 8
+    def forward(self, memory: Memory, photo: Tensor, query: Tensor) -> Tensor:
+        """The [rows, slots] weights."""
+        hidden = memory.keys.index_select(0, photo).add_(self.query(query)[:, None])
+        scores = self.score(hidden.tanh_())[..., 0].float()  # Eq. 8
         # Not -inf: a photo without regions then attends to padding, and its context is zero.
-        weights = scores.masked_fill(memory.padding[photo], -1e30).softmax(1)  # Eq. 9
-        # Eq. 10. Spread over all of the batch's regions, it is one product and copies no values.
-        spread = weights.new_zeros(len(photo), len(memory.values))
-        return spread.scatter_add(1, memory.index[photo], weights) @ memory.values, weights
+        return scores.masked_fill(memory.padding[photo], -1e30).softmax(1)  # Eq. 9

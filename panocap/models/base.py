@@ -1,6 +1,7 @@
 """What every model takes and offers, so that one training loop and one search serve them all."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ class Vectors:
 @dataclass(frozen=True)
 class Batch:
     overall: Tensor  # [photos, D]: the mean of each photo's feature map.
-    views: dict[str, Vectors]  # "boxes", "things", "stuff"
+    views: dict[str, Vectors]  # "boxes", "things", "stuff", "grid"
 
     def __len__(self) -> int:
         return len(self.overall)
@@ -33,25 +34,42 @@ class State:
     recurrent: tuple[Tensor, ...]  # Each [rows, ...].
     memory: Any
     attention: tuple[Tensor, ...] = ()  # Of the last step. Per head, [rows, most regions].
+    chosen: Tensor | None = None  # Of the last step: the log-probability of a sampled location.
 
     def select(self, rows: Tensor | slice) -> "State":
         """Keep, repeat or reorder rows."""
         recurrent = tuple(tensor[rows] for tensor in self.recurrent)
-        return replace(self, photo=self.photo[rows], recurrent=recurrent, attention=())
+        return State(self.photo[rows], recurrent, self.memory)
 
     def repeat(self, times: int) -> "State":
         rows = torch.arange(len(self.photo) * times, device=self.photo.device)
         return self.select(rows // times)
 
 
+@dataclass(frozen=True)
+class Trace:
+    """A model's reading of captions, step by step. Rows are longest first, and only drop off."""
+
+    losses: Sequence[Tensor]  # Each [rows]: the cross-entropy of the step's words.
+    states: Sequence[State]
+
+    def per_caption(self, steps: Sequence[Tensor]) -> Tensor:
+        """Sum a [rows, ...] tensor of each step."""
+        return nn.utils.rnn.pad_sequence(list(steps)).sum(1)
+
+
 class Model(nn.Module):
     """`start` once, then `step` per word. `logits` is apart, so as to run once for all steps."""
 
-    PER_WORD: tuple[str, ...]  # The weights that have a row for each word.
+    PER_WORD = ("embed_word.weight", "output.weight", "output.bias")  # These have a row per word.
+    embed_word: nn.Embedding
+    dropout: nn.Dropout
+    output: nn.Linear
+    location = "likeliest"  # Where hard attention looks when it is not training.
 
     def expect_words(self, counts: Tensor) -> None:
         """Start at these frequencies, or the LSTMs saturate to learn them and stall for epochs."""
-        raise NotImplementedError
+        self.output.bias.data.copy_(((counts + 1) / (counts + 1).sum()).log())
 
     def standardise_on(self, batch: Batch) -> None:
         """Centre and scale all later features by the statistics of these."""
@@ -66,5 +84,9 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def logits(self, output: Tensor) -> Tensor:
-        """[rows, words], in float32."""
-        raise NotImplementedError
+        """[rows, words], in float32 (Eq. 2)."""
+        return self.output(self.dropout(output)).float()
+
+    def loss(self, trace: Trace) -> Tensor:
+        """What cross-entropy training lowers: unless a model says more, the mean per token."""
+        return torch.cat(list(trace.losses)).mean()

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from panocap.config import Decoding
 from panocap.data.vocabulary import END
+from panocap.linear import one_batch
 from panocap.models.base import Batch, Model
 from panocap.models.rollout import next_word
 
@@ -21,8 +22,10 @@ class Hypothesis:
 
 
 @torch.inference_mode()
+@one_batch()
 def beam_search(model: Model, batch: Batch, settings: Decoding) -> list[list[Hypothesis]]:
     """Up to `beam` captions per photo, best first. Unfinished ones come after finished ones."""
+    model.location = settings.location
     state = model.start(batch)
     photos, device = len(batch), state.photo.device
     words = torch.full((photos, 1, 1), END, device=device)  # [photos, beams, 1 + position]
@@ -67,6 +70,7 @@ def _best(steps: list[tuple[Tensor, Tensor]], settings: Decoding) -> list[list[H
 
 
 @torch.inference_mode()
+@one_batch()
 def attention_of(
     model: Model, batch: Batch, attend: Sequence[Sequence[str]], captions: list[list[int]]
 ) -> list[dict[str, np.ndarray]]:

@@ -13,22 +13,19 @@ import torch
 from torch import Tensor, nn
 
 from panocap.config import Architecture
+from panocap.linear import Linear
 from panocap.models.attention import Attention
 from panocap.models.base import Batch, Model, State
-from panocap.models.embedding import FeatureEmbedding
+from panocap.models.layers import FeatureEmbedding, gates, lstm
 
 
 class UpDown(Model):
-    PER_WORD = ("embed_word.0.weight", "output.weight", "output.bias")
-
     def __init__(self, architecture: Architecture, features: int, words: int) -> None:
         super().__init__()
         sizes, self.attend = architecture.decoder, architecture.attend
         embedding, hidden, heads = sizes.embedding, sizes.hidden, len(self.attend)
 
-        self.embed_word = nn.Sequential(
-            nn.Embedding(words, embedding), nn.ReLU(), nn.Dropout(sizes.dropout)
-        )
+        self.embed_word = nn.Embedding(words, embedding)
         self.embed_overall = FeatureEmbedding(features, embedding, sizes.dropout)
         self.embed_regions = nn.ModuleList(
             FeatureEmbedding(features, embedding, sizes.dropout) for _ in self.attend
@@ -37,22 +34,17 @@ class UpDown(Model):
             Attention(embedding, hidden, sizes.attention)
             for _ in range(1 if sizes.shared_attention else heads)
         )
-        # Each LSTM's four gates. The global feature's share in Eq. 6 is the same for every word.
-        self.overall_gates = nn.Linear(embedding, 4 * hidden)
-        self.attention_gates = nn.Linear(hidden + embedding + hidden, 4 * hidden, bias=False)
-        self.language_gates = nn.Linear(heads * embedding + hidden + hidden, 4 * hidden)
-        for gates in (self.overall_gates, self.attention_gates, self.language_gates):
-            nn.init.uniform_(gates.weight, -(hidden**-0.5), hidden**-0.5)  # As nn.LSTMCell does.
+        # The global feature's share in Eq. 6 is the same for every word, so it has its own layer.
+        self.overall_gates = gates(embedding, hidden)
+        self.attention_gates = gates(hidden + embedding + hidden, hidden, bias=False)
+        self.language_gates = gates(heads * embedding + hidden + hidden, hidden)
         self.dropout = nn.Dropout(sizes.dropout)
-        self.output = nn.Linear(hidden, words)  # W_h
+        self.output = Linear(hidden, words)  # W_h
 
     def heads(self) -> Iterator[tuple[Sequence[str], FeatureEmbedding, Attention]]:
         """Each head's views and layers. With shared attention, one layer serves them all."""
         layers: Iterable[Any] = zip(self.attend, self.embed_regions, cycle(self.attentions))
         return iter(layers)
-
-    def expect_words(self, counts: Tensor) -> None:
-        self.output.bias.data.copy_(((counts + 1) / (counts + 1).sum()).log())
 
     def standardise_on(self, batch: Batch) -> None:
         self.embed_overall.fit(batch.overall)
@@ -72,22 +64,12 @@ class UpDown(Model):
     def step(self, state: State, word: Tensor) -> tuple[Tensor, State]:
         h1, c1, h2, c2 = state.recurrent
         overall, heads = state.memory
-        x1 = torch.cat([h2, self.embed_word(word), h1], 1)  # Eq. 6
-        h1, c1 = _lstm(overall.index_select(0, state.photo) + self.attention_gates(x1), c1)
-        contexts, weights = zip(
-            *(attention(memory, state.photo, h1) for attention, memory in heads), strict=True
-        )
-        h2, c2 = _lstm(self.language_gates(torch.cat([*contexts, h1, h2], 1)), c2)  # Eq. 7, 19
-        return h2, replace(state, recurrent=(h1, c1, h2, c2), attention=weights)
-
-    def logits(self, output: Tensor) -> Tensor:
-        return self.output(self.dropout(output)).float()  # Eq. 2
-
-
-def _lstm(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-    write, keep, candidate, show = gates.chunk(4, 1)
-    cell = keep.sigmoid() * cell + write.sigmoid() * candidate.tanh()
-    return show.sigmoid() * cell.tanh(), cell
+        x1 = torch.cat([h2, self.dropout(self.embed_word(word).relu()), h1], 1)  # Eq. 6
+        h1, c1 = lstm(overall.index_select(0, state.photo) + self.attention_gates(x1), c1)
+        alphas = [attention(memory, state.photo, h1) for attention, memory in heads]
+        contexts = [m.read(state.photo, a) for (_, m), a in zip(heads, alphas, strict=True)]
+        h2, c2 = lstm(self.language_gates(torch.cat([*contexts, h1, h2], 1)), c2)  # Eq. 7, 19
+        return h2, replace(state, recurrent=(h1, c1, h2, c2), attention=tuple(alphas))
 
 
 build = UpDown

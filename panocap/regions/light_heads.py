@@ -33,7 +33,7 @@ def scale_for(picture: Image.Image, size: int) -> float:
 
 class Encoder:
     def __init__(self, name: str, size: int, hardware: Hardware) -> None:
-        self.model = frozen(from_transformers("AutoModel", locate(name)), hardware.device)
+        self.model = frozen(from_transformers("AutoModel", locate(name)), hardware)
         self.size, self.hardware = size, hardware
         self.width = 2 * self.model.config.hidden_size
 
@@ -43,7 +43,7 @@ class Encoder:
         patch = self.model.config.patch_size
         picture = resized(picture, scale_for(picture, self.size), patch)
         with self.hardware.autocast():
-            pixels = as_input(picture, self.hardware.device)
+            pixels = as_input([picture], self.hardware.device)
             layers = self.model(pixels, output_hidden_states=True).hidden_states
             chosen = (layers[-1], layers[(len(layers) - 1) * 3 // 4])
             tokens = torch.cat([self.model.layernorm(layer)[0] for layer in chosen], 1).float()

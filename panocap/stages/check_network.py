@@ -30,6 +30,6 @@ def run(
             log.info(f"in a portrait, it finds: {some(labels, 10) or 'nothing'}")
         if recipe:
             features = Backbone(recipe, hardware)(picture)
-            photo_features(features, {}, recipe.pooling)
+            photo_features(features, {}, recipe)
             log.info(f"for a portrait, its map is {' x '.join(map(str, features.shape))}")
     write_text(passed, "passed\n")

@@ -1,4 +1,4 @@
-"""Pool a backbone's features under one shard's things or stuff, into one Zarr store."""
+"""Pool a backbone's features under one shard's things, stuff or grid, into one Zarr store."""
 
 from itertools import islice
 from pathlib import Path
@@ -23,22 +23,23 @@ def run(
     shard: tuple[int, int],
     precision: Precision,
     images: Path,
-    regions: Path,
     device: str,
     state: Path,
     store: Path,
+    regions: Path | None = None,
 ) -> None:
     photos, journal = read_images(images, *shard), Journal(state / "features")
-    ids, found = [photo.id for photo in photos], dict(read_regions(regions, kind))
+    ids = [photo.id for photo in photos]
+    found = dict(read_regions(regions, kind)) if regions else {id: [] for id in ids}
     if list(found) != ids:
         raise PanocapError(f"{regions} is not of the photos in {images}. Delete it and run again.")
     with claim(device, precision) as hardware:
-        backbone = Backbone(recipe, hardware)
-        rest = islice(found.values(), journal.count, None)
-        work = zip(rest, pictures(photos[journal.count :]), strict=True)
-        for members, picture in track(work, "photos", len(photos), journal.count):
-            journal.append(save(photo_features(backbone(picture), {kind: members}, recipe.pooling)))
+        maps = Backbone(recipe, hardware).maps(pictures(photos[journal.count :]))
+        work = zip(islice(found.values(), journal.count, None), maps, strict=True)
+        for members, features in track(work, "photos", len(photos), journal.count):
+            journal.append(save(photo_features(features, {kind: members}, recipe)))
     pooled = [load(item) for item in journal]
     views = {view: [photo[view] for photo in pooled] for view in (GLOBAL, *VIEWS[kind])}
-    made = {"features": recipe.model_dump(), "kind": kind, "segmenter": read_recipe(regions)}
+    segmenter = read_recipe(regions) if regions else None
+    made = {"features": recipe.model_dump(), "kind": kind, "segmenter": segmenter}
     write_store(store, ids, views, made | {"precision": hardware.precision})

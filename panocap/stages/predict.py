@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from panocap.config import Decoding, Precision
 from panocap.data.entries import read_captions
@@ -32,6 +33,7 @@ def run(
     entries, file = read_captions(captions, split), ModelFile.read(model)
     attend = file.architecture.attend
     records: list[Json] = []
+    torch.manual_seed(0)  # Hard attention may sample.
     with claim(device, precision) as hardware, hardware.autocast():
         bank = Bank(stores, [e.id for e in entries], views_of(file.architecture), hardware.device)
         bank.check_recipe(file.recipe, model)

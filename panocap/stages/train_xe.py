@@ -14,7 +14,7 @@ from panocap.training.corpus import Corpus
 from panocap.training.cross_entropy import CrossEntropy
 from panocap.training.loop import Files, Trainer
 
-_PHOTOS_TO_STANDARDISE_ON = 5000
+_PHOTOS_TO_STANDARDISE_ON = 2000
 
 
 def run(

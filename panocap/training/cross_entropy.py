@@ -7,8 +7,10 @@ from torch.nn import functional
 
 from panocap.config import CrossEntropy as Settings
 from panocap.data.vocabulary import END, Vocabulary
-from panocap.models.base import Batch, Model
+from panocap.linear import one_batch
+from panocap.models.base import Batch, Model, Trace
 from panocap.models.rollout import draw
+from panocap.training.batches import Step, by_length, by_photo
 from panocap.training.corpus import Corpus
 
 
@@ -16,28 +18,26 @@ class CrossEntropy:
     def __init__(self, corpus: Corpus, vocabulary: Vocabulary, settings: Settings) -> None:
         self.corpus, self.vocabulary, self.settings = corpus, vocabulary, settings
 
-    def __call__(
-        self, model: Model, photos: np.ndarray, epoch: int, random: np.random.Generator
-    ) -> dict[str, Tensor]:
+    def plan(self, random: np.random.Generator) -> list[Step]:
+        settings = self.settings
+        group = by_length if settings.bucket_by_length else by_photo
+        return group(self.corpus, settings.batch_images, settings.captions_per_image, random)
+
+    def __call__(self, model: Model, step: Step, epoch: int) -> dict[str, Tensor]:
         settings = self.settings
         captions = [
             # A caption that is cut gets no END, which would teach stopping in mid-phrase.
             [[*self.vocabulary.encode(tokens), END][: settings.max_words] for tokens in chosen]
-            for chosen in (self._choose(photo, random) for photo in photos)
+            for chosen in step.captions
         ]
         sampling = min(
             epoch // settings.sampling_every * settings.sampling_step, settings.sampling_max
         )
-        batch = self.corpus.bank.batch(photos)
+        batch = self.corpus.bank.batch(step.photos)
         return {"loss": caption_loss(model, batch, captions, sampling, settings.label_smoothing)}
 
-    def _choose(self, photo: int, random: np.random.Generator) -> list[str]:
-        tokens = self.corpus.entries[photo].tokens
-        return [
-            tokens[i] for i in random.permutation(len(tokens))[: self.settings.captions_per_image]
-        ]
 
-
+@one_batch()
 def caption_loss(
     model: Model,
     batch: Batch,
@@ -45,7 +45,7 @@ def caption_loss(
     sampling: float = 0,
     smoothing: float = 0,
 ) -> Tensor:
-    """The mean loss per token of each photo's captions.
+    """The model's loss on each photo's captions.
 
     With chance `sampling`, a row reads a word that the model drew instead of the true one.
     """
@@ -64,16 +64,18 @@ def caption_loss(
     state = model.start(batch).select(to_device(torch.tensor([photo for photo, _ in rows])))
     word = torch.full_like(state.photo, END)
     outputs: list[Tensor] = []
-    for target in flat.split([len(step) for step in targets]):
+    states, sizes = [], [len(step) for step in targets]
+    for target in flat.split(sizes):
         state, word = state.select(slice(len(target))), word[: len(target)]
         if sampling and outputs:
             chosen = to_device(torch.nonzero(torch.rand(len(word)) < sampling)[:, 0])
-            # Not under no_grad: autocast would keep its copy of the weights, without gradients.
-            drawn = draw(model.logits(outputs[-1][chosen]).log_softmax(1))
+            with torch.no_grad():
+                drawn = draw(model.logits(outputs[-1][chosen]).log_softmax(1))
             word = word.index_copy(0, chosen, drawn)
         output, state = model.step(state, word)
         outputs.append(output)
+        states.append(state)
         word = target
-    return functional.cross_entropy(
-        model.logits(torch.cat(outputs)), flat, label_smoothing=smoothing
-    )
+    logits = model.logits(torch.cat(outputs))
+    losses = functional.cross_entropy(logits, flat, reduction="none", label_smoothing=smoothing)
+    return model.loss(Trace(losses.split(sizes), states))

@@ -1,11 +1,11 @@
 """The training loop, for every model and both objectives."""
 
-import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import zip_longest
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -16,13 +16,19 @@ from panocap.hardware import Hardware
 from panocap.models.base import Model
 from panocap.models.file import ModelFile
 from panocap.progress import Progress, log
+from panocap.training.batches import Step
 from panocap.training.corpus import Corpus
 from panocap.training.history import write_history
 from panocap.training.resume import Run
 from panocap.training.validation import Validation
 
-# Takes the model, a batch's photos, the epoch from 0 and a generator. Returns at least "loss".
-Objective = Callable[[Model, np.ndarray, int, np.random.Generator], dict[str, Tensor]]
+
+class Objective(Protocol):
+    def plan(self, random: np.random.Generator) -> list[Step]:
+        """An epoch's steps. Every epoch has as many."""
+
+    def __call__(self, model: Model, step: Step, epoch: int) -> dict[str, Tensor]:
+        """The "loss", and any other figures to report. Epochs count from 0."""
 
 
 @dataclass(frozen=True)
@@ -44,30 +50,33 @@ class Trainer:
     files: Files
 
     def __post_init__(self) -> None:
-        self.model, self.photos = self.file.model.to(self.hardware.device), self.corpus.train
+        self.model = self.file.model.to(self.hardware.device)
         self.validate = Validation(self.corpus, self.file.vocabulary, self.schedule.max_words)
 
     def train(self, stage: str) -> None:
         """Train, or go on training, and leave the best epoch's weights in the model file."""
-        run = Run(self.model, self._optimiser())
-        per_epoch = math.ceil(len(self.photos) / self.schedule.batch_images)
+        run, per_epoch = Run(self.model, self.optimiser()), len(self.plan(0))
         steps = per_epoch * self.schedule.epochs
         if self.files.state.exists():
             run.load(self.files.state)
             log.info(f"resuming after {run.step:,} of {steps:,} steps")
         elif start := self.file.training.get("val_cider"):
             log.info(f"starting from val_cider {start:.3f}")
-        log.info(f"training on {len(self.photos):,} photos, in {per_epoch:,} steps an epoch")
+        log.info(f"training on {len(self.corpus.train):,} photos, in {per_epoch:,} steps an epoch")
         progress, saved = Progress("steps", steps, run.step), time.monotonic()
-        while run.step < steps:
-            epoch, position = divmod(run.step, per_epoch)
-            self._step(run, epoch, position)
-            progress.advance()
-            if position == per_epoch - 1:
-                self._end_epoch(run, epoch + 1, per_epoch, progress.time_left())
-            if run.step == steps or time.monotonic() - saved >= self.files.save_seconds:
-                run.save(self.files.state)
-                saved = time.monotonic()
+        while not self._finished(run):
+            epoch, first = divmod(run.step, per_epoch)
+            plan = self.plan(epoch)[first:]
+            for step, coming in zip_longest(plan, plan[1:]):
+                if coming:
+                    self.corpus.bank.prefetch(coming.photos)
+                self.take_step(run, epoch, step)
+                progress.advance()
+                if not coming:
+                    self._end_epoch(run, epoch + 1, per_epoch, progress.time_left())
+                if self._finished(run) or time.monotonic() - saved >= self.files.save_seconds:
+                    run.save(self.files.state)
+                    saved = time.monotonic()
         write_history(run.history, self.files.history, self.files.curves)
         self.model.load_state_dict(run.best)
         log.info(f"keeping epoch {run.best_epoch}")
@@ -79,21 +88,24 @@ class Trainer:
             precision=self.hardware.precision,
         )
 
-    def _optimiser(self) -> torch.optim.Optimizer:
+    def optimiser(self) -> torch.optim.Optimizer:
         adam = torch.optim.AdamW if self.schedule.decoupled_decay else torch.optim.Adam
         return adam(self.model.parameters(), weight_decay=self.schedule.weight_decay, fused=True)
 
-    def _step(self, run: Run, epoch: int, position: int) -> None:
-        schedule, size = self.schedule, self.schedule.batch_images
-        order = np.random.default_rng([self.seed, 0, epoch]).permutation(self.photos)
-        random = np.random.default_rng([self.seed, 1, run.step])
-        torch.manual_seed(int(random.integers(2**63)))
+    def plan(self, epoch: int) -> list[Step]:
+        return self.objective.plan(np.random.default_rng([self.seed, 0, epoch]))
+
+    def _finished(self, run: Run) -> bool:
+        epochs, patience = len(run.history), self.schedule.patience or self.schedule.epochs
+        return epochs == self.schedule.epochs or epochs - run.best_epoch >= patience
+
+    def take_step(self, run: Run, epoch: int, step: Step) -> None:
+        schedule = self.schedule
+        torch.manual_seed(int(np.random.default_rng([self.seed, 1, run.step]).integers(2**63)))
         rate = schedule.rate * schedule.rate_decay ** (epoch // schedule.decay_every)
         run.optimiser.param_groups[0]["lr"] = rate
         with self.hardware.autocast():
-            measures = self.objective(
-                self.model.train(), order[position * size :][:size], epoch, random
-            )
+            measures = self.objective(self.model.train(), step, epoch)
         run.optimiser.zero_grad()
         measures["loss"].backward()
         torch.nn.utils.clip_grad_value_(self.model.parameters(), schedule.clip)
@@ -113,7 +125,8 @@ class Trainer:
         run.history.append(
             {"epoch": epoch, "step": run.step, "time": round(time.time()), **measures}
         )
-        if epoch == 1 or measures["val_cider"] > run.history[run.best_epoch - 1]["val_cider"]:
+        score = f"val_{self.schedule.keep_best}"
+        if epoch == 1 or measures[score] > run.history[run.best_epoch - 1][score]:
             run.best_epoch = epoch
             run.best = {name: t.to("cpu", copy=True) for name, t in self.model.state_dict().items()}
         write_history(run.history, self.files.history, self.files.curves)

@@ -6,8 +6,10 @@ from torch import Tensor
 
 from panocap.config import SelfCritical as Settings
 from panocap.data.vocabulary import END, Vocabulary
+from panocap.linear import one_batch
 from panocap.models.base import Model
 from panocap.models.rollout import rollout
+from panocap.training.batches import Step, by_photo
 from panocap.training.corpus import Corpus
 from panocap.training.reward import Reward
 
@@ -17,10 +19,12 @@ class SelfCritical:
         self.corpus, self.settings = corpus, settings
         self.reward = Reward(corpus.references(corpus.train, vocabulary))
 
-    def __call__(
-        self, model: Model, photos: np.ndarray, epoch: int, random: np.random.Generator
-    ) -> dict[str, Tensor]:
-        samples, max_words = self.settings.samples, self.settings.max_words
+    def plan(self, random: np.random.Generator) -> list[Step]:
+        return by_photo(self.corpus, self.settings.batch_images, 0, random)
+
+    @one_batch()
+    def __call__(self, model: Model, step: Step, epoch: int) -> dict[str, Tensor]:
+        samples, max_words, photos = self.settings.samples, self.settings.max_words, step.photos
         batch = self.corpus.bank.batch(photos)
         words, log_probability = rollout(model, model.start(batch).repeat(samples), max_words, True)
         candidates = words.view(len(photos), samples, -1)

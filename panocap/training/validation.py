@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from panocap.data.vocabulary import END, Vocabulary
+from panocap.metrics.bleu import bleu, bleu_counts
 from panocap.metrics.cider import Cider
 from panocap.metrics.endings import cut_off_share
 from panocap.models.base import Model
@@ -23,8 +24,10 @@ class Validation:
             for batch in self.corpus.bank.batches(self.corpus.val, 250)
             for row in rollout(model, model.start(batch), self.max_words, False)[0].tolist()
         ]
+        counts = np.sum(list(map(bleu_counts, captions, self.cider.references)), 0)
         return {
             "val_cider": float(self.cider.score(captions, np.arange(len(captions))).mean()),
+            "val_bleu4": float(bleu(counts)[3]),
             "val_words": float(np.mean([len(caption) for caption in captions])),
             "val_cut_off": cut_off_share([self.vocabulary.decode(words) for words in captions]),
         }

@@ -39,7 +39,9 @@ def test_pooling_equals_equation_22(pooling, seed):
             share = fine[i * height : (i + 1) * height, j * width : (j + 1) * width].mean()
             total, weight = total + share * features[:, i, j], weight + share
     regions = {"stuff": [Region.from_pixels("sky", "stuff", mask)]}
-    pooled = photo_features(torch.tensor(features).float(), regions, pooling)
+    pooled = photo_features(
+        torch.tensor(features).float(), regions, changed(RECIPE, pooling=pooling)
+    )
     wanted = total / (weight if pooling == "weighted" else rows * columns)
     assert np.allclose(pooled["stuff"][0], wanted, atol=2e-3)
     assert np.allclose(pooled["global"][0], features.mean((1, 2)), atol=2e-3)
@@ -54,7 +56,7 @@ def test_tiny_empty_and_absent_regions():
     features = torch.arange(15 * 20.0).view(1, 15, 20)
     speck = rectangle((70, 40, 73, 43), size=(480, 640))
     sliver = Region.from_pixels("tie", "things", np.zeros((480, 640)), box=(33, 1, 33.2, 9))
-    pooled = photo_features(features, {"things": [speck, sliver], "stuff": []}, "weighted")
+    pooled = photo_features(features, {"things": [speck, sliver], "stuff": []}, RECIPE)
     assert pooled["things"].tolist() == pooled["boxes"].tolist() == [[22], [1]]
     assert pooled["stuff"].shape == (0, 1)
 

@@ -36,7 +36,7 @@ def decode(model, photo, words):
     h1 = c1 = h2 = c2 = torch.zeros(1, model.output.in_features)
     logits, weights = [], []
     for previous in [0, *words[:-1]]:
-        x1 = torch.cat([overall, h2[0], model.embed_word[0].weight[previous].relu()])  # Eq. 6
+        x1 = torch.cat([overall, h2[0], model.embed_word.weight[previous].relu()])  # Eq. 6
         h1, c1 = lstm(first, model.overall_gates.bias, x1, h1, c1)
         attended = [attend(attentions[i], regions, h1[0]) for i, regions in enumerate(heads)]
         x2 = torch.cat([*(context for context, _ in attended), h1[0]])  # Eq. 7 and 19
@@ -51,3 +51,33 @@ def log_probability(model, photo, words, suppress_unknown=False):
     if suppress_unknown:
         logits = logits.index_fill(1, torch.tensor(1), -torch.inf)
     return sum(row[word] for row, word in zip(logits.log_softmax(1), words, strict=True))
+
+
+def show_tell(model, photo, words):
+    """The summed loss of Section 3.1's decoder, whose first input is the photo."""
+    h = c = torch.zeros(1, model.output.in_features)
+    first = model.embed_overall.linear(torch.tensor(photo["global"][0]).float()).relu()
+    h, c = lstm(model.gates.weight, model.gates.bias, first, h, c)
+    loss = 0
+    for previous, word in zip([0, *words], words, strict=False):
+        x = model.embed_word.weight[previous].relu()
+        h, c = lstm(model.gates.weight, model.gates.bias, x, h, c)
+        loss -= model.output(h[0]).log_softmax(0)[word]
+    return loss
+
+
+def show_attend_tell(model, photo, words, locations=None):
+    """The summed loss and each step's weights. A location that is not None is looked at alone."""
+    vectors = [torch.tensor(vector).float() for vector in photo["things"]]
+    h, c = model.initial(torch.tensor(photo["global"][0]).float()).tanh().chunk(2)
+    loss, steps = 0, []
+    for previous, word, at in zip([0, *words], words, locations or [None] * 99, strict=False):
+        z, alphas = attend(model.attention, vectors, h)
+        z = torch.sigmoid(model.gate(h)) * (z if at is None else vectors[at])
+        y = model.embed_word.weight[previous]
+        write, keep, candidate, show = model.gates(torch.cat([y, h, z])).chunk(4)
+        c = keep.sigmoid() * c + write.sigmoid() * candidate.tanh()
+        h = show.sigmoid() * c.tanh()
+        loss -= model.output(torch.tanh(y + model.deep(torch.cat([h, z])))).log_softmax(0)[word]
+        steps.append(alphas)
+    return loss, steps

@@ -10,6 +10,7 @@ from panocap.models.file import ModelFile
 from panocap.models.rollout import rollout
 from panocap.stages import train_scst, train_xe
 from panocap.training import loop
+from panocap.training.batches import Step, by_length, by_photo
 from panocap.training.corpus import Corpus
 from panocap.training.self_critical import SelfCritical
 from tests.support import equations
@@ -27,13 +28,14 @@ def data(tmp_path_factory):
     return files
 
 
-def train(folder, files, stage, precision="fp32", **changes):
+def train(folder, files, stage, precision="fp32", model="updown", **changes):
     (folder / "state").mkdir(parents=True, exist_ok=True)
     source = files["captions"].parent
     common = {"seed": 0, "precision": precision, "device": "cpu", "save_seconds": 0, **files}
     common |= {name: folder / name for name in ("state", "curves", "model", "history")}
     if stage == "xe":
-        design = architecture(embedding=32, hidden=32, dropout=0.1, standardise=True)
+        attend = {"updown": [["things"], ["stuff"]], "show_tell": []}.get(model, [["things"]])
+        design = architecture(attend, model, embedding=32, hidden=32, dropout=0.1, standardise=True)
         train_xe.run(
             design, changed(XE, **changes), vocabulary=source / "vocabulary.json", **common
         )
@@ -68,7 +70,7 @@ def test_the_self_critical_loss_is_reinforce_with_the_greedy_baseline(data):
     corpus = Corpus(data["captions"], data["stores"], ["things", "stuff"], CPU.device)
     objective, photos = SelfCritical(corpus, file.vocabulary, SCST), corpus.train[[5, 2]]
     torch.manual_seed(0)
-    loss = objective(file.model, photos, 0, None)["loss"]
+    loss = objective(file.model, Step(photos, []), 0)["loss"]
     torch.manual_seed(0)
     state = file.model.start(corpus.bank.batch(photos))
     samples, greedy = (
@@ -90,10 +92,19 @@ def test_the_self_critical_loss_is_reinforce_with_the_greedy_baseline(data):
     assert loss.item() == pytest.approx(total / tokens, rel=1e-3)
 
 
-@pytest.mark.parametrize("stage", ["xe", "scst"])
-def test_resumed_training_equals_unbroken_training_bit_for_bit(stage, data, tmp_path, monkeypatch):
-    whole = train(tmp_path / "whole", data, stage)
-    step, stops = loop.Trainer._step, [1, 4, 5, 11]
+@pytest.mark.parametrize(
+    ("stage", "options"),
+    [
+        ("xe", {}),
+        ("scst", {}),
+        ("xe", {"model": "hard_attention", "bucket_by_length": True, "patience": 1}),
+    ],
+)
+def test_resumed_training_equals_unbroken_training_bit_for_bit(
+    stage, options, data, tmp_path, monkeypatch
+):
+    whole = train(tmp_path / "whole", data, stage, **options)
+    step, stops = loop.Trainer.take_step, [1, 4, 5, 11]
 
     def unreliable(self, run, *arguments):
         step(self, run, *arguments)
@@ -101,30 +112,30 @@ def test_resumed_training_equals_unbroken_training_bit_for_bit(stage, data, tmp_
             stops.pop(0)
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(loop.Trainer, "_step", unreliable)
+    monkeypatch.setattr(loop.Trainer, "take_step", unreliable)
     while stops:
         with pytest.raises(KeyboardInterrupt):
-            train(tmp_path / "broken", data, stage)
-    broken = train(tmp_path / "broken", data, stage)
+            train(tmp_path / "broken", data, stage, **options)
+    broken = train(tmp_path / "broken", data, stage, **options)
     assert [row | {"time": 0} for row in broken] == [row | {"time": 0} for row in whole]
     assert (tmp_path / "whole/model").read_bytes() == (tmp_path / "broken/model").read_bytes()
 
 
 def test_the_rate_follows_the_stages_own_schedule(data, tmp_path, monkeypatch):
-    step, rates = loop.Trainer._step, []
+    step, rates = loop.Trainer.take_step, []
 
     def watched(self, run, *arguments):
         step(self, run, *arguments)
         rates.append(run.optimiser.param_groups[0]["lr"])
 
-    monkeypatch.setattr(loop.Trainer, "_step", watched)
+    monkeypatch.setattr(loop.Trainer, "take_step", watched)
     train(tmp_path / "xe", data, "xe", epochs=4)
     train(tmp_path / "scst", data, "scst", epochs=1)
     assert rates == pytest.approx([0.02] * 12 + [0.016] * 4 + [0.01] * 4)
 
 
 def test_a_nan_stops_training_and_keeps_the_last_good_state(data, tmp_path, monkeypatch):
-    step = loop.Trainer._step
+    step = loop.Trainer.take_step
 
     def poisoned(self, run, *arguments):
         if run.step == 5:
@@ -132,7 +143,7 @@ def test_a_nan_stops_training_and_keeps_the_last_good_state(data, tmp_path, monk
         step(self, run, *arguments)
 
     with monkeypatch.context() as patch, pytest.raises(PanocapError, match="not finite by step 6"):
-        patch.setattr(loop.Trainer, "_step", poisoned)
+        patch.setattr(loop.Trainer, "take_step", poisoned)
         train(tmp_path, data, "xe")
     assert not (tmp_path / "model").exists()
     assert len(train(tmp_path, data, "xe")) == 6
@@ -144,3 +155,24 @@ def test_training_can_start_from_a_model_file(data, tmp_path):
     assert float(history[0]["val_cider"]) == pytest.approx(
         ModelFile.read(start).training["val_cider"]
     )
+
+
+@pytest.mark.parametrize("model", ["soft_attention", "hard_attention", "show_tell"])
+def test_each_model_learns_and_stops_early_on_bleu(model, data, tmp_path):
+    schedule = {"epochs": 50, "patience": 4, "keep_best": "bleu4", "bucket_by_length": True}
+    history = train(tmp_path, data, "xe", model=model, sampling_max=0, **schedule)
+    scores = [float(row["val_bleu4"]) for row in history]
+    kept = ModelFile.read(tmp_path / "model").training["epoch"]
+    assert max(scores) > 0.9 and kept == np.argmax(scores) + 1 == len(history) - 4
+
+
+@pytest.mark.parametrize("group", [by_photo, by_length])
+def test_an_epoch_has_every_photo_with_at_most_five_captions(group, data):
+    corpus = Corpus(data["captions"], data["stores"], [], CPU.device)
+    steps = group(corpus, 4, 5, np.random.default_rng(0))
+    seen = [
+        p for step in steps for p, own in zip(step.photos, step.captions, strict=True) for _ in own
+    ]
+    assert sorted(seen) == [p for p in corpus.train for _ in corpus.entries[p].tokens[:5]]
+    mixed = sum(len({len(own[0].split()) for own in step.captions}) > 1 for step in steps)
+    assert mixed <= 2 if group is by_length else len(steps) == 4

@@ -39,7 +39,7 @@ wildcard_constraints:
     segmenter=r"[\w.-]+",
     recipe=r"[\w-]+",
     method=r"[\w-]+",
-    kind="things|stuff",
+    kind="things|stuff|grid",
     shard=r"\d+",
     seed=r"\d+",
     stage="xe|scst",

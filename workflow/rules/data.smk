@@ -6,7 +6,7 @@ rule generate_demo:
     input:
         check=MACHINE_CHECK,
     output:
-        archives=expand(f"{OUT}/generated/{{archive}}", archive=catalogue.ARCHIVES),
+        archives=expand(f"{OUT}/generated/{{archive}}", archive=catalogue.COCO_ARCHIVES),
     log:
         f"{OUT}/logs/generate_demo.log",
     benchmark:

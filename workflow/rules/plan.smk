@@ -92,14 +92,24 @@ def dense_inputs(wildcards):
     return [f"{OUT}/masks/things.jsonl"]
 
 
+def kinds_of(method):
+    """The stores that a method reads. Each has the global feature; the grid needs no segmenter."""
+    views = {view for head in method.attend for view in head}
+    return sorted({"things" if view == "boxes" else view for view in views} or {"grid"})[::-1]
+
+
+def feature_regions(wildcards):
+    if wildcards.kind == "grid":
+        return {}
+    return {"regions": regions_file(wildcards.kind, wildcards.shard, wildcards.part)}
+
+
 def stores(wildcards):
-    """The feature stores that a method attends to, and no others."""
     method = METHODS[wildcards.method]
-    kinds = {"stuff" if view == "stuff" else "things" for head in method.attend for view in head}
     part = "test2014/" if wildcards.get("split") == "test2014" else ""
     folder = f"{OUT}/{part}features/{method.recipe}"
     return [
-        f"{folder}/{kind}/{shard}.zarr" for kind in sorted(kinds, reverse=True) for shard in SHARDS
+        f"{folder}/{kind}/{shard}.zarr" for kind in kinds_of(method) for shard in SHARDS
     ]
 
 
@@ -119,7 +129,7 @@ def train_job(stage, wildcards, **settings):
 
 
 def architecture(wildcards):
-    return METHODS[wildcards.method].model_dump(include={"model", "attend", "decoder"})
+    return METHODS[wildcards.method].model_dump(include={"model", "attend", "decoder", "show_attend_tell"})
 
 
 def table_scores(wildcards):
@@ -133,7 +143,7 @@ def table_scores(wildcards):
 
 def submitted_predictions(wildcards):
     """Table 2 is the last method's, at its last stage and with the first seed."""
-    if SOURCE == "own":
+    if SOURCE != "coco":
         sys.exit("Error: COCO's test server takes captions of COCO only. Set data.source to coco.")
     key = CONFIG.compare[-1]
     stage = "scst" if METHODS[key].self_critical else "xe"

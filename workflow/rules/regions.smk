@@ -84,10 +84,10 @@ rule merge_stuff:
 
 
 rule extract_features:
-    """Pool a backbone's features under one shard's things or stuff."""
+    """Pool a backbone's features under one shard's things, stuff or grid."""
     input:
+        unpack(feature_regions),
         images=f"{OUT}/{{part}}images.jsonl",
-        regions=lambda w: regions_file(w.kind, w.shard, w.part),
         weights=network_inputs,
         check=f"{OUT}/checks/backbones/{{recipe}}.txt",
     output:
@@ -100,7 +100,7 @@ rule extract_features:
         ENVIRONMENT
     threads: CONFIG.threads
     resources:
-        mem_mb=growing(3000),
+        mem_mb=lambda w, attempt: attempt * (6000 if w.kind == "grid" else 3000),
         runtime=growing(30 if GPUS else 240 * SCALE),
         gpu=GPUS,
     params:

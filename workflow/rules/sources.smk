@@ -1,12 +1,15 @@
 # Where the data set's files come from: the user's folder, the demo's generator, or a download.
 
+from collections import defaultdict
 from functools import cache
 
 from panocap.data import catalogue
 from panocap.data.mirror import open_mirror
 
 DATA = CONFIG.data
-SOURCE = "own" if DATA.source == "own" else "coco"  # The demo is in COCO's formats.
+SOURCE = "coco" if DATA.source == "demo" else DATA.source  # The demo is in COCO's formats.
+ROLES = defaultdict(list, catalogue.ROLES[DATA.source])
+DOWNLOADED = DATA.source not in ("demo", "own")
 READER = f"panocap.data.sources.{SOURCE}"
 STORE = "resources/downloads"
 SINGLE_PHOTOS = "resources/photos"
@@ -14,7 +17,7 @@ MOST_SINGLE_PHOTOS = 20000
 
 
 def remotes():
-    if not CONFIG.mirror or DATA.source != "coco":
+    if not (CONFIG.mirror and DOWNLOADED):
         return catalogue.ARCHIVES
     mirror = open_mirror(CONFIG.mirror, Path("resources/mirrors"), workflow.is_main_process)
     return {path: mirror.replace(path, remote) for path, remote in catalogue.ARCHIVES.items()}
@@ -27,23 +30,25 @@ REMOTES = checked(remotes)
 def in_place(role):
     """The user's own files for a role. They are only ever inputs, so nothing can delete them."""
     named = {"things": DATA.things, "stuff": DATA.stuff}
-    if SOURCE == "own":
-        named |= {"photos": [DATA.folder], "captions": [DATA.captions]}
+    if not ROLES["photos"]:
+        named["photos"] = [DATA.folder]
+    if DATA.captions:
+        named["captions"] = [DATA.captions]
     for path in named.get(role, []):
         if not Path(path).exists():
             raise PanocapError(
                 f"{path} does not exist. Correct the path under `data` in the config."
             )
-    if named.get(role) or DATA.source != "coco" or not DATA.folder:
+    if named.get(role) or not DATA.folder or (SOURCE == "flickr30k" and Path(DATA.folder).is_file()):
         return named.get(role, [])
-    return [str(path) for path in catalogue.find_in(Path(DATA.folder), role)]
+    return [str(path) for path in catalogue.find_in(Path(DATA.folder), role, DATA.source)]
 
 
 def files_for(role):
-    if checked(in_place, role) or SOURCE == "own":
+    if checked(in_place, role):
         return in_place(role)
     folder = "generated" if DATA.source == "demo" else "downloads/archives"
-    return [f"{OUT}/{folder}/{path}" for path in catalogue.ROLES[role]]
+    return [f"{OUT}/{folder}/{path}" for path in ROLES[role]]
 
 
 # A small subset of the official data is fetched photo by photo.
@@ -54,9 +59,9 @@ SINGLY = (
     and all(LIMITS)
     and sum(LIMITS) <= MOST_SINGLE_PHOTOS
 )
-PHOTO_CHECKSUMS = [REMOTES[path].checksum for path in catalogue.ROLES["photos"]]
+PHOTO_CHECKSUMS = [REMOTES[path].checksum for path in ROLES["photos"]]
 OFFICIAL = DATA.source == "coco" and PHOTO_CHECKSUMS == [
-    catalogue.ARCHIVES[path].checksum for path in catalogue.ROLES["photos"]
+    catalogue.ARCHIVES[path].checksum for path in ROLES["photos"]
 ]
 
 
@@ -107,9 +112,12 @@ def space_needed():
     wanted = [
         REMOTES[path]
         for role in roles
-        if DATA.source == "coco" and not in_place(role)
-        for path in catalogue.ROLES[role]
+        if DOWNLOADED and not in_place(role)
+        for path in ROLES[role]
     ]
     downloads = sum(remote.size for remote in wanted if not remote.place(Path(STORE)).exists())
-    whole = OFFICIAL and not DATA.limit.train
-    return {"resources": downloads, "results": 35 * 10**9 if whole else 2 * 10**8}
+    # For all of COCO: regions, their features and the models, and each grid of 2,048 channels.
+    methods = [METHODS[key] for key in CONFIG.compare]
+    grids = {method.recipe for method in methods if "grid" in kinds_of(method)}
+    whole = (35 + 25 * len(grids)) * 10**9
+    return {"resources": downloads, "results": whole if SCALE == 1 else 2 * 10**8}

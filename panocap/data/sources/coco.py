@@ -5,31 +5,14 @@ from pathlib import Path
 
 from panocap.data.containers import json_files
 from panocap.data.entries import Entry
-from panocap.errors import PanocapError
+from panocap.data.karpathy import read_karpathy
 
-_SPLITS = {"train": "train", "restval": "train", "val": "val", "test": "test"}
 UPRIGHT = False  # COCO's annotations ignore the EXIF orientation that a few of its photos have.
 COMPLETE = True  # A missing photo means a broken copy.
 
 
 def read(path: Path, *_: object) -> Iterator[Entry]:
-    """Read `dataset_coco.json`, or the archive that holds it."""
-    for source, content in json_files([path], "dataset_coco.json"):
-        try:
-            for image in content["images"]:
-                sentences = image["sentences"]
-                yield Entry(
-                    image["cocoid"],
-                    image["filename"],
-                    _SPLITS[image["split"]],
-                    [sentence["raw"] for sentence in sentences],
-                    [" ".join(sentence["tokens"]) for sentence in sentences],
-                )
-        except (KeyError, TypeError) as error:
-            raise PanocapError(
-                f"{source} is not Karpathy's split of COCO ({type(error).__name__}: {error}). "
-                "For other captions, see docs/own-data.md."
-            ) from None
+    return read_karpathy(path, "dataset_coco.json", "cocoid")
 
 
 def read_unlabelled(path: Path) -> Iterator[Entry]:

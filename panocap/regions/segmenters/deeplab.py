@@ -11,7 +11,7 @@ from torch.nn import functional
 from panocap.config import DeepLab as Settings
 from panocap.data.weights import locate
 from panocap.hardware import Hardware
-from panocap.networks import frozen, load_strictly
+from panocap.networks import fold_batch_norms, frozen, load_strictly
 from panocap.regions.region import Region, stuff_regions
 from panocap.regions.taxonomy import ZERO_BASED_STUFF
 
@@ -87,7 +87,7 @@ class DeepLab:
         self.settings, self.hardware, self.recipe = settings, hardware, settings.model_dump()
         network = Network()
         load_strictly(network, locate(settings.weights))
-        self.network = frozen(network, hardware.device)
+        self.network = frozen(fold_batch_norms(network), hardware)
 
     @torch.inference_mode()
     def __call__(self, picture: Image.Image, id: str = "") -> list[Region]:

@@ -11,7 +11,7 @@ from panocap.config import Light as Settings
 from panocap.data.weights import locate
 from panocap.errors import PanocapError
 from panocap.hardware import Hardware
-from panocap.networks import as_input, from_transformers, frozen, resized
+from panocap.networks import as_input, fold_batch_norms, from_transformers, frozen, resized
 from panocap.regions.light_heads import Encoder, box_inputs, read_heads, scale_for
 from panocap.regions.region import Region, stuff_regions
 from panocap.regions.taxonomy import PARENTS
@@ -21,7 +21,7 @@ class Light:
     def __init__(self, settings: Settings, hardware: Hardware) -> None:
         self.settings, self.hardware = settings, hardware
         detector = from_transformers("AutoModelForObjectDetection", locate(settings.detector))
-        self.detector = frozen(detector, hardware.device)
+        self.detector = frozen(fold_batch_norms(detector), hardware)
         self.encoder = Encoder(settings.encoder, settings.encoder_size, hardware)
         heads, inline = read_heads(settings.heads)
         if heads.features != self.encoder.width:
@@ -54,7 +54,7 @@ class Light:
         settings = self.settings
         small = resized(picture, scale_for(picture, settings.detector_size), 32)
         with self.hardware.autocast():
-            output = self.detector(as_input(small, self.hardware.device))
+            output = self.detector(as_input([small], self.hardware.device))
         scores, classes = output.logits[0].float().softmax(1)[:, :-1].max(1)  # Last: no object.
         boxes = box_convert(output.pred_boxes[0].float(), "cxcywh", "xyxy").clamp(0, 1)
         keep = batched_nms(boxes, scores, classes, settings.nms)

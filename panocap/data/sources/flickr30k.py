@@ -1,0 +1,18 @@
+"""The user's copy of Flickr30k's photos, with Karpathy's captions and split."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from panocap.data.entries import Entry
+from panocap.data.karpathy import read_karpathy
+
+UPRIGHT = True
+COMPLETE = True
+
+
+def read(path: Path, *_: object) -> Iterator[Entry]:
+    return read_karpathy(path, "dataset_flickr30k.json", "filename")
+
+
+def spellings(id: str, file: str) -> list[str]:
+    return [file]

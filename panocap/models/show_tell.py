@@ -1,0 +1,38 @@
+"""The plain encoder-decoder of Section 3.1: an LSTM that sees the photo once, before any word."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from panocap.config import Architecture
+from panocap.linear import Linear
+from panocap.models.base import Batch, Model, State
+from panocap.models.layers import FeatureEmbedding, gates, lstm
+
+
+class ShowTell(Model):
+    def __init__(self, architecture: Architecture, features: int, words: int) -> None:
+        super().__init__()
+        sizes = architecture.decoder
+        self.embed_word = nn.Embedding(words, sizes.embedding)
+        self.embed_overall = FeatureEmbedding(features, sizes.embedding, sizes.dropout)
+        self.gates = gates(sizes.embedding + sizes.hidden, sizes.hidden)
+        self.dropout = nn.Dropout(sizes.dropout)
+        self.output = Linear(sizes.hidden, words)
+
+    def standardise_on(self, batch: Batch) -> None:
+        self.embed_overall.fit(batch.overall)
+
+    def start(self, batch: Batch) -> State:
+        zeros = batch.overall.new_zeros(len(batch), self.output.in_features)
+        first = lstm(self.gates(torch.cat([self.embed_overall(batch.overall), zeros], 1)), zeros)
+        return State(torch.arange(len(batch), device=zeros.device), first, None)
+
+    def step(self, state: State, word: Tensor) -> tuple[Tensor, State]:
+        h, c = state.recurrent
+        h, c = lstm(self.gates(torch.cat([self.dropout(self.embed_word(word).relu()), h], 1)), c)
+        return h, replace(state, recurrent=(h, c))
+
+
+build = ShowTell
