@@ -17,13 +17,16 @@ include: "workflow/rules/data.smk"
 include: "workflow/rules/regions.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/results.smk"
+include: "workflow/rules/report.smk"
 
 
 rule all:
     default_target: True
     input:
-        "results/table1.csv",
-        "results/table3.csv",
+        expand("results/table{n}.{ending}", n=[1, 3], ending=["csv", "md", "tex"]),
+        "results/comparisons.csv",
+        "results/figures",
+        "results/report.html",
 
 
 onsuccess:

@@ -158,3 +158,10 @@ methods:
   encoder_decoder: {name: Encoder-Decoder, model: show_tell, attend: [], self_critical: false}
   soft: {name: Soft-Attention, model: soft_attention, attend: [[grid]], self_critical: false}
   hard: {name: Hard-Attention, model: hard_attention, attend: [[grid]], self_critical: false}
+
+# Each is tested if both of its methods are in `compare`.
+claims:
+  - {claim: Masks beat boxes, method: instance, baseline: detection}
+  - {claim: Stuff helps, method: panoptic_single, baseline: instance}
+  - {claim: Dual attention helps, method: panoptic, baseline: panoptic_single}
+  - {claim: Regions beat a grid, method: panoptic, baseline: grid}

@@ -193,6 +193,12 @@ class Method(Architecture):
     decoding: Decoding
 
 
+class Claim(Section):
+    claim: str
+    method: Key
+    baseline: Key
+
+
 class Config(Section):
     name: Key
     compare: Annotated[list[Key], Field(min_length=1)]
@@ -215,6 +221,7 @@ class Config(Section):
     scst: SelfCritical
     decoding: Decoding
     methods: dict[Key, Method]
+    claims: list[Claim]
 
 
 Raw = dict[str, Any]

@@ -96,6 +96,8 @@ def _conflicts(config: Config) -> list[str]:
         if expect(f"methods.{key}.recipe", method.recipe, "features"):
             faults = _method_faults(method, config.features[method.recipe])
             problems += [f"methods.{key}.{fault}" for fault in faults]
+    for name in (name for claim in config.claims for name in (claim.method, claim.baseline)):
+        expect("claims", name, "methods")
     for kind in ("things", "stuff"):
         name = getattr(config.regions, kind)
         if expect(f"regions.{kind}", name, "segmenters") and kind not in finds(

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
@@ -33,7 +34,7 @@ def run(
         if html:
             partial = stack.enter_context(replacing(html))
             page = stack.enter_context(partial.open("w", encoding="utf-8", errors="replace"))
-            page.write(viewer.start())
+            page.write(viewer.start("Captions") + viewer.HINT + "<main>")
         captioner = Captioner.load(model, segmenter=segmenter, device=device, precision=precision)
         results = captioner.stream(files, attention=attention or bool(html), **search)
         for result in tqdm(results, total=len(files), unit="photo", disable=None, smoothing=0):
@@ -76,4 +77,10 @@ def _figure(result: Result) -> str:
     picture = result.error or load(path)[1]
     if not isinstance(picture, Image.Image):
         return viewer.failure(path, str(picture))
-    return viewer.figure(path, picture, result.regions, result.words)
+    kinds = np.array([region.kind for region in result.regions], str)
+    table = np.array([word.weights for word in result.words]).reshape(len(result.words), len(kinds))
+    layers = {kind: [r for r in result.regions if r.kind == kind] for kind in dict.fromkeys(kinds)}
+    weights = {kind: table[:, kinds == kind] for kind in layers}
+    return viewer.figure(
+        path, picture, layers, viewer.words([w.text for w in result.words], weights)
+    )

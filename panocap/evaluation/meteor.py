@@ -23,19 +23,21 @@ def alignment_counts(
     return [[int(float(n)) for n in line.split()] for line in run_lines("METEOR", arguments, lines)]
 
 
-def corpus_score(counts: Sequence[Sequence[int]]) -> float:
-    """The score of summed counts, which is not the mean of the captions' scores."""
+def additive(counts: Sequence[Sequence[int]]) -> np.ndarray:
+    """Counts that add up: a caption that matches whole, in one piece, has no chunk."""
     table = np.array(counts, float)
-    # A caption that matches whole and in one piece adds no chunk.
-    whole = (table[:, 21:] == table[:, :2]).all(1) & (table[:, 20] == 1)
-    table[whole, 20] = 0
-    total = table.sum(0)
+    table[(table[:, 21:] == table[:, :2]).all(1) & (table[:, 20] == 1), 20] = 0
+    return table
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def score_totals(totals: np.ndarray) -> np.ndarray:
+    """The score of [..., 23] summed counts, which is not the mean of the captions' scores."""
     # Pairs are (caption, reference), and give (precision, recall).
-    length, function_words, chunks, matched = total[:2], total[2:4], total[20], total[21:]
-    if not matched.all():
-        return 0.0
-    content, function = (_MATCH_WEIGHTS @ total[4:20].reshape(4, 4)).reshape(2, 2)
-    weighted_length = _DELTA * (length - function_words) + (1 - _DELTA) * function_words
-    precision, recall = (_DELTA * content + (1 - _DELTA) * function) / weighted_length
-    mean = 1 / ((1 - _ALPHA) / precision + _ALPHA / recall)
-    return float(mean * (1 - _GAMMA * (chunks / matched.mean()) ** _BETA))
+    length, function_words, matches, chunks, matched = np.split(totals, [2, 4, 20, 21], -1)
+    weighted = _MATCH_WEIGHTS @ matches.reshape(*matches.shape[:-1], 4, 4)
+    found = _DELTA * weighted[..., :2] + (1 - _DELTA) * weighted[..., 2:]
+    whole = _DELTA * (length - function_words) + (1 - _DELTA) * function_words
+    mean = 1 / (whole / found @ [1 - _ALPHA, _ALPHA])
+    penalty = _GAMMA * (chunks[..., 0] / matched.mean(-1)) ** _BETA
+    return np.where(matched.all(-1), mean * (1 - penalty), 0)

@@ -13,6 +13,7 @@ from panocap.errors import PanocapError, some
 from panocap.evaluation import meteor
 from panocap.evaluation.tokeniser import tokenise
 from panocap.formats import Format, Json, read_header, read_lines, write_lines
+from panocap.metrics.bleu import bleu_counts
 from panocap.progress import log
 
 FORMAT = Format("scores", 1)
@@ -22,7 +23,7 @@ METRICS = ("BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "ROUGE-L", "METEOR", "CIDEr")
 @dataclass(frozen=True)
 class Scores:
     corpus: dict[str, float]  # Unscaled. Empty if there are no images.
-    images: list[Json]  # id, tokenised caption and references, METEOR's counts, ROUGE-L, CIDEr.
+    images: list[Json]  # id, tokenised texts, BLEU's and METEOR's counts, ROUGE-L, CIDEr.
 
     def write(self, path: Path) -> None:
         write_lines(path, FORMAT.header(images=len(self.images), scores=self.corpus), self.images)
@@ -46,8 +47,12 @@ def score(captions: Mapping[str, str], references: Mapping[str, Sequence[str]]) 
     theirs = [list(islice(lines, len(own))) for own in references.values()]
     ours = list(lines)
     counts = meteor.alignment_counts(ours, theirs)
-    fields = ("id", "caption", "references", "meteor")
-    rows = zip(references, ours, theirs, counts, strict=True)
+    pairs = zip(ours, theirs, strict=True)
+    ngrams = [
+        bleu_counts(caption.split(), [text.split() for text in own]) for caption, own in pairs
+    ]
+    fields = ("id", "caption", "references", "bleu", "meteor")
+    rows = zip(references, ours, theirs, ngrams, counts, strict=True)
     return rescore([dict(zip(fields, row, strict=True)) for row in rows])
 
 
@@ -64,7 +69,8 @@ def rescore(images: Sequence[Json]) -> Scores:
     bleu, _ = Bleu(4).compute_score(theirs, ours, verbose=0)
     rouge, rouges = Rouge().compute_score(theirs, ours)
     cider, ciders = Cider().compute_score(theirs, ours)
-    corpus = (*bleu, rouge, meteor.corpus_score([image["meteor"] for image in images]), cider)
+    totals = meteor.additive([image["meteor"] for image in images]).sum(0)
+    corpus = (*bleu, rouge, meteor.score_totals(totals), cider)
     return Scores(
         dict(zip(METRICS, map(float, corpus), strict=True)),
         [

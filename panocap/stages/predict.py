@@ -10,13 +10,12 @@ from panocap.data.entries import read_captions
 from panocap.data.words import join
 from panocap.features.bank import Bank
 from panocap.files import write_json
-from panocap.formats import Format, Json, write_lines
+from panocap.formats import Json, write_lines
 from panocap.hardware import claim
+from panocap.models import attended
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.file import ModelFile, views_of
 from panocap.progress import Progress
-
-ATTENTION = Format("attention", 1)
 
 
 def run(
@@ -42,16 +41,12 @@ def run(
             best = [found[0] for found in beam_search(network, batch, decoding)]
             weights = attention_of(network, batch, attend, [found.words for found in best])
             records += [
-                {
-                    "words": file.vocabulary.decode(found.words),
-                    "log_probability": round(found.log_probability, 4),
-                    "weights": {view: w.astype(float).round(3).tolist() for view, w in own.items()},
-                }
+                attended.as_record(file.vocabulary.decode(found.words), found.log_probability, own)
                 for found, own in zip(best, weights, strict=True)
             ]
             progress.advance(len(batch))
     pairs = list(zip(entries, records, strict=True))
-    header = ATTENTION.header(precision=hardware.precision)
+    header = attended.FORMAT.header(precision=hardware.precision)
     write_lines(attention, header, ({"id": entry.id, **record} for entry, record in pairs))
     write_json(
         predictions, [{"image_id": e.image_id, "caption": join(r["words"])} for e, r in pairs]

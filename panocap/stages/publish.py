@@ -6,6 +6,12 @@ from pathlib import Path
 from panocap.files import replacing
 
 
-def run(result: Path, published: Path) -> None:
+def run(result: Path | list[Path], published: Path) -> None:
+    """Several files become a folder."""
     with replacing(published) as partial:
-        shutil.copyfile(result, partial)
+        if isinstance(result, Path):
+            shutil.copyfile(result, partial)
+            return
+        partial.mkdir()
+        for path in result:
+            shutil.copyfile(path, partial / path.name)

@@ -2,12 +2,23 @@
 
 from pathlib import Path
 
+from panocap.evaluation.quoted import quoted
+from panocap.evaluation.rows import brief, measures
 from panocap.evaluation.scores import Scores
-from panocap.evaluation.tables import aligned, measures, write_table
+from panocap.evaluation.tables import aligned, latex, markdown, write_table
+from panocap.files import write_text
 
 
-def run(dataset: str, rows: list[tuple[str, str]], scores: list[Path], table: Path) -> None:
-    """`scores` has each row's seeds, row after row."""
+def run(
+    dataset: str,
+    whole: str | None,
+    rows: list[tuple[str, str]],
+    scores: list[Path],
+    table: Path,
+    as_markdown: Path,
+    as_latex: Path,
+) -> None:
+    """`scores` has each row's seeds, row after row. `whole` names a whole public data set."""
     seeds = len(scores) // len(rows)
     cells = [
         {"dataset": dataset, "method": method, "stage": stage}
@@ -15,4 +26,8 @@ def run(dataset: str, rows: list[tuple[str, str]], scores: list[Path], table: Pa
         for row, (method, stage) in enumerate(rows)
     ]
     write_table(table, cells)
-    print(f"\n{table}\n{aligned(cells)}\n")
+    shown = [{"dataset": dataset} | brief(row) for row in cells]
+    shown += quoted(whole, table.stem, shown)
+    write_text(as_markdown, markdown(shown))
+    write_text(as_latex, latex(shown))
+    print(f"\n{table}\n{aligned(shown)}\n")

@@ -12,7 +12,7 @@ from panocap.data.sources import coco
 from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
 from panocap.data.words import join, tokenise
 from panocap.errors import PanocapError
-from panocap.regions.dense import read_dense
+from panocap.evaluation.subset import read_subset
 from panocap.stages import download_photos, list_images, read_masks, split_captions, split_dense
 from tests.support.makers import DEFAULTS, encoded, picture
 
@@ -106,7 +106,7 @@ def test_the_splits_of_real_coco(samples, tmp_path):
     things = catalogue.find_in(mirror, "things")
     read_masks.run("coco", "things", things, tmp_path / "images", tmp_path / "masks")
     split_dense.run(0.5, [tmp_path / "masks"], tmp_path / "dense")
-    dense = read_dense(tmp_path / "dense")["ids"]
+    dense = read_subset(tmp_path / "dense")["ids"]
     assert Counter(e.split for e in entries if e.id in dense) == {"train": 54, "val": 3, "test": 9}
 
 

@@ -7,8 +7,9 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from panocap.cli import main
 from panocap.errors import PanocapError
 from panocap.evaluation import java
+from panocap.evaluation.rows import measures
 from panocap.evaluation.scores import Scores, rescore, score
-from panocap.evaluation.tables import measures, write_table
+from panocap.evaluation.tables import write_table
 from panocap.evaluation.tokeniser import tokenise
 
 REFERENCES = {

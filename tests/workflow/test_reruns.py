@@ -15,19 +15,21 @@ from tests.support.tree import ROOT
 
 pytestmark = pytest.mark.slow
 
-SCORES = {"score": 4, "score_dense": 4}
+SCORES = {"score": 4, "score_subset": 4}
 DECODING = {"predict": 4, **SCORES}
 TRAINING = {"train_xe": 3, "train_scst": 1, **DECODING}
-PANOPTIC = {"train_xe": 1, "train_scst": 1, "predict": 2, "score": 2, "score_dense": 2}
-SCST = {"train_scst": 1, "predict": 1, "score": 1, "score_dense": 1}
-ONE_XE = {"train_xe": 1, "predict": 1, "score": 1, "score_dense": 1}
+PANOPTIC = {"train_xe": 1, "train_scst": 1, "predict": 2, "score": 2, "score_subset": 2}
+SCST = {"train_scst": 1, "predict": 1, "score": 1, "score_subset": 1}
+ONE_XE = {"train_xe": 1, "predict": 1, "score": 1, "score_subset": 1}
 BACKBONE = {"download_backbone": 1, "check_backbone": 1}
 SEGMENTER = {"download_segmenter": 1, "check_segmenter": 1}
+TABLES = {"tabulate", "summarise", "compare_methods", "publish", "publish_figures"}
+TABLES |= {"plot_scores", "draw_examples", "write_report"}
 
 
 def reruns(tree, *config):
     plan = tree.plan(config=config)
-    return {rule: n for rule, n in plan.items() if rule not in ("tabulate", "publish", "summarise")}
+    return {rule: count for rule, count in plan.items() if rule not in TABLES}
 
 
 @contextmanager
@@ -96,7 +98,7 @@ def test_no_stage_loads_a_module_that_its_fingerprint_misses(finished):
         (["decoding={beam: 3}"], DECODING),
         (["scst={rate: 1e-4}"], SCST),
         (["xe={rate: 1e-3}"], TRAINING),
-        (["dense={iou: 0.3}"], {"split_dense": 1, "score_dense": 4}),
+        (["dense={iou: 0.3}"], {"split_dense": 1, "score_subset": 4}),
         (
             ["regions={stuff: deeplab}"],
             {**SEGMENTER, "segment": 2, "merge_stuff": 2, "extract_features": 2, **PANOPTIC},

@@ -31,6 +31,7 @@ def checked(function, *arguments):
 CONFIG = checked(resolve, config)
 OUT = f"results/{CONFIG.name}"
 ENVIRONMENT = f"{workflow.basedir}/envs/panocap.yaml"
+TABLES = "table1|table3|validation|unseen"
 GPUS = int(CONFIG.device == "cuda")
 
 
@@ -43,6 +44,8 @@ wildcard_constraints:
     shard=r"\d+",
     seed=r"\d+",
     stage="xe|scst",
+    table=TABLES,
+    file=rf"({TABLES})\.(csv|md|tex)|(summary|comparisons)\.csv|submission\.zip|report\.html",
 
 
 def interpreter():

@@ -147,6 +147,26 @@ rule split_dense:
         "{params.call} split_dense {params.job:q} {log:q}"
 
 
+rule split_unseen:
+    """Pick the photos that no public COCO segmenter was trained on."""
+    input:
+        annotations=lambda w: annotation_files("stuff"),
+    output:
+        subset=f"{OUT}/unseen.json",
+    log:
+        f"{OUT}/logs/split_unseen.log",
+    benchmark:
+        f"{OUT}/benchmarks/split_unseen.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        job=job("split_unseen"),
+        call=call(),
+    shell:
+        "{params.call} split_unseen {params.job:q} {log:q}"
+
+
 rule summarise:
     """Print the counts of photos and words beside the paper's."""
     input:

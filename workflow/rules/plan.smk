@@ -13,6 +13,7 @@ ROWS = [
     for key in CONFIG.compare
     if stage == "xe" or METHODS[key].self_critical
 ]
+ROW_NAMES = [(METHODS[key].name, stage) for key, stage in ROWS]
 
 
 def segmenter_for(kind):
@@ -132,13 +133,15 @@ def architecture(wildcards):
     return METHODS[wildcards.method].model_dump(include={"model", "attend", "decoder", "show_attend_tell"})
 
 
+def each_run(pattern):
+    """A file for each seed of each row, row after row."""
+    runs = (f"{key}/seed{seed}/{stage}" for key, stage in ROWS for seed in CONFIG.seeds)
+    return [f"{OUT}/{pattern.format(run=run)}" for run in runs]
+
+
 def table_scores(wildcards):
-    split = {"table1": "test", "table3": "dense", "validation": "val"}[wildcards.table]
-    return [
-        f"{OUT}/scores/{key}/seed{seed}/{stage}.{split}.jsonl"
-        for key, stage in ROWS
-        for seed in CONFIG.seeds
-    ]
+    splits = {"table1": "test", "table3": "dense", "validation": "val", "unseen": "unseen"}
+    return each_run("scores/{run}." + splits[wildcards.table] + ".jsonl")
 
 
 def submitted_predictions(wildcards):

@@ -61,25 +61,25 @@ rule score:
         "{params.call} score {params.job:q} {log:q}"
 
 
-rule score_dense:
-    """Score the dense test photos by themselves."""
+rule score_subset:
+    """Score the dense or the unseen test photos by themselves."""
     input:
         test=f"{OUT}/scores/{{method}}/seed{{seed}}/{{stage}}.test.jsonl",
-        dense=f"{OUT}/dense.json",
+        subset=f"{OUT}/{{subset}}.json",
     output:
-        scores=f"{OUT}/scores/{{method}}/seed{{seed}}/{{stage}}.dense.jsonl",
+        scores=f"{OUT}/scores/{{method}}/seed{{seed}}/{{stage}}.{{subset,dense|unseen}}.jsonl",
     log:
-        f"{OUT}/logs/score_dense/{{method}}/seed{{seed}}/{{stage}}.log",
+        f"{OUT}/logs/score_subset/{{method}}/seed{{seed}}/{{stage}}.{{subset}}.log",
     benchmark:
-        f"{OUT}/benchmarks/score_dense/{{method}}/seed{{seed}}/{{stage}}.tsv"
+        f"{OUT}/benchmarks/score_subset/{{method}}/seed{{seed}}/{{stage}}.{{subset}}.tsv"
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        job=job("score_dense"),
+        job=job("score_subset"),
         call=call(),
     shell:
-        "{params.call} score_dense {params.job:q} {log:q}"
+        "{params.call} score_subset {params.job:q} {log:q}"
 
 
 rule tabulate:
@@ -88,7 +88,9 @@ rule tabulate:
         scores=table_scores,
         summary=lambda w: f"{OUT}/summary.csv" if w.table == "table3" else [],
     output:
-        table=f"{OUT}/{{table,table1|table3|validation}}.csv",
+        table=report(f"{OUT}/{{table}}.csv", category="Tables"),
+        as_markdown=f"{OUT}/{{table}}.md",
+        as_latex=f"{OUT}/{{table}}.tex",
     log:
         f"{OUT}/logs/tabulate/{{table}}.log",
     benchmark:
@@ -97,11 +99,7 @@ rule tabulate:
     conda:
         ENVIRONMENT
     params:
-        job=job(
-            "tabulate",
-            dataset=CONFIG.name,
-            rows=[(METHODS[key].name, stage) for key, stage in ROWS],
-        ),
+        job=job("tabulate", dataset=CONFIG.name, whole=WHOLE, rows=ROW_NAMES),
         call=call(),
     shell:
         "{params.call} tabulate {params.job:q} {log:q}"
@@ -158,7 +156,7 @@ rule publish:
     input:
         result=f"{OUT}/{{file}}",
     output:
-        published=r"results/{file,(table1|table3|validation|summary)\.csv|submission\.zip}",
+        published="results/{file}",
     log:
         f"{OUT}/logs/publish/{{file}}.log",
     benchmark:

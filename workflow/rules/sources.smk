@@ -60,9 +60,11 @@ SINGLY = (
     and sum(LIMITS) <= MOST_SINGLE_PHOTOS
 )
 PHOTO_CHECKSUMS = [REMOTES[path].checksum for path in ROLES["photos"]]
-OFFICIAL = DATA.source == "coco" and PHOTO_CHECKSUMS == [
-    catalogue.ARCHIVES[path].checksum for path in ROLES["photos"]
-]
+AS_PUBLISHED = DOWNLOADED and all(
+    REMOTES[path].checksum == catalogue.ARCHIVES[path].checksum for path in ROLES["photos"]
+)
+OFFICIAL = AS_PUBLISHED and DATA.source == "coco"
+WHOLE = DATA.source if AS_PUBLISHED and not any(LIMITS) else None  # Data that a paper reports on.
 
 
 def own_digests():

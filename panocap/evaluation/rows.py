@@ -1,0 +1,65 @@
+"""The figures in a row of a table: a method's scores over its seeds, or a claim's test."""
+
+from collections.abc import Sequence
+from statistics import fmean, stdev
+
+import numpy as np
+
+from panocap.evaluation.scores import METRICS, Scores
+from panocap.evaluation.statistics import difference, intervals
+from panocap.formats import Json
+from panocap.metrics.endings import cut_off_share
+
+_SHAPE = ("words", "distinct", "cut_off")
+_SPREAD = [f"{metric} {part}" for metric in METRICS for part in ("sd", "low", "high")]
+
+
+def measures(seeds: Sequence[Scores]) -> Json:
+    """Scores x100 and averaged over seeds. What was not computed is empty."""
+    images = len(seeds[0].images)
+    row = {"images": images, **dict.fromkeys(METRICS, ""), "seeds": len(seeds)}
+    row |= dict.fromkeys([*_SHAPE, *_SPREAD], "")
+    if not images:
+        return row
+    captions = [[image["caption"] for image in seed.images] for seed in seeds]
+    words = [caption.split() for own in captions for caption in own]
+    row["words"] = f"{fmean(map(len, words)):.2f}"
+    shares = {
+        "distinct": fmean(len(set(own)) / images for own in captions),
+        "cut_off": cut_off_share(words),
+    }
+    for metric, low, high in zip(METRICS, *intervals(seeds), strict=True):
+        values = [seed.corpus[metric] for seed in seeds]
+        shares[metric] = fmean(values)
+        if len(seeds) > 1:
+            shares[f"{metric} sd"] = stdev(values)
+        if images > 1:
+            shares |= {f"{metric} low": low, f"{metric} high": high}
+    return row | {key: f"{100 * share:.2f}" for key, share in shares.items()}
+
+
+def comparison(better: Sequence[Scores], worse: Sequence[Scores]) -> Json:
+    """The difference in CIDEr, x100. Both have the same images in the same order."""
+    row: Json = {"images": len(better[0].images), "seeds": len(better)}
+    if row["images"] < 2:
+        return (
+            row
+            | dict.fromkeys(("difference", "low", "high", "p"), "")
+            | {"verdict": "too few images"}
+        )
+    found = difference(
+        *(np.array([[100 * i["CIDEr"] for i in s.images] for s in own]) for own in (better, worse))
+    )
+    bounds = {"difference": found.mean, "low": found.low, "high": found.high}
+    row |= {key: f"{value:.2f}" for key, value in bounds.items()}
+    return row | {"p": f"{found.p:.3g}", "verdict": found.verdict()}
+
+
+def brief(row: Json) -> Json:
+    """A row of `measures` for people: each score with its spread, and CIDEr's interval."""
+    cells = {key: row[key] for key in ("method", "stage", "images")}
+    for metric in METRICS:
+        spread = row[f"{metric} sd"] and f" ± {float(row[f'{metric} sd']):.1f}"
+        cells[metric] = row[metric] and f"{float(row[metric]):.1f}{spread}"
+    low, high = row["CIDEr low"], row["CIDEr high"]
+    return cells | {"95% interval": low and f"{float(low):.1f} to {float(high):.1f}"}

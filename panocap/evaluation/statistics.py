@@ -1,0 +1,69 @@
+"""Intervals and paired tests, by resampling images.
+
+BLEU and METEOR are not means over images, so their counts are resampled and scored anew. CIDEr
+keeps the document frequencies of the whole split.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from panocap.evaluation import meteor
+from panocap.evaluation.scores import Scores
+from panocap.metrics.bleu import bleu
+
+RESAMPLES = 2000
+LEVEL = 0.95
+
+
+def resampled(scores: Scores, counts: np.ndarray) -> np.ndarray:
+    """[resamples, metrics], for [resamples, images] times that each image is drawn."""
+
+    def total(key: str) -> np.ndarray:
+        return counts @ np.array([image[key] for image in scores.images], float)
+
+    rouge, cider = (total(key) / counts.sum(1) for key in ("ROUGE-L", "CIDEr"))
+    aligned = counts @ meteor.additive([image["meteor"] for image in scores.images])
+    return np.column_stack([bleu(total("bleu")), rouge, meteor.score_totals(aligned), cider])
+
+
+def intervals(seeds: Sequence[Scores]) -> np.ndarray:
+    """[2, metrics]: the percentile bootstrap's bounds on the mean over these seeds."""
+    images = len(seeds[0].images)
+    counts = np.random.default_rng(0).multinomial(images, [1 / images] * images, RESAMPLES)
+    means = np.mean([resampled(seed, counts) for seed in seeds], 0)
+    return np.quantile(means, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
+
+
+@dataclass(frozen=True)
+class Difference:
+    mean: float
+    low: float
+    high: float
+    p: float
+
+    def verdict(self) -> str:
+        if self.low > 0:
+            return "supported"
+        return "contradicted" if self.high < 0 else "no detectable difference"
+
+
+def difference(better: np.ndarray, worse: np.ndarray) -> Difference:
+    """Of the means of two [seeds, images] tables of a per-image score, paired by image.
+
+    The variance has a part from the images and, with several seeds, one from each method's seeds.
+    Welch's t joins them. Noise of a seed on an image counts in both, which errs on the safe side.
+    """
+    paired = better.mean(0) - worse.mean(0)
+    samples = [s for s in (paired, better.mean(1), worse.mean(1)) if len(s) > 1]
+    parts = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
+    mean, error = float(paired.mean()), float(np.sqrt(parts.sum()))
+    if not error:  # The same captions, as a rule.
+        return Difference(mean, mean, mean, float(mean == 0))
+    freedom = parts.sum() ** 2 / (parts**2 / [len(sample) - 1 for sample in samples]).sum()
+    margin = error * float(stdtrit(freedom, (1 + LEVEL) / 2))
+    return Difference(
+        mean, mean - margin, mean + margin, 2 * float(stdtr(freedom, -abs(mean) / error))
+    )

@@ -1,0 +1,78 @@
+"""The paper's pictures. A title states the rule that picks its photos, losses as well as wins."""
+
+import math
+from collections.abc import Sequence
+from textwrap import fill
+from typing import Any
+
+from panocap.data.words import join
+from panocap.report.canvas import new_figure
+from panocap.report.gallery import Example
+from panocap.report.overlays import lit, show, show_regions, shrunk
+
+_EACH_WAY = 2
+_PANELS_ACROSS = 7
+
+
+def boxes_and_masks(examples: Sequence[Example]) -> Any:
+    """Fig. 2."""
+    example = min(examples, key=lambda e: (not e.dense, abs(len(e.things) - 4)))
+    title = f"Photo {example.photo.id}: the one with nearest to four things, dense ones first"
+    figure, picture = new_figure(9, 2.9, title), shrunk(example.photo.load())
+    panels = {"Boxes": example.things, "Things": example.things, "Stuff": example.stuff}
+    for axes, (name, regions) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+        show_regions(axes, picture, regions, boxes=name == "Boxes")
+        axes.set_title(name)
+    return figure
+
+
+def disagreements(examples: Sequence[Example], keys: tuple[str, str], among: str) -> Any:
+    """Fig. 7 and 8: where the second method gains most over the first, and where it loses most."""
+
+    def gain(example: Example) -> float:
+        return example.captions[keys[1]].cider - example.captions[keys[0]].cider
+
+    ranked = sorted(examples, key=gain)
+    chosen = [e for e in ranked[::-1] if gain(e) > 0][:_EACH_WAY]
+    chosen += [e for e in ranked if gain(e) < 0][:_EACH_WAY]
+    title = f"The lower method's largest gains and losses in CIDEr, of {len(examples):,} {among}"
+    if not chosen:
+        return new_figure(6, 1, f"The two methods score alike on all {len(examples):,} {among}")
+    figure = new_figure(max(6, 2.8 * len(chosen)), 6.4, title)
+    for column, example in zip(
+        figure.subplots(2, len(chosen), squeeze=False).T, chosen, strict=True
+    ):
+        picture = shrunk(example.photo.load())
+        column[0].set_title(fill(f"Photo {example.photo.id}: {gain(example):+.0f}", 34))
+        for axes, caption in zip(column, (example.captions[key] for key in keys), strict=True):
+            regions = [r for view in caption.weights for r in example.regions(view, caption.method)]
+            show_regions(axes, picture, regions, boxes="boxes" in caption.weights)
+            text = f"{caption.method.name} ({caption.cider:.0f}): {join(caption.words)}"
+            axes.text(0.5, -0.03, fill(text, 38), ha="center", va="top", transform=axes.transAxes)
+    return figure
+
+
+def attention(examples: Sequence[Example], key: str) -> Any:
+    """A panel for each word, on the photos at the upper and the lower quartile of CIDEr."""
+    ranked = sorted(examples, key=lambda example: example.captions[key].cider)
+    chosen = {"upper": ranked[3 * len(ranked) // 4], "lower": ranked[len(ranked) // 4]}
+    rows = [math.ceil((1 + len(e.captions[key].words)) / _PANELS_ACROSS) for e in chosen.values()]
+    figure = new_figure(1.5 * _PANELS_ACROSS, 0.6 + 1.45 * sum(rows))
+    parts = figure.subfigures(2, 1, height_ratios=[count + 0.2 for count in rows])
+    for part, count, (quartile, example) in zip(parts, rows, chosen.items(), strict=True):
+        caption, picture = example.captions[key], shrunk(example.photo.load())
+        about = (
+            f"photo {example.photo.id}, at the {quartile} quartile of CIDEr ({caption.cider:.0f})"
+        )
+        part.suptitle(f"{caption.method.name}: {about}")
+        show(part.add_subplot(count, _PANELS_ACROSS, 1), picture)
+        for position, word in enumerate(caption.words):
+            heads = (
+                (view, example.regions(view, caption.method), weights[position])
+                for view, weights in caption.weights.items()
+            )
+            show(
+                part.add_subplot(count, _PANELS_ACROSS, position + 2, title=word),
+                lit(picture, heads),
+            )
+    return figure
