@@ -83,7 +83,9 @@ class _Gather(torch.autograd.Function):
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """`left @ right.T + bias`, by the faster library. Autograd cannot follow it."""
     large = left.numel() * len(right) >= _LEAST_FOR_ONEDNN
-    if large and left.is_cpu and left.dtype == torch.float32 and _onednn_is_faster():
+    # In bf16 both libraries are oneDNN, but only this call keeps its rate on a transposed `left`.
+    suits = left.dtype == torch.float32 or (left.dtype == torch.bfloat16 and left.stride(-1) > 1)
+    if large and left.is_cpu and suits and _onednn_is_faster():
         return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
     return functional.linear(left, right, bias)
 

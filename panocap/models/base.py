@@ -59,7 +59,7 @@ class Trace:
 
 
 class Model(nn.Module):
-    """`start` once, then `step` per word. `logits` is apart, so as to run once for all steps."""
+    """`start` once, then `step` and `logits` per word."""
 
     PER_WORD = ("embed_word.weight", "output.weight", "output.bias")  # These have a row per word.
     embed_word: nn.Embedding

@@ -63,19 +63,17 @@ def caption_loss(
     flat = to_device(torch.tensor([word for step in targets for word in step]))
     state = model.start(batch).select(to_device(torch.tensor([photo for photo, _ in rows])))
     word = torch.full_like(state.photo, END)
-    outputs: list[Tensor] = []
-    states, sizes = [], [len(step) for step in targets]
-    for target in flat.split(sizes):
+    losses, states, scores = [], [], None
+    for target in flat.split([len(step) for step in targets]):
         state, word = state.select(slice(len(target))), word[: len(target)]
-        if sampling and outputs:
+        if sampling and scores is not None:
             chosen = to_device(torch.nonzero(torch.rand(len(word)) < sampling)[:, 0])
-            with torch.no_grad():
-                drawn = draw(model.logits(outputs[-1][chosen]).log_softmax(1))
-            word = word.index_copy(0, chosen, drawn)
+            word = word.index_copy(0, chosen, draw(scores.detach()[chosen]))
         output, state = model.step(state, word)
-        outputs.append(output)
+        # Step by step, the [rows, words] tables stay in a CPU's cache. All at once, they would not.
+        scores = model.logits(output).log_softmax(1)
+        loss = functional.nll_loss(scores, target, reduction="none")
+        losses.append(loss.lerp(-scores.mean(1), smoothing) if smoothing else loss)
         states.append(state)
         word = target
-    logits = model.logits(torch.cat(outputs))
-    losses = functional.cross_entropy(logits, flat, reduction="none", label_smoothing=smoothing)
-    return model.loss(Trace(losses.split(sizes), states))
+    return model.loss(Trace(losses, states))
