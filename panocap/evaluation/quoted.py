@@ -4,7 +4,7 @@ from panocap.evaluation.scores import METRICS
 from panocap.formats import Json
 
 # In the order of METRICS. "Show, Attend and Tell" gives its BLEU without the brevity penalty.
-_FIGURES = {
+_FIGURES: dict[tuple[str, str], Json] = {
     ("coco", "table1"): {
         "Soft-Attention": (70.7, 49.2, 34.4, 24.3, "", 23.9, ""),
         "Hard-Attention": (71.8, 50.4, 35.7, 25.0, "", 23.0, ""),

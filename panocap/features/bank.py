@@ -64,7 +64,8 @@ class Bank:
         """Copy the wanted rows store by store, so that they are never in memory twice."""
         position = {id: place for place, id in enumerate(ids)}
         starts, counts = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int64)
-        plan, homes, total = [], {}, 0
+        homes: dict[int, tuple[Store, int]] = {}
+        plan, total = [], 0
         for store in (store for store in stores if store.has(view)):
             wanted = [row for row, id in enumerate(store.ids) if id in position]
             if not wanted:

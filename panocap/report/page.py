@@ -40,7 +40,7 @@ def chart(path: Path) -> str:
 
 def costs(benchmarks: Path) -> list[Json]:
     """Each rule's time and memory, from the records that Snakemake keeps of its jobs."""
-    jobs = defaultdict(list)
+    jobs: dict[str, list[Json]] = defaultdict(list)
     for path in sorted(benchmarks.rglob("*.tsv"), key=lambda path: path.stat().st_mtime):
         rule = path.relative_to(benchmarks).parts[0].removesuffix(".tsv")
         jobs[rule] += DictReader(path.read_text().splitlines(), delimiter="\t")

@@ -22,9 +22,7 @@ rule check_machine:
     params:
         job=job(None, depends=PHOTO_CHECKSUMS),
         call=call(
-            segmenters=[
-                CONFIG.segmenters[name] for name in (CONFIG.regions.things, CONFIG.regions.stuff)
-            ],
+            segmenters=[CONFIG.segmenters[name] for kind, name in CONFIG.regions if kind in KINDS],
             space=lambda w: space_needed(),
         ),
     shell:

@@ -99,6 +99,9 @@ def kinds_of(method):
     return sorted({"things" if view == "boxes" else view for view in views} or {"grid"})[::-1]
 
 
+KINDS = {kind for key in CONFIG.compare for kind in kinds_of(METHODS[key])}
+
+
 def feature_regions(wildcards):
     if wildcards.kind == "grid":
         return {}
@@ -109,9 +112,7 @@ def stores(wildcards):
     method = METHODS[wildcards.method]
     part = "test2014/" if wildcards.get("split") == "test2014" else ""
     folder = f"{OUT}/{part}features/{method.recipe}"
-    return [
-        f"{folder}/{kind}/{shard}.zarr" for kind in kinds_of(method) for shard in SHARDS
-    ]
+    return [f"{folder}/{kind}/{shard}.zarr" for kind in kinds_of(method) for shard in SHARDS]
 
 
 def model_module(wildcards):
@@ -130,7 +131,9 @@ def train_job(stage, wildcards, **settings):
 
 
 def architecture(wildcards):
-    return METHODS[wildcards.method].model_dump(include={"model", "attend", "decoder", "show_attend_tell"})
+    return METHODS[wildcards.method].model_dump(
+        include={"model", "attend", "decoder", "show_attend_tell"}
+    )
 
 
 def each_run(pattern):

@@ -2,7 +2,6 @@
 
 LAST_STAGE = dict(ROWS)
 VIEWS = {key: {view for head in METHODS[key].attend for view in head} for key in CONFIG.compare}
-KINDS = {kind for key in CONFIG.compare for kind in kinds_of(METHODS[key])}
 SHOWN = [
     {
         "key": key,
@@ -158,7 +157,9 @@ rule write_report:
         call=call(
             sources=gallery_files,
             benchmarks=f"{OUT}/benchmarks",
-            settings=CONFIG.model_dump(exclude={"mirror": True, "methods": set(METHODS) - set(VIEWS)}),
+            settings=CONFIG.model_dump(
+                exclude={"mirror": True, "methods": set(METHODS) - set(VIEWS)}
+            ),
         ),
     shell:
         "{params.call} write_report {params.job:q} {log:q}"

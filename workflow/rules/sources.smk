@@ -39,7 +39,11 @@ def in_place(role):
             raise PanocapError(
                 f"{path} does not exist. Correct the path under `data` in the config."
             )
-    if named.get(role) or not DATA.folder or (SOURCE == "flickr30k" and Path(DATA.folder).is_file()):
+    if (
+        named.get(role)
+        or not DATA.folder
+        or (SOURCE == "flickr30k" and Path(DATA.folder).is_file())
+    ):
         return named.get(role, [])
     return [str(path) for path in catalogue.find_in(Path(DATA.folder), role, DATA.source)]
 
@@ -112,10 +116,7 @@ def space_needed():
     """Bytes that the run will add to each folder."""
     roles = ["captions", "things"] + ([] if SINGLY else ["photos"])
     wanted = [
-        REMOTES[path]
-        for role in roles
-        if DOWNLOADED and not in_place(role)
-        for path in ROLES[role]
+        REMOTES[path] for role in roles if DOWNLOADED and not in_place(role) for path in ROLES[role]
     ]
     downloads = sum(remote.size for remote in wanted if not remote.place(Path(STORE)).exists())
     # For all of COCO: regions, their features and the models, and each grid of 2,048 channels.

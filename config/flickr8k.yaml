@@ -1,0 +1,23 @@
+# All of Flickr8k with every method, at sizes that suit a CPU.
+name: flickr8k
+device: auto
+threads: 1
+compare: [encoder_decoder, soft, hard, grid, detection, instance, panoptic_single, panoptic]
+
+data: {source: flickr8k}
+
+regions: {things: light, stuff: light, shards: 8, min_stuff_area: 0.005}
+
+features:
+  default: {backbone: timm/resnet50.a1_in1k, max_side: 384}
+
+decoder: {embedding: 256, hidden: 256, attention: 128, standardise: true}
+xe: {epochs: 12, batch_images: 20, rate: 2.0e-3}
+scst: {epochs: 4, batch_images: 20, rate: 1.0e-4}
+
+methods:
+  detection: {self_critical: false}
+  instance: {self_critical: false}
+  panoptic_single: {self_critical: false}
+  soft: {xe: {keep_best: bleu4, patience: 3, clip: 5}}
+  hard: {xe: {keep_best: bleu4, patience: 3, clip: 5}}

@@ -1,0 +1,47 @@
+"""What a release wrote must open in every later one. Never make `stored/` again."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from panocap.features.bank import Bank
+from panocap.journal import Journal
+from panocap.models.beam import beam_search
+from panocap.models.file import ModelFile
+from panocap.regions.region import read_regions
+from panocap.training.resume import Run
+from tests.support.makers import CPU, DEFAULTS, rectangle
+
+STORED = Path(__file__).parent / "stored/version1"
+CAPTIONS = ["a red ball on the grass", "two dogs", "a blue box on the sand at night"]
+SCORES = [-0.3235, -1.234, -2.2785]
+
+
+def test_a_model_and_a_store_give_the_captions_that_they_gave():
+    file = ModelFile.read(STORED / "model.safetensors")
+    bank = Bank([STORED / "features.zarr"], ["0", "1", "2"], ["things", "stuff"], CPU.device)
+    bank.check_recipe(file.recipe, STORED)
+    found = [
+        best for best, *_ in beam_search(file.model, bank.batch(np.arange(3)), DEFAULTS.decoding)
+    ]
+    assert [" ".join(file.vocabulary.decode(best.words)) for best in found] == CAPTIONS
+    assert [best.log_probability for best in found] == pytest.approx(SCORES, abs=1e-3)
+
+
+def test_regions():
+    assert dict(read_regions(STORED / "regions.jsonl")) == {
+        "7": [rectangle((1, 2, 30, 40))],
+        "8": [],
+    }
+
+
+def test_resume_state(tmp_path):
+    model = ModelFile.read(STORED / "model.safetensors").model
+    run = Run(model, torch.optim.AdamW(model.parameters()))
+    run.load(STORED / "resume.safetensors")
+    assert (run.step, len(run.history)) == (120, 30)
+    assert all(run.optimiser.state[parameter]["step"] == 120 for parameter in model.parameters())
+    (tmp_path / "journal").write_bytes((STORED / "journal").read_bytes())
+    assert list(Journal(tmp_path / "journal")) == [b"one", b"two"]
