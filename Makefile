@@ -20,7 +20,9 @@ endif
 	touch $@
 
 demo: $(READY)
-	$(BIN)/snakemake --cores $(CORES) --quiet rules host --configfile config/demo.yaml
+	$(BIN)/snakemake --cores $(CORES) --quiet rules progress host --configfile config/demo.yaml
+	@cat results/table1.md
+	@echo "For the verdicts, the figures and every caption, open results/report.html"
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile

@@ -10,7 +10,7 @@ from panocap.formats import Json
 from panocap.report.canvas import new_figure
 
 History = Sequence[Json]
-_EDGES = (0, 50, 100, 150, 200, 250, 300, np.inf)
+_BINS = 7
 _STAGES = {"xe": "Cross-entropy", "scst": "Self-critical"}
 
 
@@ -18,12 +18,16 @@ def cider_histogram(ciders: Mapping[str, np.ndarray]) -> Any:
     """`ciders` has each method's [seeds, images] scores, x100."""
     figure = new_figure(8, 3.6, "CIDEr of each test photo, at each method's last stage")
     axes, width = figure.subplots(), 0.8 / len(ciders)
-    places = np.arange(len(_EDGES) - 1)
+    most = np.quantile(list(ciders.values()), 0.9)
+    edges = (
+        50 * max(1, round(most / 50 / _BINS)) * np.arange(_BINS)
+    )  # The paper's bins are 50 wide.
+    counts = (np.histogram(s, [*edges, np.inf])[0] / len(s) for s in ciders.values())
     bars = [
-        axes.bar(places - 0.4 + (i + 0.5) * width, np.histogram(s, _EDGES)[0] / len(s), width)
-        for i, s in enumerate(ciders.values())
+        axes.bar(np.arange(_BINS) + 0.1 + i * width, heights, width, align="edge")
+        for i, heights in enumerate(counts)
     ]
-    axes.set_xticks(places, [*(f"{low} to {low + 50}" for low in _EDGES[:-2]), "over 300"])
+    axes.set_xticks(range(_BINS + 1), [*map(str, edges), "more"])
     axes.set(xlabel="CIDEr", ylabel="Photos, mean over seeds")
     figure.legend(bars, list(ciders), loc="outside right center", frameon=False)
     return figure

@@ -58,6 +58,8 @@ def attention(examples: Sequence[Example], key: str) -> Any:
     chosen = {"upper": ranked[3 * len(ranked) // 4], "lower": ranked[len(ranked) // 4]}
     rows = [math.ceil((1 + len(e.captions[key].words)) / _PANELS_ACROSS) for e in chosen.values()]
     figure = new_figure(1.5 * _PANELS_ACROSS, 0.6 + 1.45 * sum(rows))
+    legend = "Brighter is more attention. Things are outlined in orange, and stuff in blue."
+    figure.supxlabel(legend, size="small")
     parts = figure.subfigures(2, 1, height_ratios=[count + 0.2 for count in rows])
     for part, count, (quartile, example) in zip(parts, rows, chosen.items(), strict=True):
         caption, picture = example.captions[key], shrunk(example.photo.load())

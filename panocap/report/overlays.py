@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.patches import Rectangle
 from PIL import Image, ImageDraw, ImageFilter
+from scipy.ndimage import binary_erosion
 
 from panocap.regions.region import Region
 
@@ -35,7 +36,9 @@ def show_regions(axes: Any, picture: Image.Image, regions: Sequence[Region], box
         if boxes:
             axes.add_patch(Rectangle((x, y), right - x, bottom - y, fill=False, ec=colour, lw=2))
         elif mask.any():
-            pixels[mask] = 0.45 * pixels[mask] + 0.55 * 255 * np.array(colour[:3])
+            # An outline and a faint tint, since a caption may well name the region's own colour.
+            pixels[mask] = 0.75 * pixels[mask] + 0.25 * 255 * np.array(colour[:3])
+            pixels[_outline(mask, 3)] = 255 * np.array(colour[:3])
             inside = np.argwhere(mask)
             y, x = inside[np.abs(inside - inside.mean(0)).sum(1).argmin()]
         if rank < _MOST_LABELS:
@@ -56,12 +59,16 @@ def lit(
             result += 0.7 * pixels * _smoothed(regions, weights, picture.size)[..., None]
             continue
         shape = _filled if view == "boxes" else _mask
-        share = np.zeros(pixels.shape[:2])
         for region, weight in zip(regions, weights, strict=True):
-            share += weight * shape(region, picture.size)
-        share = share.clip(max=1)[..., None]
-        result = (1 - share) * result + share * (0.55 * pixels + 0.45 * np.array(_TINTS[view]))
+            mask = shape(region, picture.size)
+            edge = _outline(mask, 6)
+            result[mask] += weight * (pixels[mask] - result[mask])
+            result[edge] += weight * (np.array(_TINTS[view]) - result[edge])
     return result
+
+
+def _outline(mask: np.ndarray, width: int) -> np.ndarray:
+    return mask & ~binary_erosion(mask, iterations=width)
 
 
 def _smoothed(cells: Sequence[Region], weights: np.ndarray, size: tuple[int, int]) -> np.ndarray:

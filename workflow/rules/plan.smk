@@ -131,9 +131,8 @@ def train_job(stage, wildcards, **settings):
 
 
 def architecture(wildcards):
-    return METHODS[wildcards.method].model_dump(
-        include={"model", "attend", "decoder", "show_attend_tell"}
-    )
+    keys = {"model", "attend", "decoder", "show_attend_tell"}
+    return METHODS[wildcards.method].model_dump(include=keys)
 
 
 def each_run(pattern):
@@ -144,7 +143,7 @@ def each_run(pattern):
 
 def table_scores(wildcards):
     splits = {"table1": "test", "table3": "dense", "validation": "val", "unseen": "unseen"}
-    return each_run("scores/{run}." + splits[wildcards.table] + ".jsonl")
+    return each_run(f"scores/{{run}}.{splits[wildcards.table]}.jsonl")
 
 
 def submitted_predictions(wildcards):
