@@ -48,7 +48,7 @@ def run_lines(tool: str, arguments: Sequence[str], lines: Sequence[str]) -> list
         raise PanocapError(f"{tool} hangs under {java}. It needs 2 GB of free memory.") from None
     answers = done.stdout.decode(errors="replace").split("\n")[:-1]
     if done.returncode or len(answers) != len(lines):
-        complaint = (done.stderr or done.stdout).decode(errors="replace").strip()[-300:]
+        complaint = (done.stderr or done.stdout).decode(errors="replace").strip()[:300]
         raise PanocapError(
             f"{tool} failed under {java}: exit status {done.returncode}, {len(answers)} answers "
             f"to {len(lines)} lines ({complaint}). {_CURE}"

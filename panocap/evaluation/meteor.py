@@ -20,6 +20,8 @@ def alignment_counts(
         for caption, theirs in zip(captions, references, strict=True)
     ]
     arguments = ["-jar", jar("meteor/meteor-1.5.jar"), "-", "-", "-stdio", "-l", "en", "-norm"]
+    # By itself, the tool does not find this table under a folder with a space in its name.
+    arguments += ["-a", jar("meteor/data/paraphrase-en.gz")]
     return [[int(float(n)) for n in line.split()] for line in run_lines("METEOR", arguments, lines)]
 
 
