@@ -11,6 +11,6 @@ regions: {things: light, stuff: light, shards: 8, min_stuff_area: 0.005}
 features:
   default: {backbone: timm/resnet50.a1_in1k, max_side: 384}
 
-decoder: {embedding: 256, hidden: 256, attention: 128, standardise: true}
-xe: {epochs: 12, batch_images: 20, rate: 2.0e-3}
-scst: {epochs: 4, batch_images: 20, rate: 1.0e-4}
+decoder: {embedding: 256, hidden: 256, attention: 64, standardise: true}
+xe: {epochs: 10, batch_images: 20, rate: 3.0e-3, decay_every: 1}
+scst: {epochs: 3, batch_images: 20, rate: 1.0e-4, baseline: others}

@@ -15,8 +15,8 @@ from panocap.training.resume import Run
 from tests.support.makers import CPU, DEFAULTS, rectangle
 
 STORED = Path(__file__).parent / "stored/version1"
-CAPTIONS = ["a red ball on the grass", "two dogs", "a blue box on the sand at night"]
-SCORES = [-0.3235, -1.234, -2.2785]
+CAPTIONS = ["a red ball on the grass", "dogs", "a blue box on the sand night"]
+SCORES = [-1.1579, -1.3466, -5.0035]
 
 
 def test_a_model_and_a_store_give_the_captions_that_they_gave():

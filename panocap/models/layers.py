@@ -3,37 +3,50 @@
 import torch
 from torch import Tensor, nn
 
+from panocap.config import Decoder
 from panocap.linear import Linear
 
 
+# A standardised vector's length, whatever its width. Adam moves each weight at the same rate, so
+# thousands of inputs of unit variance would move a unit so fast that the LSTMs saturate.
+_LENGTH = 6
+
+
 class Standardiser(nn.Module):
-    """Centres and scales each channel. Until it is fitted, it changes nothing."""
+    """Takes each channel's signed root, and centres and scales it. Unless `on`, it does nothing."""
 
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, features: int) -> None:
+    def __init__(self, features: int, on: bool) -> None:
         super().__init__()
+        self.on = on
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
 
     def fit(self, vectors: Tensor) -> None:
         if len(vectors) > 1:
-            variance, self.mean = torch.var_mean(vectors.to(self.mean.device), 0)
+            variance, self.mean = torch.var_mean(_root(vectors.to(self.mean.device)), 0)
             # The floor keeps a channel that is nearly always zero from becoming loud noise.
-            self.scale = (variance + 0.1 * variance.mean() + 1e-12).rsqrt()
+            floored = variance + 0.1 * variance.mean() + 1e-12
+            self.scale = _LENGTH * (len(variance) * floored).rsqrt()
 
     def forward(self, vectors: Tensor) -> Tensor:
-        return (vectors - self.mean) * self.scale
+        return (_root(vectors) - self.mean) * self.scale if self.on else vectors
+
+
+def _root(vectors: Tensor) -> Tensor:
+    """A CNN's map is mostly zeros with a few large values, which would drown the rest."""
+    return vectors.abs().sqrt().copysign(vectors)
 
 
 class FeatureEmbedding(Standardiser):
     """A linear layer with ReLU and dropout, over standardised vectors."""
 
-    def __init__(self, features: int, embedding: int, dropout: float) -> None:
-        super().__init__(features)
-        self.linear = Linear(features, embedding)
-        self.dropout = nn.Dropout(dropout)
+    def __init__(self, features: int, sizes: Decoder) -> None:
+        super().__init__(features, sizes.standardise)
+        self.linear = Linear(features, sizes.embedding)
+        self.dropout = nn.Dropout(sizes.dropout)
 
     def forward(self, vectors: Tensor) -> Tensor:
         return self.dropout(self.linear(super().forward(vectors)).relu())

@@ -16,7 +16,7 @@ class ShowTell(Model):
         super().__init__()
         sizes = architecture.decoder
         self.embed_word = nn.Embedding(words, sizes.embedding)
-        self.embed_overall = FeatureEmbedding(features, sizes.embedding, sizes.dropout)
+        self.embed_overall = FeatureEmbedding(features, sizes)
         self.gates = gates(sizes.embedding + sizes.hidden, sizes.hidden)
         self.dropout = nn.Dropout(sizes.dropout)
         self.output = Linear(sizes.hidden, words)

@@ -21,7 +21,7 @@ class SoftAttention(Model):
         assert architecture.show_attend_tell
         sizes, self.settings = architecture.decoder, architecture.show_attend_tell
         [self.views] = architecture.attend
-        self.standardise = Standardiser(features)
+        self.standardise = Standardiser(features, sizes.standardise)
         self.embed_word = nn.Embedding(words, sizes.embedding)  # E
         nn.init.normal_(self.embed_word.weight, std=0.1)  # Or it would saturate the deep output.
         self.initial = Linear(features, 2 * sizes.hidden)  # f_init,h and f_init,c

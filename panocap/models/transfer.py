@@ -10,7 +10,7 @@ def transfer(old: ModelFile, new: ModelFile, path: Path) -> None:
     """Copy the weights of `old`, read from `path`. Words that only `new` has stay untrained."""
 
     def essentials(file: ModelFile) -> dict[str, object]:
-        decoder = file.architecture.decoder.model_dump(exclude={"dropout", "standardise"})
+        decoder = file.architecture.decoder.model_dump(exclude={"dropout"})
         return {
             "model": file.architecture.model,
             "attend": file.architecture.attend,

@@ -26,10 +26,8 @@ class UpDown(Model):
         embedding, hidden, heads = sizes.embedding, sizes.hidden, len(self.attend)
 
         self.embed_word = nn.Embedding(words, embedding)
-        self.embed_overall = FeatureEmbedding(features, embedding, sizes.dropout)
-        self.embed_regions = nn.ModuleList(
-            FeatureEmbedding(features, embedding, sizes.dropout) for _ in self.attend
-        )
+        self.embed_overall = FeatureEmbedding(features, sizes)
+        self.embed_regions = nn.ModuleList(FeatureEmbedding(features, sizes) for _ in self.attend)
         self.attentions = nn.ModuleList(
             Attention(embedding, hidden, sizes.attention)
             for _ in range(1 if sizes.shared_attention else heads)

@@ -23,7 +23,9 @@ def decode(model, photo, words):
     """The logits for each of `words`, and each head's attention at that step."""
 
     def embed(layers, vector):
-        vector = (torch.tensor(vector).float() - layers.mean) * layers.scale
+        vector = torch.tensor(vector).float()
+        if layers.on:
+            vector = (vector.sign() * vector.abs().sqrt() - layers.mean) * layers.scale
         return torch.relu(layers.linear.weight @ vector + layers.linear.bias)
 
     overall = embed(model.embed_overall, photo["global"][0])
