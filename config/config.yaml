@@ -133,6 +133,8 @@ scst:
   batch_images: 100
   samples: 5
   baseline: greedy
+  temperature: 1
+  dropout: true
   max_words: 16
   rate: 5.0e-5
   rate_decay: 1

@@ -15,4 +15,4 @@ features:
 
 decoder: {embedding: 64, hidden: 64, attention: 32, dropout: 0.1, standardise: true}
 xe: {epochs: 10, batch_images: 12, rate: 1.0e-2}
-scst: {epochs: 2, batch_images: 16, rate: 5.0e-4}
+scst: {epochs: 2, batch_images: 16, rate: 5.0e-4, baseline: others, temperature: 0.5, dropout: false}

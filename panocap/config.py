@@ -160,6 +160,8 @@ class CrossEntropy(Schedule):
 class SelfCritical(Schedule):
     samples: Annotated[int, Field(ge=2)]
     baseline: Literal["greedy", "others"]
+    temperature: Positive
+    dropout: bool
 
 
 class Decoding(Section):

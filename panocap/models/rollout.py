@@ -7,9 +7,13 @@ from panocap.data.vocabulary import END, UNKNOWN
 from panocap.models.base import Model, State
 
 
-def next_word(model: Model, output: Tensor, suppress_unknown: bool = True) -> Tensor:
+def next_word(
+    model: Model, output: Tensor, suppress_unknown: bool = True, temperature: float = 1
+) -> Tensor:
     """[rows, words] log-probabilities."""
     logits = model.logits(output)
+    if temperature != 1:
+        logits = logits / temperature
     if suppress_unknown:
         logits[:, UNKNOWN] = -torch.inf
     return logits.log_softmax(1)
@@ -23,7 +27,9 @@ def draw(log_probabilities: Tensor) -> Tensor:
     return torch.searchsorted(cumulative, point)[:, 0].clamp(max=cumulative.shape[1] - 1)
 
 
-def rollout(model: Model, state: State, max_words: int, sample: bool) -> tuple[Tensor, Tensor]:
+def rollout(
+    model: Model, state: State, max_words: int, sample: bool, temperature: float = 1
+) -> tuple[Tensor, Tensor]:
     """[rows, max_words] words padded with END, and each row's log-probability, END included."""
     rows = torch.arange(len(state.photo), device=state.photo.device)
     words = rows.new_full((len(rows), max_words), END)
@@ -31,7 +37,7 @@ def rollout(model: Model, state: State, max_words: int, sample: bool) -> tuple[T
     word, writing = torch.full_like(rows, END), torch.ones_like(rows, dtype=torch.bool)
     for position in range(max_words):
         output, state = model.step(state, word)
-        log_probabilities = next_word(model, output)
+        log_probabilities = next_word(model, output, temperature=temperature)
         word = draw(log_probabilities) if sample else log_probabilities.max(1).indices
         word = torch.where(writing, word, END)
         words[rows, position] = word

@@ -26,12 +26,12 @@ class SelfCritical:
     def __call__(self, model: Model, step: Step, epoch: int) -> dict[str, Tensor]:
         samples, max_words, photos = self.settings.samples, self.settings.max_words, step.photos
         batch = self.corpus.bank.batch(photos)
-        words, log_probability = rollout(model, model.start(batch).repeat(samples), max_words, True)
+        state = model.train(self.settings.dropout).start(batch).repeat(samples)
+        words, log_probability = rollout(model, state, max_words, True, self.settings.temperature)
         candidates = words.view(len(photos), samples, -1)
         if self.settings.baseline == "greedy":
             with torch.no_grad():
                 greedy, _ = rollout(model.eval(), model.start(batch), max_words, False)
-            model.train()
             candidates = torch.cat([candidates, greedy[:, None]], 1)
         owners = np.searchsorted(self.corpus.train, photos).repeat(candidates.shape[1])
         scores = self.reward(candidates.flatten(0, 1).cpu().numpy(), owners)

@@ -62,15 +62,16 @@ def test_self_critical_training_raises_the_reward(baseline, data, tmp_path):
     assert float(history[-1]["reward"]) > float(history[0]["reward"]) + 1
 
 
-def test_the_self_critical_loss_is_reinforce_with_the_greedy_baseline(data):
+@pytest.mark.parametrize("temperature", [1, 0.5])
+def test_the_self_critical_loss_is_reinforce_with_the_greedy_baseline(temperature, data):
     file = ModelFile.read(data["captions"].parent / "model")
-    for module in file.model.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0
+    settings = changed(SCST, temperature=temperature, dropout=False)
     corpus = Corpus(data["captions"], data["stores"], ["things", "stuff"], CPU.device)
-    objective, photos = SelfCritical(corpus, file.vocabulary, SCST), corpus.train[[5, 2]]
+    objective, photos = SelfCritical(corpus, file.vocabulary, settings), corpus.train[[5, 2]]
     torch.manual_seed(0)
-    loss = objective(file.model, Step(photos, []), 0)["loss"]
+    loss = objective(file.model.train(), Step(photos, []), 0)["loss"]
+    for parameter in file.model.output.parameters():  # This model's policy is the tempered one.
+        parameter.data /= temperature
     torch.manual_seed(0)
     state = file.model.start(corpus.bank.batch(photos))
     samples, greedy = (
