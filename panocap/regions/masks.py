@@ -1,6 +1,7 @@
 """Reading masks made elsewhere: COCO instance or stuff JSON, COCO panoptic, stuffthingmaps."""
 
 import io
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -107,9 +108,9 @@ def _label(segment: Json, categories: Json, kind: str) -> str | None:
     if category.get("isthing", kind == "things") != (kind == "things"):
         return None
     if kind == "things":
-        return None if int(segment.get("iscrowd") or 0) else category.get("name", id)
+        return None if int(segment.get("iscrowd") or 0) else category.get("name") or id
     official = {**STUFF_NAMES, 183: _NOT_STUFF}.get(int(id), id) if id.isdigit() else id
-    name = category.get("name", official)
+    name = category.get("name") or official
     return None if name == _NOT_STUFF else name
 
 
@@ -123,10 +124,17 @@ def _objects(
     ]
 
 
+def _numbers(values: list[float | str]) -> list[float]:
+    numbers = list(map(float, values))
+    if not math.isfinite(sum(numbers)):
+        raise ValueError("a coordinate is not finite")
+    return numbers
+
+
 def _box(annotation: Json) -> list[float] | None:
     if not annotation.get("bbox"):
         return None
-    x, y, width, height = map(float, annotation["bbox"])
+    x, y, width, height = _numbers(annotation["bbox"])
     return [x, y, x + width, y + height]
 
 
@@ -136,9 +144,9 @@ def _runs(annotation: Json, width: int, height: int) -> Json:
         packed = isinstance(shape["counts"], str)
         return shape if packed else coco_mask.frPyObjects(shape, *shape["size"])
     # pycocotools takes a polygon of two points for a box. An object without one gets its box.
-    polygons = [list(map(float, polygon)) for polygon in shape if len(polygon) >= 6]
+    polygons = [_numbers(polygon) for polygon in shape if len(polygon) >= 6]
     if not polygons:
-        x, y, across, down = map(float, annotation["bbox"])
+        x, y, across, down = _numbers(annotation["bbox"])
         polygons = [[x, y, x + across, y, x + across, y + down, x, y + down]]
     return coco_mask.merge(coco_mask.frPyObjects(polygons, height, width))
 

@@ -179,3 +179,16 @@ def test_panoptic_png_and_json(tmp_path):
     [dog], [sky] = (regions_in(tmp_path / "p.json", kind)["4"] for kind in ("things", "stuff"))
     assert (dog.label, dog.box, sky.box) == ("dog", [0, 0, 2, 6], [2, 0, 5, 6])
     assert merge_stuff([sky])[0].label == "sky"
+
+
+def test_a_class_without_a_name_is_kept_and_a_box_of_nan_is_refused(tmp_path):
+    def read(box):
+        annotation = {"image_id": 1, "category_id": 3, "bbox": box}
+        content = {"images": [{"id": 1}], "annotations": [annotation]}
+        content["categories"] = [{"id": 3, "name": None}]
+        (tmp_path / "masks.json").write_text(json.dumps(content))
+        return regions_in(tmp_path / "masks.json", "things")["1"]
+
+    assert [region.label for region in read([1, 1, 4, 4])] == ["3"]
+    with pytest.raises(PanocapError, match=r"image 1 .*not finite"):
+        read([1, float("nan"), 4, 4])
