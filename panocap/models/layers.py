@@ -6,7 +6,6 @@ from torch import Tensor, nn
 from panocap.config import Decoder
 from panocap.linear import Linear
 
-
 # A standardised vector's length, whatever its width. Adam moves each weight at the same rate, so
 # thousands of inputs of unit variance would move a unit so fast that the LSTMs saturate.
 _LENGTH = 6

@@ -38,18 +38,23 @@ def disagreements(examples: Sequence[Example], keys: tuple[str, str], among: str
     title = f"The lower method's largest gains and losses in CIDEr, of {len(examples):,} {among}"
     if not chosen:
         return new_figure(6, 1, f"The two methods score alike on all {len(examples):,} {among}")
-    figure = new_figure(max(6, 2.8 * len(chosen)), 6.4, title)
-    for column, example in zip(
-        figure.subplots(2, len(chosen), squeeze=False).T, chosen, strict=True
-    ):
+    figure = new_figure(max(6, 2.8 * len(chosen)), 7.4, title)
+    # Text has rows of its own: the layout does not make room for it beside photos of any shape.
+    panels = figure.subplots(5, len(chosen), squeeze=False, height_ratios=[1, 12, 3, 12, 3])
+    for column, example in zip(panels.T, chosen, strict=True):
         picture = shrunk(example.photo.load())
-        column[0].set_title(fill(f"Photo {example.photo.id}: {gain(example):+.0f}", 34))
-        for axes, caption in zip(column, (example.captions[key] for key in keys), strict=True):
+        _write(column[0], f"Photo {example.photo.id}: {gain(example):+.0f}")
+        for key, axes, below in zip(keys, column[1::2], column[2::2], strict=True):
+            caption = example.captions[key]
             regions = [r for view in caption.weights for r in example.regions(view, caption.method)]
             show_regions(axes, picture, regions, boxes="boxes" in caption.weights)
-            text = f"{caption.method.name} ({caption.cider:.0f}): {join(caption.words)}"
-            axes.text(0.5, -0.03, fill(text, 38), ha="center", va="top", transform=axes.transAxes)
+            _write(below, f"{caption.method.name} ({caption.cider:.0f}): {join(caption.words)}")
     return figure
+
+
+def _write(axes: Any, text: str) -> None:
+    axes.text(0.5, 1, fill(text, 38), ha="center", va="top", in_layout=False)
+    axes.set_axis_off()
 
 
 def attention(examples: Sequence[Example], key: str) -> Any:
@@ -58,7 +63,7 @@ def attention(examples: Sequence[Example], key: str) -> Any:
     chosen = {"upper": ranked[3 * len(ranked) // 4], "lower": ranked[len(ranked) // 4]}
     rows = [math.ceil((1 + len(e.captions[key].words)) / _PANELS_ACROSS) for e in chosen.values()]
     figure = new_figure(1.5 * _PANELS_ACROSS, 0.6 + 1.45 * sum(rows))
-    legend = "Brighter is more attention. Things are outlined in orange, and stuff in blue."
+    legend = "Each head's most attended region is brightest. Things are orange, and stuff is blue."
     figure.supxlabel(legend, size="small")
     parts = figure.subfigures(2, 1, height_ratios=[count + 0.2 for count in rows])
     for part, count, (quartile, example) in zip(parts, rows, chosen.items(), strict=True):

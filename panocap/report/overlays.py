@@ -59,7 +59,7 @@ def lit(
             result += 0.7 * pixels * _smoothed(regions, weights, picture.size)[..., None]
             continue
         shape = _filled if view == "boxes" else _mask
-        for region, weight in zip(regions, weights, strict=True):
+        for region, weight in zip(regions, weights / weights.max(initial=1e-9), strict=True):
             mask = shape(region, picture.size)
             edge = _outline(mask, 6)
             result[mask] += weight * (pixels[mask] - result[mask])

@@ -32,7 +32,7 @@ def _check_gpu() -> None:
     if not torch.cuda.is_available():
         raise PanocapError(
             f"This config asks for a GPU, but {why_no_gpu()}. On CPUs the paper's run is an "
-            "estimated 4,000 core-hours: three weeks on 8 cores. For a laptop's run, add "
+            "estimated 2,000 to 4,000 core-hours: weeks on 8 cores. For a laptop's run, add "
             "`--configfile config/coco-cpu.yaml`. To go on regardless, add `--config device=cpu`."
         )
 

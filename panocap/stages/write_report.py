@@ -73,7 +73,8 @@ def _verdicts(rows: list[Json]) -> str:
         return ""
     seeds = int(rows[0]["seeds"])
     covers = f"photos and the {seeds} seeds" if seeds > 1 else "photos alone: there is one seed"
-    shown = [{k: v for k, v in row.items() if k not in ("dataset", "seeds")} for row in rows]
+    keys = ("claim", "stage", "split", "verdict", "difference", "low", "high", "p", "images")
+    shown = [{key: row[key] for key in (*keys, "method", "baseline")} for row in rows]
     return (
         f"<h2>Verdicts</h2><p>The difference in CIDEr, with a 95% interval over the {covers}. "
         "Where there is no difference, up to one row in twenty still finds one.</p>"

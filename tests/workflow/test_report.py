@@ -116,4 +116,8 @@ def test_the_page(tree):
         figure.locator("p").nth(1).locator(".word").nth(1).hover()
         lit = figure.locator(".mask").evaluate_all("all => all.map(m => m.style.opacity / 0.8)")
         assert lit == pytest.approx(weights[id]["things"][1] + weights[id]["stuff"][1], abs=1e-3)
+        word = figure.locator(".word").first
+        place = word.bounding_box()
+        figure.locator("output").evaluate("o => o.textContent = 'a region 10%, '.repeat(20)")
+        assert word.bounding_box() == place
         assert not trouble and page.title() == "panocap on tiny"

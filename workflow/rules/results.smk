@@ -22,7 +22,7 @@ rule predict:
         ENVIRONMENT
     threads: CONFIG.threads
     resources:
-        mem_mb=growing(8000 * SCALE),
+        mem_mb=growing(6000 * SCALE),
         runtime=growing(60),
         gpu=GPUS,
     params:

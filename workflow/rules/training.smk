@@ -19,7 +19,7 @@ rule train_xe:
         ENVIRONMENT
     threads: CONFIG.threads
     resources:
-        mem_mb=growing(12000 * SCALE),
+        mem_mb=growing(14000 * SCALE),
         runtime=growing(720 * SCALE),
         gpu=GPUS,
     params:
@@ -46,7 +46,7 @@ rule train_scst:
         ENVIRONMENT
     threads: CONFIG.threads
     resources:
-        mem_mb=growing(12000 * SCALE),
+        mem_mb=growing(14000 * SCALE),
         runtime=growing(1440 * SCALE),
         gpu=GPUS,
     params:
