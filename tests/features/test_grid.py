@@ -68,3 +68,18 @@ def test_a_damaged_stream_is_refused(damage, stored):
         chunk.unlink()
     with pytest.raises(PanocapError, match=r"0\.zarr is damaged"):
         Bank(stored[1], ["e"], ["grid"], CPU.device).batch(np.array([0]))
+
+
+@pytest.mark.slow
+def test_vgg_gives_its_last_convolution_before_pooling(tmp_path):
+    torch.manual_seed(0)
+    model = torchvision.models.vgg19().eval()
+    torch.save(model.state_dict(), weights := str(tmp_path / "vgg.pth"))
+    recipe = changed(RECIPE, backbone="torchvision/vgg19", weights=weights, crop=224, cells=14)
+    image = picture(224, 224)
+    prepare = torchvision.models.VGG19_Weights.IMAGENET1K_V1.transforms(resize_size=224)
+    with torch.no_grad():
+        wanted = model.features[:36](prepare(image)[None])[0]
+    ours = Backbone(recipe, CPU)(image)
+    assert ours.shape == (512, 14, 14) and wanted.max() > 0.01
+    assert torch.allclose(ours, wanted, atol=1e-4)
