@@ -75,7 +75,7 @@ def test_vgg_gives_its_last_convolution_before_pooling(tmp_path):
     torch.manual_seed(0)
     model = torchvision.models.vgg19().eval()
     torch.save(model.state_dict(), weights := str(tmp_path / "vgg.pth"))
-    recipe = changed(RECIPE, backbone="torchvision/vgg19", weights=weights, crop=224, cells=14)
+    recipe = changed(RECIPE, backbone="torchvision/vgg19", weights=weights)
     image = picture(224, 224)
     prepare = torchvision.models.VGG19_Weights.IMAGENET1K_V1.transforms(resize_size=224)
     with torch.no_grad():

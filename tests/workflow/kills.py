@@ -72,11 +72,12 @@ def kill_during(tree, rule, chance):
     lines, later = [], ORDER[ORDER.index(rule) + 1 :]
     # A long stage is killed after its first words, so as to meet its work, not its imports.
     mark = f"[{rule} " if rule in LONG else f"rule {rule}:"
+    mark += "panoptic 0] training on" * rule.startswith("train")
     with process:
         for line in process.stdout:
             lines.append(line)
             if mark in line or any(f"[{other} " in line for other in later if other in LONG):
-                time.sleep(chance.uniform(0.05, 2.5 if rule.startswith("train") else 0.7))
+                time.sleep(chance.uniform(0.05, 1.5 if rule.startswith("train") else 0.7))
                 break
         alive = process.poll() is None and mark in lines[-1]
         with suppress(psutil.NoSuchProcess, ProcessLookupError):
