@@ -58,9 +58,8 @@ def test_it_learns_and_keeps_the_best_epoch(precision, data, tmp_path):
 
 @pytest.mark.parametrize("baseline", ["greedy", "others"])
 def test_self_critical_training_raises_the_reward(baseline, data, tmp_path):
-    history = train(tmp_path, data, "scst", epochs=12, samples=40, baseline=baseline)
-    rewards = [float(row["reward"]) for row in history]
-    assert np.mean(rewards[-4:]) > 1.15 * rewards[0]
+    history = train(tmp_path, data, "scst", epochs=24, samples=40, baseline=baseline)
+    assert float(history[-1]["reward"]) > float(history[0]["reward"]) + 1
 
 
 @pytest.mark.parametrize("temperature", [1, 0.5])

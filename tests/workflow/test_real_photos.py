@@ -55,8 +55,7 @@ def unpack(tree, folder, *splits):
 
 def test_from_archives_to_tables(tree):
     assert [(row["stage"], row["images"]) for row in tree.table()] == [("xe", "8"), ("scst", "8")]
-    assert all(float(row["ROUGE-L"]) > 10 for row in tree.table())
-    # Four validation photos pick an epoch by luck, so the loss is the better witness of learning.
+    assert all(float(row["BLEU-1"]) > 20 for row in tree.table())
     history = read_table(tree.path / "results/coco-cpu/models/panoptic/seed0/xe.history.csv")
     assert float(history[-1]["loss"]) < 0.7 * float(history[0]["loss"])
     assert len(tree.table("table3")) == 2
@@ -108,7 +107,7 @@ def test_own_data_from_a_spreadsheets_csv(tree):
     ]
     assert "gone.jpg" in tree.run(config=config).output
     [row] = tree.table()
-    assert row["dataset"] == "own-data" and float(row["ROUGE-L"]) > 10
+    assert row["dataset"] == "own-data" and float(row["BLEU-1"]) > 20
     assert "by predicted boxes" in (tree.path / "results/own-data/summary.csv").read_text()
     predictions = json.loads(
         (tree.path / "results/own-data/predictions/panoptic/seed0/xe.test.json").read_text()
