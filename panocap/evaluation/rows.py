@@ -48,7 +48,7 @@ def comparison(better: Sequence[Scores], worse: Sequence[Scores]) -> Json:
             | {"verdict": "too few images"}
         )
     found = difference(
-        *(np.array([[100 * i["CIDEr"] for i in s.images] for s in own]) for own in (better, worse))
+        *(np.array([list(s.ciders().values()) for s in own]) for own in (better, worse))
     )
     bounds = {"difference": found.mean, "low": found.low, "high": found.high}
     row |= {key: f"{value:.2f}" for key, value in bounds.items()}

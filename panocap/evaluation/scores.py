@@ -25,6 +25,10 @@ class Scores:
     corpus: dict[str, float]  # Unscaled. Empty if there are no images.
     images: list[Json]  # id, tokenised texts, BLEU's and METEOR's counts, ROUGE-L, CIDEr.
 
+    def ciders(self) -> dict[str, float]:
+        """Each image's CIDEr x100, by its id and in order."""
+        return {image["id"]: 100 * image["CIDEr"] for image in self.images}
+
     def write(self, path: Path) -> None:
         write_lines(path, FORMAT.header(images=len(self.images), scores=self.corpus), self.images)
 

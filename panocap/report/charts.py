@@ -19,9 +19,8 @@ def cider_histogram(ciders: Mapping[str, np.ndarray]) -> Any:
     figure = new_figure(8, 3.6, "CIDEr of each test photo, at each method's last stage")
     axes, width = figure.subplots(), 0.8 / len(ciders)
     most = np.quantile(list(ciders.values()), 0.9)
-    edges = (
-        50 * max(1, round(most / 50 / _BINS)) * np.arange(_BINS)
-    )  # The paper's bins are 50 wide.
+    # The paper's bins are 50 wide. Higher scores get a multiple of that.
+    edges = 50 * max(1, round(most / 50 / _BINS)) * np.arange(_BINS)
     counts = (np.histogram(s, [*edges, np.inf])[0] / len(s) for s in ciders.values())
     bars = [
         axes.bar(np.arange(_BINS) + 0.1 + i * width, heights, width, align="edge")

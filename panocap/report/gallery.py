@@ -77,7 +77,7 @@ def read_gallery(methods: Sequence[Shown], files: Sources) -> list[Example]:
     )
     captions: dict[str, dict[str, Caption]] = {id: {} for id in references}
     for method, scores, attention in zip(methods, files.scores, files.attention, strict=True):
-        ciders = {image["id"]: 100 * image["CIDEr"] for image in Scores.read(scores).images}
+        ciders = Scores.read(scores).ciders()
         for record in read_lines(attention, ATTENTION):
             weights = {view: np.array(table) for view, table in record["weights"].items()}
             caption = Caption(method, record["words"], ciders[record["id"]], weights)

@@ -11,9 +11,10 @@ from PIL import Image, ImageDraw, ImageFilter
 from scipy.ndimage import binary_erosion
 
 from panocap.regions.region import Region
+from panocap.report.viewer import COLOURS
 
 _SIDE = 400
-_TINTS = {"boxes": (255, 150, 0), "things": (255, 150, 0), "stuff": (40, 160, 255)}
+_TINTS = COLOURS | {"boxes": COLOURS["things"]}
 _MOST_LABELS = 8
 
 

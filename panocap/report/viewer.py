@@ -14,7 +14,7 @@ from pycocotools import mask as coco_mask
 
 from panocap.formats import Json
 
-_COLOURS = {"things": (255, 150, 0), "stuff": (40, 160, 255)}
+COLOURS = {"things": (255, 150, 0), "stuff": (40, 160, 255)}
 HINT = (
     "<p>Point at a word, or reach it with Tab, to light what the model attended to: "
     "things in orange, stuff in blue, and the grid in white.</p>"
@@ -88,7 +88,7 @@ def _layer(name: str, regions: Sequence[Masked], size: tuple[int, int]) -> str:
 
 def _tinted(region: Masked, size: tuple[int, int]) -> Image.Image:
     mask = Image.fromarray(coco_mask.decode(region.mask)).resize(size, Image.Resampling.NEAREST)
-    mask.putpalette((0, 0, 0, *_COLOURS[region.kind]))
+    mask.putpalette((0, 0, 0, *COLOURS[region.kind]))
     return mask
 
 

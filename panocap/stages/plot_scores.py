@@ -19,8 +19,7 @@ def run(
     curves: dict[str, dict[str, list[History]]] = defaultdict(dict)
     for row, (method, stage) in enumerate(rows):
         own = slice(row * seeds, (row + 1) * seeds)
-        images = (Scores.read(path).images for path in scores[own])
-        ciders[method] = 100 * np.array([[image["CIDEr"] for image in seed] for seed in images])
+        ciders[method] = np.array([list(Scores.read(p).ciders().values()) for p in scores[own]])
         curves[method][stage] = [read_table(path) for path in histories[own]]
     save(cider_histogram(ciders), "cider_histogram", figures)
     save(validation_curves(curves), "validation_curves", figures)
