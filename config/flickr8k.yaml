@@ -6,10 +6,12 @@ compare: [encoder_decoder, soft, hard, grid, detection, instance, panoptic_singl
 
 data: {source: flickr8k}
 
-regions: {things: light, stuff: light, shards: 8, min_stuff_area: 0.005}
+regions: {things: light, stuff: light, shards: 4, min_stuff_area: 0.005}
+segmenters:
+  light: {detector_size: 320, encoder_size: 224}
 
 features:
-  default: {backbone: timm/resnet50.a1_in1k, max_side: 384}
+  default: {backbone: timm/resnet50.a1_in1k, max_side: 224}
 
 decoder: {embedding: 256, hidden: 256, attention: 64, standardise: true}
 xe: {epochs: 10, batch_images: 20, rate: 3.0e-3, decay_every: 1}

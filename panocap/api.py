@@ -32,6 +32,7 @@ from panocap.regions.grid import grid_cells
 from panocap.regions.merge import merge_stuff
 from panocap.regions.region import Region
 from panocap.regions.segmenter import load_segmenter
+from panocap.regions.shapes import box_at
 from panocap.settings import finds
 from panocap.workspace import defaults
 
@@ -183,11 +184,11 @@ class Captioner:
 def _attended(
     photo: _Seen, words: list[str], weights: dict[str, np.ndarray]
 ) -> tuple[list[Segment], list[Word]]:
-    segments = []
-    for region in (region for view in weights for region in photo.regions[KIND_OF[view]]):
-        scale = np.tile(np.divide(photo.size, region.mask["size"][::-1]), 2)
-        box = (scale * region.box).round(1).tolist()
-        segments.append(Segment(region.label, region.kind, box, region.mask))
+    segments = [
+        Segment(region.label, region.kind, box_at(region, photo.size).round(1).tolist(), region.mask)
+        for view in weights
+        for region in photo.regions[KIND_OF[view]]
+    ]
     table = np.concatenate([np.zeros((len(words), 0)), *weights.values()], 1).round(4).tolist()
     return segments, [Word(*pair) for pair in zip(words, table, strict=True)]
 

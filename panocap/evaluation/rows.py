@@ -1,6 +1,7 @@
 """The figures in a row of a table: a method's scores over its seeds, or a claim's test."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import fmean, stdev
 
 import numpy as np
@@ -12,6 +13,20 @@ from panocap.metrics.endings import cut_off_share
 
 _SHAPE = ("words", "distinct", "cut_off")
 _SPREAD = [f"{metric} {part}" for metric in METRICS for part in ("sd", "low", "high")]
+
+
+def by_row(paths: Sequence[Path], rows: int) -> list[Sequence[Path]]:
+    """Each row's seeds. A rule's inputs are one flat list, row after row."""
+    return [paths[row * len(paths) // rows : (row + 1) * len(paths) // rows] for row in range(rows)]
+
+
+def read_seeds(paths: Sequence[Path]) -> list[Scores]:
+    return [Scores.read(path) for path in paths]
+
+
+def cider_table(seeds: Sequence[Scores]) -> np.ndarray:
+    """[seeds, images], x100."""
+    return np.array([list(seed.ciders().values()) for seed in seeds])
 
 
 def measures(seeds: Sequence[Scores]) -> Json:
@@ -42,14 +57,9 @@ def comparison(better: Sequence[Scores], worse: Sequence[Scores]) -> Json:
     """The difference in CIDEr, x100. Both have the same images in the same order."""
     row: Json = {"images": len(better[0].images), "seeds": len(better)}
     if row["images"] < 2:
-        return (
-            row
-            | dict.fromkeys(("difference", "low", "high", "p"), "")
-            | {"verdict": "too few images"}
-        )
-    found = difference(
-        *(np.array([list(s.ciders().values()) for s in own]) for own in (better, worse))
-    )
+        empty = dict.fromkeys(("difference", "low", "high", "p"), "")
+        return row | empty | {"verdict": "too few images"}
+    found = difference(cider_table(better), cider_table(worse))
     bounds = {"difference": found.mean, "low": found.low, "high": found.high}
     row |= {key: f"{value:.2f}" for key, value in bounds.items()}
     return row | {"p": f"{found.p:.3g}", "verdict": found.verdict()}

@@ -12,6 +12,12 @@ from panocap.report.overlays import lit, show, show_regions, shrunk
 
 _EACH_WAY = 2
 _PANELS_ACROSS = 7
+_LEGENDS = {
+    "boxes": "The most attended boxes are brightest, and orange.",
+    "things": "The most attended things are brightest, and orange.",
+    "stuff": "The most attended stuff is brightest, and blue.",
+    "grid": "The most attended cells of the grid are brightest.",
+}
 
 
 def boxes_and_masks(examples: Sequence[Example]) -> Any:
@@ -63,8 +69,8 @@ def attention(examples: Sequence[Example], key: str) -> Any:
     chosen = {"upper": ranked[3 * len(ranked) // 4], "lower": ranked[len(ranked) // 4]}
     rows = [math.ceil((1 + len(e.captions[key].words)) / _PANELS_ACROSS) for e in chosen.values()]
     figure = new_figure(1.5 * _PANELS_ACROSS, 0.6 + 1.45 * sum(rows))
-    legend = "Each head's most attended region is brightest. Things are orange, and stuff is blue."
-    figure.supxlabel(legend, size="small")
+    views = ranked[0].captions[key].weights
+    figure.supxlabel(" ".join(_LEGENDS[view] for view in views), size="small")
     parts = figure.subfigures(2, 1, height_ratios=[count + 0.2 for count in rows])
     for part, count, (quartile, example) in zip(parts, rows, chosen.items(), strict=True):
         caption, picture = example.captions[key], shrunk(example.photo.load())
@@ -73,13 +79,8 @@ def attention(examples: Sequence[Example], key: str) -> Any:
         )
         part.suptitle(f"{caption.method.name}: {about}")
         show(part.add_subplot(count, _PANELS_ACROSS, 1), picture)
-        for position, word in enumerate(caption.words):
-            heads = (
-                (view, example.regions(view, caption.method), weights[position])
-                for view, weights in caption.weights.items()
-            )
-            show(
-                part.add_subplot(count, _PANELS_ACROSS, position + 2, title=word),
-                lit(picture, heads),
-            )
+        heads = [(v, example.regions(v, caption.method), w) for v, w in caption.weights.items()]
+        panels = zip(caption.words, lit(picture, len(caption.words), heads), strict=True)
+        for place, (word, pixels) in enumerate(panels, 2):
+            show(part.add_subplot(count, _PANELS_ACROSS, place, title=word), pixels)
     return figure

@@ -15,6 +15,7 @@ from panocap.formats import read_lines
 from panocap.models.attended import FORMAT as ATTENTION
 from panocap.regions.grid import grid_cells
 from panocap.regions.region import Region, read_regions
+from panocap.regions.shapes import boxed
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Example:
             scale = 256 / max(self.photo.width, self.photo.height)
             size = (max(1, round(side * scale)) for side in (self.photo.width, self.photo.height))
             return grid_cells(tuple(size), method.recipe)
+        if view == "boxes":
+            return list(map(boxed, self.things))
         return self.stuff if view == "stuff" else self.things
 
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.patches import Rectangle
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageFilter
 from scipy.ndimage import binary_erosion
 
 from panocap.regions.region import Region
+from panocap.regions.shapes import box_at, mask_at
 from panocap.report.viewer import COLOURS
 
 _SIDE = 400
@@ -30,10 +31,10 @@ def show(axes: Any, pixels: Image.Image | np.ndarray) -> None:
 
 def show_regions(axes: Any, picture: Image.Image, regions: Sequence[Region], boxes: bool) -> None:
     """Each region in a colour of its own. The largest are named."""
-    pixels, masks = np.array(picture, float), [_mask(region, picture.size) for region in regions]
+    pixels, masks = np.array(picture, float), [mask_at(region, picture.size) for region in regions]
     for rank, index in enumerate(np.argsort([-mask.sum() for mask in masks], kind="stable")):
         region, mask, colour = regions[index], masks[index], colormaps["tab10"](int(index) % 10)
-        x, y, right, bottom = _box(region, picture.size)
+        x, y, right, bottom = box_at(region, picture.size)
         if boxes:
             axes.add_patch(Rectangle((x, y), right - x, bottom - y, fill=False, ec=colour, lw=2))
         elif mask.any():
@@ -50,22 +51,27 @@ def show_regions(axes: Any, picture: Image.Image, regions: Sequence[Region], box
 
 
 def lit(
-    picture: Image.Image, heads: Iterable[tuple[str, Sequence[Region], np.ndarray]]
+    picture: Image.Image, words: int, heads: Iterable[tuple[str, Sequence[Region], np.ndarray]]
 ) -> np.ndarray:
-    """The photo, dark but for where one word attended. A head is a view, regions and weights."""
-    pixels = np.array(picture, float)
-    result = 0.3 * pixels
-    for view, regions, weights in heads:
+    """The photo for each word, dark but for where it attended.
+
+    A head is a view, its regions, and their [words, regions] weights.
+    """
+    pixels = np.array(picture, np.float32)
+    panels = np.repeat(0.3 * pixels[None], words, 0)
+    for view, regions, table in heads:
+        table = table.reshape(words, len(regions))
+        table = table / table.max(1, initial=1e-9, keepdims=True)
         if view == "grid":
-            result += 0.7 * pixels * _smoothed(regions, weights, picture.size)[..., None]
+            for panel, weights in zip(panels, table, strict=True):
+                panel += 0.7 * pixels * _smoothed(regions, weights, picture.size)[..., None]
             continue
-        shape = _filled if view == "boxes" else _mask
-        for region, weight in zip(regions, weights / weights.max(initial=1e-9), strict=True):
-            mask = shape(region, picture.size)
+        for region, weight in zip(regions, table.T[..., None, None], strict=True):
+            mask = mask_at(region, picture.size)
             edge = _outline(mask, 6)
-            result[mask] += weight * (pixels[mask] - result[mask])
-            result[edge] += weight * (np.array(_TINTS[view]) - result[edge])
-    return result
+            panels[:, mask] += weight * (pixels[mask] - panels[:, mask])
+            panels[:, edge] += weight * (np.array(_TINTS[view]) - panels[:, edge])
+    return panels
 
 
 def _outline(mask: np.ndarray, width: int) -> np.ndarray:
@@ -73,25 +79,12 @@ def _outline(mask: np.ndarray, width: int) -> np.ndarray:
 
 
 def _smoothed(cells: Sequence[Region], weights: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """The weights enlarged and blurred, with the greatest at 1."""
+    """Weights from 0 to 1, enlarged and blurred."""
     side = math.isqrt(len(cells))
-    left, top, right, bottom = map(round, (*_box(cells[0], size)[:2], *_box(cells[-1], size)[2:]))
-    levels = (255 * weights / max(weights.max(), 1e-9)).astype(np.uint8).reshape(side, side)
+    corners = *box_at(cells[0], size)[:2], *box_at(cells[-1], size)[2:]
+    left, top, right, bottom = map(round, corners)
+    levels = (255 * weights).astype(np.uint8).reshape(side, side)
     grid = Image.fromarray(levels).resize((max(1, right - left), max(1, bottom - top)))
     canvas = Image.new("L", size)
     canvas.paste(grid, (left, top))
     return np.array(canvas.filter(ImageFilter.GaussianBlur(max(size) / side / 4))) / 255
-
-
-def _mask(region: Region, size: tuple[int, int]) -> np.ndarray:
-    return np.array(Image.fromarray(region.pixels()).resize(size, Image.Resampling.NEAREST), bool)
-
-
-def _filled(region: Region, size: tuple[int, int]) -> np.ndarray:
-    canvas = Image.new("1", size)
-    ImageDraw.Draw(canvas).rectangle(_box(region, size), fill=1)
-    return np.array(canvas)
-
-
-def _box(region: Region, size: tuple[int, int]) -> list[float]:
-    return (np.tile(np.divide(size, region.mask["size"][::-1]), 2) * region.box).tolist()

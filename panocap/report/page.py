@@ -3,18 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from csv import DictReader
-from dataclasses import replace
 from html import escape
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
-from pycocotools import mask as coco_mask
 
 from panocap.data.entries import draw
 from panocap.evaluation.tables import numeric_columns
 from panocap.formats import Json
-from panocap.regions.region import Region
 from panocap.report import viewer
 from panocap.report.gallery import Example, Shown
 
@@ -94,11 +90,7 @@ def _card(example: Example) -> str:
         method, weights = caption.method, {}
         for view, values in caption.weights.items():
             name = f"grid {method.key}" if view == "grid" else view
-            regions = example.regions(view, method)
-            layers[name], weights[name] = (
-                list(map(_boxed, regions)) if view == "boxes" else regions,
-                values,
-            )
+            layers[name], weights[name] = example.regions(view, method), values
         label = f"<small>{escape(method.label)}: CIDEr {caption.cider:.0f}</small>"
         parts.append(f"<p>{label}{viewer.words(caption.words, weights)}</p>")
     references = "<br>".join(map(escape, example.references))
@@ -110,11 +102,3 @@ def _card(example: Example) -> str:
     return viewer.figure(
         title, picture, layers, "".join(parts), _PHOTO_SIDE, scores=scores, text=text
     )
-
-
-def _boxed(region: Region) -> Region:
-    x0, y0, x1, y1 = region.box
-    [runs] = coco_mask.frPyObjects(
-        np.array([[x0, y0, x1 - x0, y1 - y0]], float), *region.mask["size"]
-    )
-    return replace(region, mask=runs)

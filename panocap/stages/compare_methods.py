@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from panocap.evaluation.rows import comparison
-from panocap.evaluation.scores import Scores
+from panocap.evaluation.rows import by_row, comparison, read_seeds
 from panocap.evaluation.tables import aligned, write_table
 from panocap.formats import Json
 
@@ -18,10 +17,9 @@ def run(
     dataset: str, claims: list[Json], better: list[Path], worse: list[Path], table: Path
 ) -> None:
     """`better` and `worse` have the scores of each claim's seeds, claim after claim."""
-    rows, seeds = [], len(better) // max(1, len(claims))
-    for place, claim in enumerate(claims):
-        sides = (paths[place * seeds :][:seeds] for paths in (better, worse))
-        cells = claim | comparison(*([Scores.read(path) for path in side] for side in sides))
+    rows, sides = [], (by_row(better, len(claims)), by_row(worse, len(claims)))
+    for claim, ours, theirs in zip(claims, *sides, strict=True):
+        cells = claim | comparison(read_seeds(ours), read_seeds(theirs))
         rows.append({key: cells.get(key, dataset) for key in _COLUMNS})
     write_table(table, rows, _COLUMNS)
     if rows:

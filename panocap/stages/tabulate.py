@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from panocap.evaluation.quoted import quoted
-from panocap.evaluation.rows import brief, measures
-from panocap.evaluation.scores import Scores
+from panocap.evaluation.rows import brief, by_row, measures, read_seeds
 from panocap.evaluation.tables import aligned, latex, markdown, write_table
 from panocap.files import write_text
 
@@ -19,11 +18,9 @@ def run(
     as_latex: Path,
 ) -> None:
     """`scores` has each row's seeds, row after row. `whole` names a whole public data set."""
-    seeds = len(scores) // len(rows)
     cells = [
-        {"dataset": dataset, "method": method, "stage": stage}
-        | measures([Scores.read(path) for path in scores[row * seeds :][:seeds]])
-        for row, (method, stage) in enumerate(rows)
+        {"dataset": dataset, "method": method, "stage": stage} | measures(read_seeds(seeds))
+        for (method, stage), seeds in zip(rows, by_row(scores, len(rows)), strict=True)
     ]
     write_table(table, cells)
     shown = [{"dataset": dataset} | brief(row) for row in cells]
