@@ -185,7 +185,9 @@ def _attended(
     photo: _Seen, words: list[str], weights: dict[str, np.ndarray]
 ) -> tuple[list[Segment], list[Word]]:
     segments = [
-        Segment(region.label, region.kind, box_at(region, photo.size).round(1).tolist(), region.mask)
+        Segment(
+            region.label, region.kind, box_at(region, photo.size).round(1).tolist(), region.mask
+        )
         for view in weights
         for region in photo.regions[KIND_OF[view]]
     ]

@@ -66,7 +66,9 @@ def _parser() -> argparse.ArgumentParser:
         "score", "score captions with COCO's metrics", "unscaled scores as JSON"
     ).add_argument
     add("predictions", type=Path, help='COCO\'s result format: [{"image_id", "caption"}, ...]')
-    add("references", type=Path, help="a COCO captions file, or Karpathy's JSON for its test split")
+    add(
+        "references", type=Path, help="COCO's or Karpathy's JSON, or a table of photos and captions"
+    )
     add("--subset", action="store_true", help="score only the images that have a prediction")
 
     add = command(

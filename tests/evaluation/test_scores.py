@@ -111,6 +111,38 @@ def test_predictions_that_do_not_fit(predictions, message, tmp_path, monkeypatch
     assert message in capsys.readouterr().err
 
 
+def test_references_may_be_a_captions_file(scores, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    everything = REFERENCES | {"unscored": ["A training photo"]}
+    lines = [f"{id}.jpg#{n}\t{t}" for id, own in everything.items() for n, t in enumerate(own)]
+    (tmp_path / "token.txt").write_text("\n".join(lines), encoding="utf-8")
+    predictions = [{"image_id": f"{id}.jpg", "caption": text} for id, text in CAPTIONS.items()]
+    (tmp_path / "p.json").write_text(json.dumps(predictions))
+    assert main(["score", "p.json", "token.txt", "--subset", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == pytest.approx(scores.corpus)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("r.json", '{"annotations": [', "not valid JSON"),
+        (
+            "r.json",
+            '[{"image_id": 1, "caption": "x"}, {"image_id": 2, "caption": null}]',
+            "entry 2",
+        ),
+        ("r.csv", "a,b\n1,2", "no rows of photos and captions"),
+        ("r.csv", "image,caption\n,A dog", "line 2: it names no photo"),
+    ],
+)
+def test_references_that_do_not_read(name, content, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_text(content)
+    (tmp_path / "p.json").write_text('[{"image_id": 1, "caption": "x"}]')
+    assert main(["score", "p.json", name]) == 2
+    assert message in capsys.readouterr().err
+
+
 def test_table_cells(scores, tmp_path):
     empty = measures([Scores({}, [])])
     assert (empty["images"], empty["CIDEr"], empty["METEOR"]) == (0, "", "")
