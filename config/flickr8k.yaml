@@ -1,8 +1,8 @@
-# All of Flickr8k with every method, at sizes that suit a CPU.
+# All of Flickr8k with every method, at sizes that suit a CPU. Settings were chosen on validation.
 name: flickr8k
 device: auto
 threads: 1
-compare: [encoder_decoder, soft, hard, grid, detection, instance, panoptic_single, panoptic]
+compare: [encoder_decoder, soft, hard, grid, grid_dinov2, detection, instance, panoptic_single, panoptic]
 
 data: {source: flickr8k}
 
@@ -11,10 +11,11 @@ segmenters:
   light: {detector_size: 320, encoder_size: 224}
 
 features:
-  default: {backbone: timm/resnet50.a1_in1k, max_side: 224}
+  default: {backbone: timm/resnet50.a1_in1k, max_side: 384}
+  dinov2: {backbone: facebook/dinov2-small, cells: 8}
 
-decoder: {embedding: 256, hidden: 256, attention: 64, standardise: true}
-xe: {epochs: 10, batch_images: 20, rate: 3.0e-3, decay_every: 1}
+decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.4, standardise: true}
+xe: {epochs: 7, batch_images: 40, rate: 4.0e-3, rate_decay: 0.75, decay_every: 1}
 scst: {epochs: 3, batch_images: 20, rate: 1.0e-4, baseline: others, temperature: 0.5, dropout: false}
 
 methods:
@@ -23,3 +24,4 @@ methods:
   panoptic_single: {self_critical: false}
   soft: {xe: {keep_best: bleu4, patience: 3, clip: 5}}
   hard: {xe: {keep_best: bleu4, patience: 3, clip: 5}}
+  grid_dinov2: {name: GridAtt (DINOv2), model: updown, attend: [[grid]], recipe: dinov2}
