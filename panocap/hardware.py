@@ -36,7 +36,7 @@ def choose(device: str, precision: str = "fp32") -> Hardware:
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise PanocapError(f"The device is cuda, but {why_no_gpu()}. Use a GPU or set it to cpu.")
     if precision == "auto":
-        precision = "bf16" if _has_bf16(device) else "fp32"
+        precision = "bf16" if _bf16_is_faster(device) else "fp32"
     return Hardware(torch.device(device), precision)
 
 
@@ -85,12 +85,13 @@ def free_card(cards: list[str], folder: Path) -> Iterator[int]:
         time.sleep(1)
 
 
-def _has_bf16(device: str) -> bool:
-    """Whether bf16 is native. Where it is emulated, it is slower than fp32."""
+def _bf16_is_faster(device: str) -> bool:
+    """Emulated bf16 is slower than fp32. So is Intel's AVX-512 bf16, by half: it takes AMX."""
     if device.startswith("cuda"):
         return torch.cuda.is_bf16_supported(including_emulation=False)
     with suppress(OSError):
-        return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+        cpu = Path("/proc/cpuinfo").read_text()
+        return "amx_bf16" in cpu or ("avx512_bf16" in cpu and "AuthenticAMD" in cpu)
     return False
 
 
