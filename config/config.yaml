@@ -120,6 +120,7 @@ xe:
   weight_decay: 1.0e-4
   decoupled_decay: true
   clip: 0.1
+  average: 0
   label_smoothing: 0
   sampling_step: 0.05
   sampling_every: 5
@@ -142,6 +143,7 @@ scst:
   weight_decay: 1.0e-4
   decoupled_decay: true
   clip: 0.1
+  average: 0
 
 decoding:
   beam: 2

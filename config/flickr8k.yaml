@@ -15,7 +15,7 @@ features:
   dinov2: {backbone: facebook/dinov2-small, cells: 8}
 
 decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.4, standardise: true}
-xe: {epochs: 7, batch_images: 40, rate: 4.0e-3, rate_decay: 0.75, decay_every: 1}
+xe: {epochs: 7, batch_images: 30, rate: 4.0e-3, rate_decay: 0.85, decay_every: 1, average: 0.7}
 scst: {epochs: 3, batch_images: 20, rate: 1.0e-4, baseline: others, temperature: 0.5, dropout: false}
 
 methods:

@@ -145,6 +145,7 @@ class Schedule(Section):
     weight_decay: NonNegative
     decoupled_decay: bool
     clip: Positive
+    average: NonNegative = 0  # A workspace from before this key has no default for it.
 
 
 class CrossEntropy(Schedule):

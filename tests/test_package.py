@@ -145,3 +145,23 @@ def test_a_missing_gpu_is_an_error(monkeypatch):
 def test_help_imports_nothing_heavy():
     loaded = command(sys.executable, "-X", "importtime", "-m", "panocap", "--help", cwd=ROOT).output
     assert "caption" in loaded and not re.search(r"\| +(torch|numpy|pydantic)$", loaded, re.M)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "precision"),
+    [
+        ("AuthenticAMD avx2", "fp32"),
+        ("AuthenticAMD avx512_bf16", "bf16"),
+        ("GenuineIntel avx512_bf16", "fp32"),
+        ("GenuineIntel avx512_bf16 amx_bf16", "bf16"),
+    ],
+)
+def test_a_cpu_computes_in_bf16_only_where_that_is_faster(cpu, precision, monkeypatch):
+    monkeypatch.setattr("pathlib.Path.read_text", lambda _: cpu)
+    assert choose("cpu", "auto").precision == precision
+
+
+def test_a_workspace_of_the_first_release_still_resolves():
+    content = raw()
+    del content["xe"]["average"], content["scst"]["average"]
+    assert resolve(content) == resolve(raw())

@@ -1,15 +1,17 @@
 """The training loop, for every model and both objectives."""
 
+import math
 import time
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import zip_longest
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from panocap.config import Schedule
 from panocap.hardware import Hardware
@@ -55,7 +57,8 @@ class Trainer:
 
     def train(self, stage: str) -> None:
         """Train, or go on training, and leave the best epoch's weights in the model file."""
-        run, per_epoch = Run(self.model, self.optimiser()), len(self.plan(0))
+        per_epoch = len(self.plan(0))
+        run = Run(self.model, self.optimiser(), self._average(per_epoch))
         steps = per_epoch * self.schedule.epochs
         if self.files.state.exists():
             run.load(self.files.state)
@@ -92,6 +95,13 @@ class Trainer:
         adam = torch.optim.AdamW if self.schedule.decoupled_decay else torch.optim.Adam
         return adam(self.model.parameters(), weight_decay=self.schedule.weight_decay, fused=True)
 
+    def _average(self, per_epoch: int) -> AveragedModel | None:
+        """It takes out the noise of a high rate, which a short run cannot afford to lower."""
+        if not self.schedule.average:
+            return None
+        decay = math.exp(-1 / (self.schedule.average * per_epoch))
+        return AveragedModel(self.model, multi_avg_fn=get_ema_multi_avg_fn(decay))
+
     def plan(self, epoch: int) -> list[Step]:
         return self.objective.plan(np.random.default_rng([self.seed, 0, epoch]))
 
@@ -110,6 +120,8 @@ class Trainer:
         measures["loss"].backward()
         torch.nn.utils.clip_grad_value_(self.model.parameters(), schedule.clip)
         run.optimiser.step()
+        if run.average:
+            run.average.update_parameters(self.model)
         run.step += 1
         # Summed on the device and read once an epoch, so that a GPU never waits for the host.
         run.sums = {
@@ -120,15 +132,16 @@ class Trainer:
         run.check_finite(self.files.state)
         measures = {name: run.sums[name].item() / per_epoch for name in sorted(run.sums)}
         run.sums = {}
+        model = cast(Model, run.average.module) if run.average else self.model
         with self.hardware.autocast():
-            measures |= self.validate(self.model.eval())
+            measures |= self.validate(model.eval())
         run.history.append(
             {"epoch": epoch, "step": run.step, "time": round(time.time()), **measures}
         )
         score = f"val_{self.schedule.keep_best}"
         if epoch == 1 or measures[score] > run.history[run.best_epoch - 1][score]:
             run.best_epoch = epoch
-            run.best = {name: t.to("cpu", copy=True) for name, t in self.model.state_dict().items()}
+            run.best = {name: t.to("cpu", copy=True) for name, t in model.state_dict().items()}
         write_history(run.history, self.files.history, self.files.curves)
         figures = ", ".join(f"{name} {value:.3f}" for name, value in measures.items())
         log.info(f"epoch {epoch} of {self.schedule.epochs}: {figures}, {left} left")

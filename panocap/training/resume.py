@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel
 
 from panocap.errors import PanocapError
 from panocap.formats import Format, Json
@@ -20,6 +21,7 @@ FORMAT = Format("resume state", 1, "Delete it to start this training again.")
 class Run:
     model: nn.Module
     optimiser: torch.optim.Optimizer
+    average: AveragedModel | None = None  # Of `model`, if the schedule asks for one.
     step: int = 0  # Steps done, over all epochs.
     sums: dict[str, Tensor] = field(default_factory=dict)  # Of this epoch's losses and rewards.
     history: list[Json] = field(default_factory=list)  # A row per epoch.
@@ -36,6 +38,8 @@ class Run:
     def save(self, path: Path) -> None:
         self.check_finite(path)
         groups = {"model": self.model.state_dict(), "best": self.best, "sums": self.sums}
+        if self.average:
+            groups["average"] = self.average.state_dict()
         groups |= {f"adam{i}": state for i, state in self.optimiser.state_dict()["state"].items()}
         tensors = {f"{group}/{name}": t for group in groups for name, t in groups[group].items()}
         header = FORMAT.header(step=self.step, history=self.history, best_epoch=self.best_epoch)
@@ -46,6 +50,8 @@ class Run:
         self.step, self.history = header["step"], header["history"]
         self.best, self.best_epoch = under("best/", tensors), header["best_epoch"]
         self.model.load_state_dict(under("model/", tensors))
+        if self.average:
+            self.average.load_state_dict(under("average/", tensors))
         parameters = list(self.model.parameters())
         self.sums = {
             name: t.to(parameters[0].device) for name, t in under("sums/", tensors).items()

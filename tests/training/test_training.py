@@ -97,7 +97,7 @@ def test_the_self_critical_loss_is_reinforce_with_the_greedy_baseline(temperatur
     ("stage", "options"),
     [
         ("xe", {}),
-        ("scst", {}),
+        ("scst", {"average": 0.5}),
         ("xe", {"model": "hard_attention", "bucket_by_length": True, "patience": 1}),
     ],
 )
@@ -133,6 +133,21 @@ def test_the_rate_follows_the_stages_own_schedule(data, tmp_path, monkeypatch):
     train(tmp_path / "xe", data, "xe", epochs=4)
     train(tmp_path / "scst", data, "scst", epochs=1)
     assert rates == pytest.approx([0.02] * 12 + [0.016] * 4 + [0.01] * 4)
+
+
+def test_the_weights_that_are_kept_are_the_moving_average(data, tmp_path, monkeypatch):
+    step, weights = loop.Trainer.take_step, []
+
+    def watched(self, run, *arguments):
+        step(self, run, *arguments)
+        weights.append(self.model.output.weight.detach().clone())
+
+    monkeypatch.setattr(loop.Trainer, "take_step", watched)
+    train(tmp_path, data, "xe", epochs=1, average=0.5)
+    decay = np.exp(-1 / 2)  # Half an epoch is two steps.
+    shares = [decay**3, *((1 - decay) * decay**age for age in (2, 1, 0))]
+    expected = sum(share * weight for share, weight in zip(shares, weights, strict=True))
+    torch.testing.assert_close(ModelFile.read(tmp_path / "model").model.output.weight, expected)
 
 
 def test_a_nan_stops_training_and_keeps_the_last_good_state(data, tmp_path, monkeypatch):
