@@ -14,14 +14,33 @@ features:
   default: {backbone: timm/resnet50.a1_in1k, max_side: 384}
   dinov2: {backbone: facebook/dinov2-small, cells: 8}
 
-decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.4, standardise: true}
-xe: {epochs: 7, batch_images: 30, rate: 4.0e-3, rate_decay: 0.85, decay_every: 1, average: 0.7}
+decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.25, standardise: true}
+xe:
+  epochs: 10
+  batch_images: 30
+  rate: 4.0e-3
+  rate_decay: 0.9
+  decay_every: 1
+  weight_decay: 0.3
+  label_smoothing: 0.1
+  average: 1.2
 scst: {epochs: 3, batch_images: 20, rate: 1.0e-4, baseline: others, temperature: 0.5, dropout: false}
+decoding: {beam: 3, length_penalty: 0.5}
 
 methods:
   detection: {self_critical: false}
   instance: {self_critical: false}
   panoptic_single: {self_critical: false}
-  soft: {xe: {keep_best: bleu4, patience: 3, clip: 5}}
-  hard: {xe: {keep_best: bleu4, patience: 3, clip: 5}}
-  grid_dinov2: {name: GridAtt (DINOv2), model: updown, attend: [[grid]], recipe: dinov2}
+  soft: &show_attend_tell
+    decoder: {dropout: 0.4}
+    xe: {epochs: 7, weight_decay: 0.2, keep_best: bleu4, patience: 3, clip: 5}
+  hard:
+    <<: *show_attend_tell
+    decoding: {location: expected}
+  grid_dinov2:
+    name: GridAtt (DINOv2)
+    model: updown
+    attend: [[grid]]
+    recipe: dinov2
+    decoder: {dropout: 0.4}
+    xe: {epochs: 9, weight_decay: 0.2}
