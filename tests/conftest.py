@@ -13,7 +13,7 @@ torch.set_num_threads(1)
 def samples():
     """The folder of real photos and captions, which is not part of the project."""
     if not os.environ.get("PANOCAP_SAMPLES"):
-        pytest.skip("set PANOCAP_SAMPLES to a folder with coco-mini/ and scoring/")
+        pytest.skip("set PANOCAP_SAMPLES to a folder with coco-mini/, flickr8k/ and scoring/")
     return Path(os.environ["PANOCAP_SAMPLES"]).absolute()
 
 
