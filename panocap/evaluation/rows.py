@@ -30,7 +30,7 @@ def cider_table(seeds: Sequence[Scores]) -> np.ndarray:
 
 
 def measures(seeds: Sequence[Scores]) -> Json:
-    """Scores x100 and averaged over seeds. What was not computed is empty."""
+    """Unrounded scores, x100 and averaged over seeds. What was not computed is empty."""
     images = len(seeds[0].images)
     row = {"images": images, **dict.fromkeys(METRICS, ""), "seeds": len(seeds)}
     row |= dict.fromkeys([*_SHAPE, *_SPREAD], "")
@@ -38,7 +38,7 @@ def measures(seeds: Sequence[Scores]) -> Json:
         return row
     captions = [[image["caption"] for image in seed.images] for seed in seeds]
     words = [caption.split() for own in captions for caption in own]
-    row["words"] = f"{fmean(map(len, words)):.2f}"
+    row["words"] = fmean(map(len, words))
     shares = {
         "distinct": fmean(len(set(own)) / images for own in captions),
         "cut_off": cut_off_share(words),
@@ -50,7 +50,11 @@ def measures(seeds: Sequence[Scores]) -> Json:
             shares[f"{metric} sd"] = stdev(values)
         if images > 1:
             shares |= {f"{metric} low": low, f"{metric} high": high}
-    return row | {key: f"{100 * share:.2f}" for key, share in shares.items()}
+    return row | {key: 100 * share for key, share in shares.items()}
+
+
+def to_hundredths(row: Json) -> Json:
+    return {key: f"{cell:.2f}" if isinstance(cell, float) else cell for key, cell in row.items()}
 
 
 def comparison(better: Sequence[Scores], worse: Sequence[Scores]) -> Json:
@@ -61,15 +65,18 @@ def comparison(better: Sequence[Scores], worse: Sequence[Scores]) -> Json:
         return row | empty | {"verdict": "too few images"}
     found = difference(cider_table(better), cider_table(worse))
     bounds = {"difference": found.mean, "low": found.low, "high": found.high}
-    row |= {key: f"{value:.2f}" for key, value in bounds.items()}
-    return row | {"p": f"{found.p:.3g}", "verdict": found.verdict()}
+    return row | to_hundredths(bounds) | {"p": f"{found.p:.3g}", "verdict": found.verdict()}
 
 
-def brief(row: Json) -> Json:
-    """A row of `measures` for people: each score with its spread, and CIDEr's interval."""
+def brief(row: Json, decimals: int) -> Json:
+    """A row of `measures` for people: each score with its spread, and CIDEr's interval.
+
+    A row read from a CSV must keep its two decimals: rounded twice, 45.152 would end as 45.1.
+    """
+
+    def joined(separator: str, *keys: str) -> str:
+        return separator.join(f"{float(row[key]):.{decimals}f}" for key in keys if row[key] != "")
+
     cells = {key: row[key] for key in ("method", "stage", "images")}
-    for metric in METRICS:
-        spread = row[f"{metric} sd"] and f" ± {float(row[f'{metric} sd']):.1f}"
-        cells[metric] = row[metric] and f"{float(row[metric]):.1f}{spread}"
-    low, high = row["CIDEr low"], row["CIDEr high"]
-    return cells | {"95% interval": low and f"{float(low):.1f} to {float(high):.1f}"}
+    cells |= {metric: joined(" ± ", metric, f"{metric} sd") for metric in METRICS}
+    return cells | {"95% interval": joined(" to ", "CIDEr low", "CIDEr high")}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from panocap.evaluation.quoted import quoted
-from panocap.evaluation.rows import brief, by_row, measures, read_seeds
+from panocap.evaluation.rows import brief, by_row, measures, read_seeds, to_hundredths
 from panocap.evaluation.tables import aligned, latex, markdown, write_table
 from panocap.files import write_text
 
@@ -22,8 +22,8 @@ def run(
         {"dataset": dataset, "method": method, "stage": stage} | measures(read_seeds(seeds))
         for (method, stage), seeds in zip(rows, by_row(scores, len(rows)), strict=True)
     ]
-    write_table(table, cells)
-    shown = [{"dataset": dataset} | brief(row) for row in cells]
+    write_table(table, [to_hundredths(row) for row in cells])
+    shown = [{"dataset": dataset} | brief(row, decimals=1) for row in cells]
     shown += quoted(whole, table.stem, shown)
     write_text(as_markdown, markdown(shown))
     write_text(as_latex, latex(shown))

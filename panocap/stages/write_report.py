@@ -43,7 +43,7 @@ def run(
 ) -> None:
     parts = [viewer.start(f"panocap on {settings['name']}"), _verdicts(read_table(comparisons))]
     for path in tables:
-        rows = [brief(row) for row in read_table(path)]
+        rows = [brief(row, decimals=2) for row in read_table(path)]
         parts += [
             f"<h2>{_TITLES[path.stem]}</h2>",
             page.table(rows + quoted(whole, path.stem, rows)),
