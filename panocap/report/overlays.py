@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.patches import Rectangle
+from matplotlib.transforms import Bbox
 from PIL import Image, ImageFilter
 from scipy.ndimage import binary_erosion
 
@@ -17,6 +18,8 @@ from panocap.report.viewer import COLOURS
 _SIDE = 400
 _TINTS = COLOURS | {"boxes": COLOURS["things"]}
 _MOST_LABELS = 8
+# A label's measures in the photo's pixels. They are estimates: the layout settles only on saving.
+_LETTER, _LINE = 10, 22
 
 
 def shrunk(picture: Image.Image) -> Image.Image:
@@ -30,7 +33,8 @@ def show(axes: Any, pixels: Image.Image | np.ndarray) -> None:
 
 
 def show_regions(axes: Any, picture: Image.Image, regions: Sequence[Region], boxes: bool) -> None:
-    """Each region in a colour of its own. The largest are named."""
+    """Each region in a colour of its own. The largest are named, where there is room."""
+    taken: list[Bbox] = []
     pixels, masks = np.array(picture, float), [mask_at(region, picture.size) for region in regions]
     for rank, index in enumerate(np.argsort([-mask.sum() for mask in masks], kind="stable")):
         region, mask, colour = regions[index], masks[index], colormaps["tab10"](int(index) % 10)
@@ -43,10 +47,12 @@ def show_regions(axes: Any, picture: Image.Image, regions: Sequence[Region], box
             pixels[_outline(mask, 3)] = 255 * np.array(colour[:3])
             inside = np.argwhere(mask)
             y, x = inside[np.abs(inside - inside.mean(0)).sum(1).argmin()]
-        if rank < _MOST_LABELS:
-            place = {"ha": "left", "va": "top"} if boxes else {"ha": "center", "va": "center"}
-            plate = {"fc": colour, "ec": "none", "pad": 1}
-            axes.text(x, y, region.label, size=7, c="white", bbox=plate, clip_on=True, **place)
+        width = _LETTER * (len(region.label) + 1)
+        corner = (x, y) if boxes else (x - width / 2, y - _LINE / 2)
+        if rank < _MOST_LABELS and (place := _free_place(corner, width, picture.size, taken)):
+            taken.append(place)
+            style = {"size": 7, "c": "white", "bbox": {"fc": colour, "ec": "none", "pad": 1}}
+            axes.text(place.x0 + 3, place.y0 + 3, region.label, va="top", clip_on=True, **style)
     show(axes, pixels)
 
 
@@ -72,6 +78,19 @@ def lit(
             panels[:, mask] += weight * (pixels[mask] - panels[:, mask])
             panels[:, edge] += weight * (np.array(_TINTS[view]) - panels[:, edge])
     return panels
+
+
+def _free_place(
+    corner: tuple[float, float], width: float, size: tuple[int, int], taken: Sequence[Bbox]
+) -> Bbox | None:
+    """Room for a label inside the photo: at its corner, or else a line lower or higher."""
+    left = max(0, min(corner[0], size[0] - width))
+    for shift in (0, _LINE, -_LINE):
+        top = max(0, min(corner[1] + shift, size[1] - _LINE))
+        place = Bbox.from_bounds(left, top, width, _LINE)
+        if not place.count_overlaps(taken):
+            return place
+    return None
 
 
 def _outline(mask: np.ndarray, width: int) -> np.ndarray:
