@@ -65,12 +65,16 @@ def _write(axes: Any, text: str) -> None:
 
 def attention(examples: Sequence[Example], key: str) -> Any:
     """A panel for each word, on the photos at the upper and the lower quartile of CIDEr."""
-    ranked = sorted(examples, key=lambda example: example.captions[key].cider)
+    # With one region, the attention is the same for every word.
+    varied = [e for e in examples if sum(w.shape[-1] for w in e.captions[key].weights.values()) > 1]
+    ranked = sorted(varied or examples, key=lambda example: example.captions[key].cider)
     chosen = {"upper": ranked[3 * len(ranked) // 4], "lower": ranked[len(ranked) // 4]}
     rows = [math.ceil((1 + len(e.captions[key].words)) / _PANELS_ACROSS) for e in chosen.values()]
     figure = new_figure(1.5 * _PANELS_ACROSS, 0.6 + 1.45 * sum(rows))
-    views = ranked[0].captions[key].weights
-    figure.supxlabel(" ".join(_LEGENDS[view] for view in views), size="small")
+    notes = [_LEGENDS[view] for view in ranked[0].captions[key].weights]
+    if len(ranked) < len(examples):
+        notes.append(f"Of the {len(ranked):,} photos with several regions.")
+    figure.supxlabel(" ".join(notes), size="small")
     parts = figure.subfigures(2, 1, height_ratios=[count + 0.2 for count in rows])
     for part, count, (quartile, example) in zip(parts, rows, chosen.items(), strict=True):
         caption, picture = example.captions[key], shrunk(example.photo.load())
