@@ -69,8 +69,10 @@ def lit(
         table = table.reshape(words, len(regions))
         table = table / table.max(1, initial=1e-9, keepdims=True)
         if view == "grid":
+            # Mostly white: brightness alone could not be told from the photo's own light.
+            glow = 0.2 * pixels + 0.5 * 255
             for panel, weights in zip(panels, table, strict=True):
-                panel += 0.7 * pixels * _smoothed(regions, weights, picture.size)[..., None]
+                panel += glow * _smoothed(regions, weights, picture.size)[..., None]
             continue
         for region, weight in zip(regions, table.T[..., None, None], strict=True):
             mask = mask_at(region, picture.size)
