@@ -6,9 +6,9 @@ The files are a run's, as in results/flickr8k/scores/soft/seed0/xe.test.jsonl, o
 import argparse
 from pathlib import Path
 
-from panocap.errors import PanocapError
 from panocap.evaluation.rows import comparison, read_seeds
 from panocap.evaluation.tables import aligned
+from panocap.runtime.errors import PanocapError
 
 
 def main() -> None:

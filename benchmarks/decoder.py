@@ -25,17 +25,16 @@ from panocap.data.entries import Entry, write_captions
 from panocap.data.vocabulary import END, Vocabulary
 from panocap.evaluation.tables import aligned
 from panocap.features.store import write_store
-from panocap.hardware import Hardware, choose, claim
-from panocap.linear import product
 from panocap.models.beam import beam_search
 from panocap.models.file import ModelFile
+from panocap.networks.hardware import Hardware, choose, claim
+from panocap.networks.linear import product
+from panocap.plan.workspace import defaults
 from panocap.training.corpus import Corpus
 from panocap.training.cross_entropy import CrossEntropy
 from panocap.training.loop import Files, Trainer
 from panocap.training.resume import Run
-from panocap.training.reward import Reward
-from panocap.training.self_critical import SelfCritical
-from panocap.workspace import defaults
+from panocap.training.self_critical import Reward, SelfCritical
 
 PHOTOS, WORDS, WIDTH, LENGTH, BEAM = 100, 9588, 2048, 16, 5
 METHOD = defaults().methods["instance"]

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from panocap.data.images import read_images
+from panocap.data.photos import read_images
 from panocap.features.store import write_store
-from panocap.formats import Json
+from panocap.io.formats import Json
+from panocap.plan.workspace import defaults
 from panocap.regions.region import Region
-from panocap.workspace import defaults
 
 SPLITS = {"train": 113287, "val": 5000, "test": 5000}
 THINGS, STUFF_CLASSES, STUFF_PARENTS = 7.3, 7.5, 4.7  # Per photo.

@@ -14,8 +14,8 @@ import torchvision
 from benchmarks.timing import options, peak_gigabytes, seconds
 from panocap.evaluation.tables import aligned
 from panocap.features.backbones import Backbone
-from panocap.hardware import claim
-from panocap.regions.segmenter import load_segmenter
+from panocap.networks.hardware import claim
+from panocap.regions.segmenters import load_segmenter
 from panocap.regions.segmenters.deeplab import Network
 from tests.support.makers import DEFAULTS, changed, picture
 from tests.support.weights import detectron2_weights

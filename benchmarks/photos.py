@@ -20,17 +20,17 @@ from torch.nn import functional
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.timing import options, seconds
-from panocap.data.pictures import decode
-from panocap.data.weights import locate
+from panocap.data.decoding import decode
 from panocap.evaluation.tables import aligned
 from panocap.features.backbones import Backbone
 from panocap.features.pooling import photo_features
-from panocap.hardware import Hardware, choose, claim
-from panocap.networks import as_input, from_transformers, resized
+from panocap.io.weights import locate
+from panocap.networks.hardware import Hardware, choose, claim
+from panocap.networks.pretrained import as_input, from_transformers, resized
+from panocap.plan.workspace import defaults
 from panocap.regions.light_heads import scale_for
 from panocap.regions.region import Region
 from panocap.regions.segmenters.light import Light
-from panocap.workspace import defaults
 
 RECIPE, LIGHT = defaults().features["default"], defaults().segmenters["light"]
 PORTRAIT = decode(

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from panocap.config import Decoder
+from panocap.config.schema import Decoder
 from panocap.data.vocabulary import END
 
 State = tuple[Tensor, ...]  # The global feature, regions, their keys and padding; h1, c1, h2, c2.

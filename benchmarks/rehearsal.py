@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from panocap.evaluation.tables import aligned
-from panocap.fingerprint import job
-from panocap.workspace import defaults
+from panocap.plan.fingerprint import job
+from panocap.plan.workspace import defaults
 
 CONFIG = defaults()
 SHARDS = CONFIG.regions.shards
@@ -173,7 +173,7 @@ def _untrained_model(folder: Path, design: dict[str, Any], stores: list[Path]) -
     """An untrained model in place of the one that training would have left."""
     import torch
 
-    from panocap.config import Architecture
+    from panocap.config.schema import Architecture
     from panocap.data.vocabulary import Vocabulary
     from panocap.features.bank import Bank
     from panocap.models.file import ModelFile

@@ -19,14 +19,18 @@ dependencies:
   - tqdm
   - pip
   - pip:
+      - chardet>=7
       - filelock>=3.13
       - huggingface-hub>=1.0
+      - jinja2>=3.1
       - openpyxl>=3.1
+      - pandas>=2.2
       - pillow-heif>=0.16
       - pycocoevalcap==1.2
       - pydantic>=2.7
       - requests>=2.31
       - safetensors>=0.4
+      - tabulate>=0.9
       - timm>=1.0.20
       - transformers>=5.0
       - zarr>=3.1

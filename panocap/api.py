@@ -16,25 +16,24 @@ import numpy as np
 from PIL import Image
 from pydantic import TypeAdapter
 
-from panocap.config import Decoding, Recipe
-from panocap.config import Segmenter as SegmenterSettings
-from panocap.data.inputs import Input, expand, load
-from panocap.data.pictures import read_ahead
+from panocap.config.loading import finds
+from panocap.config.schema import Decoding, Recipe
+from panocap.config.schema import Segmenter as SegmenterSettings
+from panocap.data.decoding import read_ahead
+from panocap.data.user_images import Input, expand, load
 from panocap.data.words import join
-from panocap.errors import PanocapError
 from panocap.features.backbones import Backbone
 from panocap.features.bank import collate
 from panocap.features.pooling import KIND_OF, photo_features
-from panocap.hardware import Hardware, choose
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.file import ModelFile, views_of
-from panocap.regions.grid import grid_cells
-from panocap.regions.merge import merge_stuff
+from panocap.networks.hardware import Hardware, choose
+from panocap.plan.workspace import defaults
+from panocap.regions.geometry import box_at, grid_cells
 from panocap.regions.region import Region
-from panocap.regions.segmenter import load_segmenter
-from panocap.regions.shapes import box_at
-from panocap.settings import finds
-from panocap.workspace import defaults
+from panocap.regions.segmenters import load_segmenter
+from panocap.regions.stuff import merge_by_parent
+from panocap.runtime.errors import PanocapError
 
 __all__ = ["Candidate", "Captioner", "PanocapError", "Result", "Segment", "Word"]
 
@@ -152,7 +151,7 @@ class Captioner:
             for kind, settings in self._kinds.items()
         }
         if "stuff" in regions:
-            regions["stuff"] = merge_stuff(regions["stuff"], self._min_stuff_area)
+            regions["stuff"] = merge_by_parent(regions["stuff"], self._min_stuff_area)
         if "grid" in views_of(self._file.architecture):
             regions["grid"] = grid_cells(picture.size, self._recipe)
         features = photo_features(self._backbone(picture), regions, self._recipe)

@@ -3,8 +3,8 @@ from contextlib import nullcontext
 import pytest
 import torch
 
-from panocap import linear
-from panocap.networks import fold_batch_norms
+from panocap.networks import linear
+from panocap.networks.pretrained import fold_batch_norms
 
 
 def recur(layer, start, scope):

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from panocap.regions.region import Region
-from panocap.report.canvas import new_figure
+from panocap.report.charts import new_figure
 from panocap.report.overlays import show_regions
 
 

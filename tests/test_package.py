@@ -8,12 +8,12 @@ import tomllib
 import pytest
 import yaml
 
-from panocap import fingerprint
-from panocap.config import Config
-from panocap.errors import PanocapError
-from panocap.hardware import choose, free_card
-from panocap.journal import Journal
-from panocap.settings import resolve
+from panocap.config.loading import resolve
+from panocap.config.schema import Config
+from panocap.io.journal import Journal
+from panocap.networks.hardware import choose, free_card
+from panocap.plan import fingerprint
+from panocap.runtime.errors import PanocapError
 from tests.support.tree import ROOT, command
 
 LAYERS = [

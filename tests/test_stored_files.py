@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from panocap.features.bank import Bank
-from panocap.journal import Journal
+from panocap.io.journal import Journal
 from panocap.models.beam import beam_search
 from panocap.models.file import ModelFile
 from panocap.regions.region import read_regions

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from panocap.data.sheets import Sheet, as_text, delimited, read_text, workbook
-from panocap.errors import PanocapError, some
+from panocap.runtime.errors import PanocapError, some
 
 MAX_FILE_BYTES = 2_000_000_000
 # Column names without case, spaces or punctuation. Earlier ones win.

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from panocap.errors import PanocapError, some
-from panocap.formats import Format, read_lines, write_lines
+from panocap.io.formats import Format, read_lines, write_lines
+from panocap.runtime.errors import PanocapError, some
 
 FORMAT = Format("captions", 1)
 SPLITS = ("train", "val", "test")
@@ -26,7 +26,7 @@ class Entry:
         return str(self.image_id)
 
 
-def draw(id: str) -> float:
+def hash_fraction(id: str) -> float:
     """A number in [0, 1) that depends on the id alone, so that adding photos moves no others."""
     return int.from_bytes(hashlib.sha256(id.encode()).digest()[:6]) / 2**48
 
@@ -42,7 +42,7 @@ def select(
             f"{source} lists some photos twice: {some(repeated)} (the first in {splits}). "
             "Give each photo one entry, in one split."
         )
-    entries.sort(key=lambda entry: draw(entry.id))
+    entries.sort(key=lambda entry: hash_fraction(entry.id))
     kept = [
         entry
         for split in SPLITS

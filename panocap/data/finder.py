@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from unicodedata import normalize
 
-from panocap.data.containers import open_container
-from panocap.errors import PanocapError, some
+from panocap.io.containers import open_container
+from panocap.runtime.errors import PanocapError, some
 
 File = tuple[str, str]  # A root, and a name in it.
 _SIDECARS = (".txt", ".json", ".xml", ".xmp", ".csv")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from panocap.errors import PanocapError
+from panocap.runtime.errors import PanocapError
 
 Sheet = list[tuple[int, list[str]]]  # Rows, each with the number that an editor shows for it.
 

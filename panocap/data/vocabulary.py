@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from panocap.files import read_json, write_json
-from panocap.formats import Format
+from panocap.io.files import read_json, write_json
+from panocap.io.formats import Format
 
 FORMAT = Format("vocabulary", 1)
 END = 0  # Also starts a caption, and pads one.

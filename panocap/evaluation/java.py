@@ -1,14 +1,19 @@
-"""Running the official scorers' Java tools, whatever the user's environment."""
+"""The official scorers' Java tools, run through pipes and with checks, in any environment."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import unicodedata
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from panocap.errors import PanocapError
+from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
+
+from panocap.data.words import space_out
+from panocap.runtime.errors import PanocapError
 
 # These would add options, or print into the tools' output.
 _DROPPED = ("JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "CLASSPATH", "JAVA_HOME")
@@ -18,6 +23,8 @@ _OPTIONS = ("-Xms600m", "-Xmn32m", "-Xmx2G", "-XX:+UseSerialGC", "-XX:-UsePerfDa
 _LOCALE = ("-Duser.language=en", "-Duser.country=US")
 _ENCODING = ("-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8", "-Dstdin.encoding=UTF-8")
 _CURE = "Install a Java runtime, such as conda-forge's openjdk or your system's default-jre."
+# Whatever Java may take for the end of a line, and the separator of METEOR's fields.
+_PROTOCOL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]|\|{3,}")
 
 
 def find_java() -> str:
@@ -54,3 +61,14 @@ def run_lines(tool: str, arguments: Sequence[str], lines: Sequence[str]) -> list
             f"to {len(lines)} lines ({complaint}). {_CURE}"
         )
     return answers
+
+
+def tokenise(captions: Sequence[str]) -> list[str]:
+    classpath = jar(f"tokenizer/{STANFORD_CORENLP_3_4_1_JAR}")
+    arguments = ["-cp", classpath, "edu.stanford.nlp.process.PTBTokenizer"]
+    lines = [space_out(_PROTOCOL.sub(" ", unicodedata.normalize("NFC", c))) for c in captions]
+    answers = run_lines("The PTB tokeniser", [*arguments, "-preserveLines", "-lowerCase"], lines)
+    return [
+        " ".join(word for word in answer.rstrip().split(" ") if word not in PUNCTUATIONS)
+        for answer in answers
+    ]

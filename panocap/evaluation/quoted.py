@@ -1,7 +1,7 @@
 """The papers' own figures. They stand beside ours only on the same data, marked as quoted."""
 
 from panocap.evaluation.scores import METRICS
-from panocap.formats import Json
+from panocap.io.formats import Json
 
 # In the order of METRICS. "Show, Attend and Tell" gives its BLEU without the brevity penalty.
 _FIGURES: dict[tuple[str, str], Json] = {

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from panocap.errors import PanocapError, some
-from panocap.files import parse_json, read_json
+from panocap.io.files import parse_json, read_json
+from panocap.runtime.errors import PanocapError, some
 
 
 def read_predictions(path: Path) -> dict[str, str]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from panocap.evaluation.scores import METRICS, Scores
 from panocap.evaluation.statistics import difference, intervals
-from panocap.formats import Json
-from panocap.metrics.endings import cut_off_share
+from panocap.io.formats import Json
+from panocap.training.metrics import cut_off_share
 
 _SHAPE = ("words", "distinct", "cut_off")
 _SPREAD = [f"{metric} {part}" for metric in METRICS for part in ("sd", "low", "high")]

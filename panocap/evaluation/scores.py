@@ -1,6 +1,6 @@
 """pycocoevalcap's scores, with what it takes to score any subset again without Java."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,15 +9,17 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from panocap.errors import PanocapError, some
 from panocap.evaluation import meteor
-from panocap.evaluation.tokeniser import tokenise
-from panocap.formats import Format, Json, read_header, read_lines, write_lines
-from panocap.metrics.bleu import bleu_counts
-from panocap.progress import log
+from panocap.evaluation.java import tokenise
+from panocap.io.files import read_json, write_json
+from panocap.io.formats import Format, Json, read_header, read_lines, write_lines
+from panocap.runtime.errors import PanocapError, some
+from panocap.runtime.progress import log
+from panocap.training.metrics import bleu_counts
 
 FORMAT = Format("scores", 1)
 METRICS = ("BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "ROUGE-L", "METEOR", "CIDEr")
+SUBSET = Format("subset", 1)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Scores:
         return cls(read_header(path, FORMAT)["scores"], list(read_lines(path, FORMAT)))
 
 
-def score(captions: Mapping[str, str], references: Mapping[str, Sequence[str]]) -> Scores:
+def score_captions(captions: Mapping[str, str], references: Mapping[str, Sequence[str]]) -> Scores:
     """Score one caption per image against all of its raw references."""
     if extra := [id for id in captions if not references.get(id)]:
         raise PanocapError(f"There are no references for the images {some(extra)}.")
@@ -92,3 +94,12 @@ def _note_language(references: Sequence[str]) -> None:
             "the references do not look English: METEOR's stems, synonyms and paraphrases are "
             "English-only, so go by the other scores"
         )
+
+
+def write_subset(path: Path, ids: Iterable[str], **about: str) -> None:
+    write_json(path, SUBSET.header(ids=sorted(ids), **about))
+
+
+def read_subset(path: Path) -> Json:
+    """The photos' `ids`, and whatever was said about them."""
+    return SUBSET.check(read_json(path), path)

@@ -12,7 +12,7 @@ from scipy.special import stdtr, stdtrit
 
 from panocap.evaluation import meteor
 from panocap.evaluation.scores import Scores
-from panocap.metrics.bleu import bleu
+from panocap.training.metrics import bleu
 
 RESAMPLES = 2000
 LEVEL = 0.95

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from panocap.files import write_text
-from panocap.formats import Json
+from panocap.io.files import write_text
+from panocap.io.formats import Json
 
 _NUMBER = re.compile(r"-?[\d.]+(e-?\d+)?")
 _GUARD = re.compile(r"\A'(?=[-=+@\t\r])")

@@ -11,13 +11,12 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from panocap.config import Recipe
-from panocap.data.pictures import centre_square, read_ahead
-from panocap.data.weights import locate
-from panocap.errors import PanocapError
-from panocap.files import read_json
-from panocap.hardware import Hardware
-from panocap.networks import (
+from panocap.config.schema import Recipe
+from panocap.data.decoding import centre_square, read_ahead
+from panocap.io.files import read_json
+from panocap.io.weights import locate
+from panocap.networks.hardware import Hardware
+from panocap.networks.pretrained import (
     IMAGENET_MEAN,
     IMAGENET_STD,
     as_input,
@@ -27,6 +26,7 @@ from panocap.networks import (
     load_strictly,
     resized,
 )
+from panocap.runtime.errors import PanocapError
 
 _TORCHVISION = "torchvision/"
 _WINDOW = 64  # On a GPU, photos of like shape are batched from among this many.

@@ -1,5 +1,10 @@
-"""The features of many photos, handed out in batches. Those of regions are held in memory."""
+"""The features of many photos, handed out in batches.
 
+Those of regions are held in memory. All of COCO's grids do not fit, and are streamed.
+"""
+
+import os
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +13,43 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from panocap.errors import PanocapError, some
+from panocap.features.batch import Batch, Vectors
 from panocap.features.pooling import GLOBAL
-from panocap.features.store import RAW_VIEW, Store, open_store
-from panocap.features.stream import Stream
-from panocap.formats import Json
-from panocap.models.base import Batch, Vectors
+from panocap.features.store import FORMAT, RAW_VIEW, Store, open_store
+from panocap.io.formats import Json
+from panocap.runtime.errors import PanocapError, some
+
+
+class Stream:
+    """`places` has each photo's store, and its row there. The system's cache keeps what fits."""
+
+    def __init__(self, places: Sequence[tuple[Store, int]], pinned: bool) -> None:
+        self.places, self.pinned = places, pinned
+        stores = {store.path: store for store, _ in places}
+        self.checksums = {path: store.photo_checksums() for path, store in stores.items()}
+        first = places[0][0]
+        self.cells, self.width = int(first.offsets(RAW_VIEW)[1]), first.width
+        self.bytes = 2 * self.cells * self.width  # Of one photo.
+
+    def prefetch(self, photos: np.ndarray) -> None:
+        """Have the system read these in the background, so that `take` finds them in memory."""
+        for store, row in (self.places[p] for p in photos if hasattr(os, "posix_fadvise")):
+            with store.open_raw() as file:
+                os.posix_fadvise(
+                    file.fileno(), row * self.bytes, self.bytes, os.POSIX_FADV_WILLNEED
+                )
+
+    def take(self, photos: np.ndarray) -> tuple[Tensor, np.ndarray]:
+        shape = (len(photos), self.cells, self.width)
+        vectors = torch.empty(shape, dtype=torch.float16, pin_memory=self.pinned)
+        for photo, grid in zip(photos, vectors.numpy(), strict=True):
+            store, row = self.places[photo]
+            with store.open_raw() as file:
+                file.seek(row * self.bytes)
+                whole = file.readinto(grid.data) == self.bytes
+            if not whole or zlib.crc32(grid.data) != self.checksums[store.path][row]:
+                raise FORMAT.damaged(store.path, f"{store.ids[row]} does not match its checksum")
+        return vectors.flatten(0, 1), np.full(len(photos), self.cells)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from panocap.config import Recipe
-from panocap.errors import PanocapError
+from panocap.config.schema import Recipe
 from panocap.regions.region import Region
+from panocap.runtime.errors import PanocapError
 
 GLOBAL = "global"
 # What is pooled from each kind of region. Boxes and masks come from the same detections.

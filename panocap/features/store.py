@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import zarr
 
-from panocap.files import read_json, replacing
-from panocap.formats import Format, Json
+from panocap.io.files import read_json, replacing
+from panocap.io.formats import Format, Json
 
 FORMAT = Format("feature store", 1)
 # This view is one uncompressed chunk with a checksum per photo, so that any photo is one read.

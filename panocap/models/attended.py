@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from panocap.formats import Format, Json
+from panocap.io.formats import Format, Json
 
 FORMAT = Format("attention", 1)
 

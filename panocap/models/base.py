@@ -4,26 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-
-@dataclass(frozen=True)
-class Vectors:
-    """The region vectors of a batch, photo after photo, without padding."""
-
-    flat: Tensor  # [counts.sum(), D]
-    counts: np.ndarray  # [photos]. On the host, so that shapes never wait for the device.
-
-
-@dataclass(frozen=True)
-class Batch:
-    overall: Tensor  # [photos, D]: the mean of each photo's feature map.
-    views: dict[str, Vectors]  # "boxes", "things", "stuff", "grid"
-
-    def __len__(self) -> int:
-        return len(self.overall)
+from panocap.features.batch import Batch
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from panocap.config import Decoding
+from panocap.config.schema import Decoding
 from panocap.data.vocabulary import END
-from panocap.linear import one_batch
-from panocap.models.base import Batch, Model
+from panocap.features.batch import Batch
+from panocap.models.base import Model
 from panocap.models.rollout import next_word
+from panocap.networks.linear import one_batch
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from panocap.config import Architecture
+from panocap.config.schema import Architecture
 from panocap.data.vocabulary import Vocabulary
-from panocap.formats import Format, Json
+from panocap.io.formats import Format, Json
+from panocap.io.tensors import read_tensors, write_tensors
 from panocap.models.base import Model
-from panocap.tensors import read_tensors, write_tensors
+from panocap.runtime.errors import PanocapError
 
 FORMAT = Format("model", 1, "Copy it again from where it was made, or delete it and train again.")
 
@@ -59,3 +60,29 @@ class ModelFile:
 
 def views_of(architecture: Architecture) -> list[str]:
     return sorted({view for head in architecture.attend for view in head})
+
+
+def transfer(old: ModelFile, new: ModelFile, path: Path) -> None:
+    """Copy the weights of `old`, read from `path`. Words that only `new` has stay untrained."""
+
+    def essentials(file: ModelFile) -> dict[str, object]:
+        decoder = file.architecture.decoder.model_dump(exclude={"dropout"})
+        return {
+            "model": file.architecture.model,
+            "attend": file.architecture.attend,
+            **{f"decoder.{key}": value for key, value in decoder.items()},
+            **{f"features.{key}": file.recipe["features"][key] for key in ("backbone", "pooling")},
+            "feature width": file.width,
+        }
+
+    theirs, ours = essentials(old), essentials(new)
+    if needs := [f"{key}: {value}" for key, value in theirs.items() if ours[key] != value]:
+        raise PanocapError(f"To start from {path}, the method needs its {'; '.join(needs)}.")
+    place = {token: row for row, token in enumerate(new.vocabulary.tokens)}
+    rows = [place[token] for token in old.vocabulary.tokens]
+    weights = new.model.state_dict()
+    for name, tensor in old.model.state_dict().items():
+        if name in new.model.PER_WORD:
+            weights[name][rows] = tensor
+        else:
+            weights[name].copy_(tensor)

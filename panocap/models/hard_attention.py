@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from panocap.config import Architecture
+from panocap.config.schema import Architecture
 from panocap.models.base import Trace
-from panocap.models.rollout import draw
+from panocap.models.rollout import sample_from
 from panocap.models.soft_attention import SoftAttention
 
 
@@ -28,7 +28,7 @@ class HardAttention(SoftAttention):
     def sample(self, alpha: Tensor) -> tuple[Tensor, Tensor]:
         """A location for each row, and whether the row takes it or the expected context."""
         share = self.settings.expected_share if self.training else 0
-        return draw(alpha.log()), torch.rand_like(alpha[:, 0]) >= share
+        return sample_from(alpha.log()), torch.rand_like(alpha[:, 0]) >= share
 
     def loss(self, trace: Trace) -> Tensor:
         """Its gradient is REINFORCE's estimate, with a baseline and an entropy bonus."""

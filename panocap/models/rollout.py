@@ -19,7 +19,7 @@ def next_word(
     return logits.log_softmax(1)
 
 
-def draw(log_probabilities: Tensor) -> Tensor:
+def sample_from(log_probabilities: Tensor) -> Tensor:
     """One word per row. This takes one random number a row; `multinomial` takes one a word."""
     cumulative = log_probabilities.detach().exp().cumsum(1)
     # In (0, total], so that a word of probability zero is never reached.
@@ -38,7 +38,7 @@ def rollout(
     for position in range(max_words):
         output, state = model.step(state, word)
         log_probabilities = next_word(model, output, temperature=temperature)
-        word = draw(log_probabilities) if sample else log_probabilities.max(1).indices
+        word = sample_from(log_probabilities) if sample else log_probabilities.max(1).indices
         word = torch.where(writing, word, END)
         words[rows, position] = word
         total = total.index_add(0, rows, log_probabilities.gather(1, word[:, None])[:, 0] * writing)

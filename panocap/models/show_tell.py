@@ -5,10 +5,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from panocap.config import Architecture
-from panocap.linear import Linear
-from panocap.models.base import Batch, Model, State
+from panocap.config.schema import Architecture
+from panocap.features.batch import Batch
+from panocap.models.base import Model, State
 from panocap.models.layers import FeatureEmbedding, gates, lstm
+from panocap.networks.linear import Linear
 
 
 class ShowTell(Model):
@@ -22,11 +23,13 @@ class ShowTell(Model):
         self.output = Linear(sizes.hidden, words)
 
     def standardise_on(self, batch: Batch) -> None:
-        self.embed_overall.fit(batch.overall)
+        self.embed_overall.fit(batch.global_feature)
 
     def start(self, batch: Batch) -> State:
-        zeros = batch.overall.new_zeros(len(batch), self.output.in_features)
-        first = lstm(self.gates(torch.cat([self.embed_overall(batch.overall), zeros], 1)), zeros)
+        zeros = batch.global_feature.new_zeros(len(batch), self.output.in_features)
+        first = lstm(
+            self.gates(torch.cat([self.embed_overall(batch.global_feature), zeros], 1)), zeros
+        )
         return State(torch.arange(len(batch), device=zeros.device), first, None)
 
     def step(self, state: State, word: Tensor) -> tuple[Tensor, State]:

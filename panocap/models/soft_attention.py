@@ -8,11 +8,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from panocap.config import Architecture
-from panocap.linear import Linear
-from panocap.models.attention import Attention
-from panocap.models.base import Batch, Model, State, Trace
-from panocap.models.layers import Standardiser, gates, lstm
+from panocap.config.schema import Architecture
+from panocap.features.batch import Batch
+from panocap.models.base import Model, State, Trace
+from panocap.models.layers import Attention, Standardiser, gates, lstm
+from panocap.networks.linear import Linear
 
 
 class SoftAttention(Model):
@@ -38,7 +38,7 @@ class SoftAttention(Model):
     def start(self, batch: Batch) -> State:
         views = (batch.views[view] for view in self.views)
         memory = self.attention.remember([replace(v, flat=self.standardise(v.flat)) for v in views])
-        h, c = self.initial(self.dropout(self.standardise(batch.overall))).tanh().chunk(2, 1)
+        h, c = self.initial(self.dropout(self.standardise(batch.global_feature))).tanh().chunk(2, 1)
         return State(torch.arange(len(batch), device=h.device), (h, c.float()), memory)
 
     def step(self, state: State, word: Tensor) -> tuple[Tensor, State]:

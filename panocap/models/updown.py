@@ -12,11 +12,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from panocap.config import Architecture
-from panocap.linear import Linear
-from panocap.models.attention import Attention
-from panocap.models.base import Batch, Model, State
-from panocap.models.layers import FeatureEmbedding, gates, lstm
+from panocap.config.schema import Architecture
+from panocap.features.batch import Batch
+from panocap.models.base import Model, State
+from panocap.models.layers import Attention, FeatureEmbedding, gates, lstm
+from panocap.networks.linear import Linear
 
 
 class UpDown(Model):
@@ -45,7 +45,7 @@ class UpDown(Model):
         return iter(layers)
 
     def standardise_on(self, batch: Batch) -> None:
-        self.embed_overall.fit(batch.overall)
+        self.embed_overall.fit(batch.global_feature)
         for views, embed, _ in self.heads():
             embed.fit(torch.cat([batch.views[view].flat for view in views]))
 
@@ -54,7 +54,7 @@ class UpDown(Model):
         for views, embed, attention in self.heads():
             regions = [replace(batch.views[v], flat=embed(batch.views[v].flat)) for v in views]
             heads.append((attention, attention.remember(regions)))
-        overall = self.overall_gates(self.embed_overall(batch.overall))
+        overall = self.overall_gates(self.embed_overall(batch.global_feature))
         zeros = overall.new_zeros(len(batch), self.output.in_features)
         photo = torch.arange(len(batch), device=zeros.device)
         return State(photo, (zeros, zeros.float(), zeros, zeros.float()), (overall, heads))

@@ -9,12 +9,11 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
-from panocap.formats import Json
-from panocap.progress import track
+from panocap.io.formats import Json
 from panocap.regions.light_heads import GRID, OTHER, Encoder, Heads, box_inputs, crop
-from panocap.regions.merge import merge_stuff
 from panocap.regions.region import Region
-from panocap.regions.taxonomy import PARENTS
+from panocap.regions.stuff import PARENTS, merge_by_parent
+from panocap.runtime.progress import track
 
 _MIN_BOX_AREA = 32 * 32  # COCO's "small" objects are a patch or two, and teach nothing of shape.
 _OBJECTS_PER_STEP = 32
@@ -58,7 +57,7 @@ def prepare(
 
 
 def _class_map(stuff: list[Region], picture: Image.Image) -> Tensor:
-    parents = [region for region in merge_stuff(stuff) if region.label in PARENTS]
+    parents = [region for region in merge_by_parent(stuff) if region.label in PARENTS]
     classes = np.full(parents[0].mask["size"] if parents else picture.size[::-1], OTHER, np.uint8)
     for parent in parents:
         classes[parent.pixels() > 0] = PARENTS.index(parent.label)

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import roi_align
 
-from panocap.data.weights import locate
-from panocap.formats import Format
-from panocap.hardware import Hardware
-from panocap.networks import as_input, from_transformers, frozen, resized
-from panocap.regions.taxonomy import PARENTS
-from panocap.tensors import parse_tensors, write_tensors
+from panocap.io.formats import Format
+from panocap.io.tensors import parse_tensors, write_tensors
+from panocap.io.weights import locate
+from panocap.networks.hardware import Hardware
+from panocap.networks.pretrained import as_input, from_transformers, frozen, resized
+from panocap.regions.stuff import PARENTS
 
 FORMAT = Format("light heads", 1, "Fit the heads again, or set `heads` to shipped.")
 SHIPPED = Path(__file__).with_name("light_heads.safetensors")

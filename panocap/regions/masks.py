@@ -12,13 +12,13 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from panocap.data.containers import Container, json_files, open_container
 from panocap.data.finder import File, Finder
-from panocap.data.source import Source
-from panocap.errors import PanocapError
-from panocap.formats import Json
+from panocap.data.sources import Source
+from panocap.io.containers import Container, json_files, open_container
+from panocap.io.formats import Json
 from panocap.regions.region import Region, stuff_regions
-from panocap.regions.taxonomy import STUFF_NAMES, ZERO_BASED_STUFF
+from panocap.regions.stuff import STUFF_NAMES, ZERO_BASED_STUFF
+from panocap.runtime.errors import PanocapError
 
 _MEMBERS = {"things": "instances_*.json", "stuff": "stuff_*.json"}
 _NOT_STUFF = "other"  # COCO-Stuff's class 183: all things together.

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from panocap.formats import Format, Json, read_header, read_lines, write_lines
+from panocap.io.formats import Format, Json, read_header, read_lines, write_lines
 
 FORMAT = Format("regions", 1)
 

@@ -1,17 +1,41 @@
-"""The paper's two charts: per-image CIDEr (Fig. 5), and validation curves (Fig. 6)."""
+"""The paper's two charts, per-image CIDEr (Fig. 5) and validation curves (Fig. 6), and how any
+figure is made and saved.
+"""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from panocap.formats import Json
-from panocap.report.canvas import new_figure
+from panocap.io.files import replacing
+from panocap.io.formats import Json
 
+# A dollar sign in a caption is not mathematics. Journals refuse the default Type 3 fonts.
+matplotlib.rcParams.update({"text.parse_math": False, "font.size": 9, "pdf.fonttype": 42})
+warnings.filterwarnings("ignore", "Glyph .* missing from font")
 History = Sequence[Json]
 _BINS = 7
 _STAGES = {"xe": "Cross-entropy", "scst": "Self-critical"}
+
+
+def new_figure(width: float, height: float, title: str = "") -> Any:
+    figure = Figure((width, height), layout="constrained")
+    if title:
+        figure.suptitle(title, wrap=True)
+    return figure
+
+
+def save(figure: Any, name: str, paths: Sequence[Path]) -> None:
+    """To each of the paths that is called `name`, in the format of its ending."""
+    for path in (path for path in paths if path.stem == name):
+        undated = {"CreationDate": None} if path.suffix == ".pdf" else None
+        with replacing(path) as partial:
+            figure.savefig(partial, format=path.suffix[1:], dpi=130, metadata=undated)
 
 
 def cider_histogram(ciders: Mapping[str, np.ndarray]) -> Any:

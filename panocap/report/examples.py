@@ -6,7 +6,7 @@ from textwrap import fill
 from typing import Any
 
 from panocap.data.words import join
-from panocap.report.canvas import new_figure
+from panocap.report.charts import new_figure
 from panocap.report.gallery import Example
 from panocap.report.overlays import lit, show, show_regions, shrunk
 

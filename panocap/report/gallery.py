@@ -6,16 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from panocap.config import Recipe
+from panocap.config.schema import Recipe
 from panocap.data.entries import read_captions
-from panocap.data.images import Photo, read_images
-from panocap.evaluation.scores import Scores
-from panocap.evaluation.subset import read_subset
-from panocap.formats import read_lines
+from panocap.data.photos import Photo, read_images
+from panocap.evaluation.scores import Scores, read_subset
+from panocap.io.formats import read_lines
 from panocap.models.attended import FORMAT as ATTENTION
-from panocap.regions.grid import grid_cells
+from panocap.regions.geometry import boxed, grid_cells
 from panocap.regions.region import Region, read_regions
-from panocap.regions.shapes import boxed
 
 
 @dataclass(frozen=True)

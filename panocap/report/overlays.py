@@ -11,8 +11,8 @@ from matplotlib.transforms import Bbox
 from PIL import Image, ImageFilter
 from scipy.ndimage import binary_erosion
 
+from panocap.regions.geometry import box_at, mask_at
 from panocap.regions.region import Region
-from panocap.regions.shapes import box_at, mask_at
 from panocap.report.viewer import COLOURS
 
 _SIDE = 400

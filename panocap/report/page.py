@@ -8,9 +8,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from panocap.data.entries import draw
+from panocap.data.entries import hash_fraction
 from panocap.evaluation.tables import numeric_columns
-from panocap.formats import Json
+from panocap.io.formats import Json
 from panocap.report import viewer
 from panocap.report.gallery import Example, Shown
 
@@ -76,7 +76,7 @@ def controls(methods: Sequence[Shown]) -> str:
 
 def cards(examples: Sequence[Example], budget: int) -> Iterator[str]:
     """As many photos as fit in `budget` bytes, drawn by their ids and so regardless of scores."""
-    for example in sorted(examples, key=lambda example: draw(example.photo.id)):
+    for example in sorted(examples, key=lambda example: hash_fraction(example.photo.id)):
         card = _card(example)
         budget -= len(card.encode(errors="replace"))
         if budget < 0:

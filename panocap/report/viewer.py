@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from panocap.formats import Json
+from panocap.io.formats import Json
 
 COLOURS = {"things": (255, 150, 0), "stuff": (40, 160, 255)}
 HINT = (

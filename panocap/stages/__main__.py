@@ -16,10 +16,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import validate_call
 
-from panocap.errors import PanocapError
-from panocap.files import digest, digest_of
-from panocap.formats import Json
-from panocap.progress import log
+from panocap.io.files import digest, digest_of
+from panocap.io.formats import Json
+from panocap.plan.fingerprint import stage_module
+from panocap.runtime.errors import PanocapError
+from panocap.runtime.progress import log
 
 
 def main(call: str, stage: str, job: str, log_file: str) -> None:
@@ -53,7 +54,7 @@ def main(call: str, stage: str, job: str, log_file: str) -> None:
 
 
 def _run(stage: str, job: Json, call: Json, states: Path) -> None:
-    run = import_module(f"panocap.stages.{stage}").run
+    run = getattr(import_module(stage_module(stage)), stage)
     wanted = inspect.signature(run).parameters
     untracked = call["options"] | call["input"] | call["output"]
     arguments = {name: value for name, value in untracked.items() if name in wanted}

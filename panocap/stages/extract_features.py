@@ -5,19 +5,19 @@ from pathlib import Path
 
 from safetensors.numpy import load, save
 
-from panocap.config import Precision, Recipe
-from panocap.data.images import pictures, read_images
-from panocap.errors import PanocapError
+from panocap.config.schema import Precision, Recipe
+from panocap.data.photos import pictures, read_images
 from panocap.features.backbones import Backbone
 from panocap.features.pooling import GLOBAL, VIEWS, photo_features
 from panocap.features.store import write_store
-from panocap.hardware import claim
-from panocap.journal import Journal
-from panocap.progress import track
+from panocap.io.journal import Journal
+from panocap.networks.hardware import claim
 from panocap.regions.region import read_recipe, read_regions
+from panocap.runtime.errors import PanocapError
+from panocap.runtime.progress import track
 
 
-def run(
+def extract_features(
     recipe: Recipe,
     kind: str,
     shard: tuple[int, int],

@@ -3,23 +3,23 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from panocap.config import Fit, Holdout, Precision
-from panocap.data.entries import draw
+from panocap.config.schema import Fit, Holdout, Precision
+from panocap.data.entries import hash_fraction
 from panocap.data.finder import File, Finder
-from panocap.data.images import probe
-from panocap.data.source import load_source
-from panocap.errors import PanocapError, some
-from panocap.files import write_json
-from panocap.hardware import claim
-from panocap.progress import log, track
+from panocap.data.photos import probe
+from panocap.data.sources import load_source
+from panocap.io.files import write_json
+from panocap.networks.hardware import claim
 from panocap.regions.light_fit import Example, fit, measure, prepare
 from panocap.regions.light_heads import Encoder, read_heads
 from panocap.regions.masks import match_annotations
+from panocap.runtime.errors import PanocapError, some
+from panocap.runtime.progress import log, track
 
 _MOST_MEASURED = 300
 
 
-def run(
+def fit_light(
     source: str,
     holdout: Holdout,
     encoder: str,
@@ -45,7 +45,9 @@ def run(
         for kind, paths in (("things", things), ("stuff", stuff))
     ]
     # Photos with stuff come first, as they are the scarcer.
-    files = sorted({*masks[0], *masks[1]}, key=lambda file: (file not in masks[1], draw(file[1])))
+    files = sorted(
+        {*masks[0], *masks[1]}, key=lambda file: (file not in masks[1], hash_fraction(file[1]))
+    )
     fitted = [file for file in files if file not in withheld]
     measured = [file for file in files if file in withheld][:_MOST_MEASURED]
     if not measured:  # No validation or test photo has masks: keep back a slice of the others.

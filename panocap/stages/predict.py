@@ -5,20 +5,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from panocap.config import Decoding, Precision
+from panocap.config.schema import Decoding, Precision
 from panocap.data.entries import read_captions
 from panocap.data.words import join
 from panocap.features.bank import Bank
-from panocap.files import write_json
-from panocap.formats import Json, write_lines
-from panocap.hardware import claim
+from panocap.io.files import write_json
+from panocap.io.formats import Json, write_lines
 from panocap.models import attended
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.file import ModelFile, views_of
-from panocap.progress import Progress
+from panocap.networks.hardware import claim
+from panocap.runtime.progress import Progress
 
 
-def run(
+def predict(
     decoding: Decoding,
     split: str,
     precision: Precision,

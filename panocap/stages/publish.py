@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from panocap.files import replacing
+from panocap.io.files import replacing
 
 
-def run(result: Path | list[Path], published: Path) -> None:
+def publish(result: Path | list[Path], published: Path) -> None:
     """Several files become a folder."""
     with replacing(published) as partial:
         if isinstance(result, Path):

@@ -5,13 +5,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from panocap.config import CrossEntropy as Settings
+from panocap.config.schema import CrossEntropy as Settings
 from panocap.data.vocabulary import END, Vocabulary
-from panocap.linear import one_batch
-from panocap.models.base import Batch, Model, Trace
-from panocap.models.rollout import draw
-from panocap.training.batches import Step, by_length, by_photo
-from panocap.training.corpus import Corpus
+from panocap.features.batch import Batch
+from panocap.models.base import Model, Trace
+from panocap.models.rollout import sample_from
+from panocap.networks.linear import one_batch
+from panocap.training.corpus import Corpus, Step, by_length, by_photo
 
 
 class CrossEntropy:
@@ -58,7 +58,7 @@ def caption_loss(
     ]
 
     def to_device(values: Tensor) -> Tensor:
-        return values.to(batch.overall.device, non_blocking=True)
+        return values.to(batch.global_feature.device, non_blocking=True)
 
     flat = to_device(torch.tensor([word for step in targets for word in step]))
     state = model.start(batch).select(to_device(torch.tensor([photo for photo, _ in rows])))
@@ -68,7 +68,7 @@ def caption_loss(
         state, word = state.select(slice(len(target))), word[: len(target)]
         if sampling and scores is not None:
             chosen = to_device(torch.nonzero(torch.rand(len(word)) < sampling)[:, 0])
-            word = word.index_copy(0, chosen, draw(scores.detach()[chosen]))
+            word = word.index_copy(0, chosen, sample_from(scores.detach()[chosen]))
         output, state = model.step(state, word)
         # Step by step, the [rows, words] tables stay in a CPU's cache. All at once, they would not.
         scores = model.logits(output).log_softmax(1)

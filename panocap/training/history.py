@@ -8,8 +8,8 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from panocap.files import write_text
-from panocap.formats import Json
+from panocap.io.files import write_text
+from panocap.io.formats import Json
 
 _AXES = ("epoch", "step", "time")
 

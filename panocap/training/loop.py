@@ -13,13 +13,12 @@ import torch
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from panocap.config import Schedule
-from panocap.hardware import Hardware
+from panocap.config.schema import Schedule
 from panocap.models.base import Model
 from panocap.models.file import ModelFile
-from panocap.progress import Progress, log
-from panocap.training.batches import Step
-from panocap.training.corpus import Corpus
+from panocap.networks.hardware import Hardware
+from panocap.runtime.progress import Progress, log
+from panocap.training.corpus import Corpus, Step
 from panocap.training.history import write_history
 from panocap.training.resume import Run
 from panocap.training.validation import Validation

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 
-from panocap.errors import PanocapError
-from panocap.formats import Format, Json
-from panocap.tensors import read_tensors, under, write_tensors
+from panocap.io.formats import Format, Json
+from panocap.io.tensors import read_tensors, under, write_tensors
+from panocap.runtime.errors import PanocapError
 
 FORMAT = Format("resume state", 1, "Delete it to start this training again.")
 

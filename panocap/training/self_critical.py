@@ -1,17 +1,18 @@
 """Self-critical sequence training (Rennie et al., 2017): REINFORCE on CIDEr, with a baseline."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from panocap.config import SelfCritical as Settings
+from panocap.config.schema import SelfCritical as Settings
 from panocap.data.vocabulary import END, Vocabulary
-from panocap.linear import one_batch
 from panocap.models.base import Model
 from panocap.models.rollout import rollout
-from panocap.training.batches import Step, by_photo
-from panocap.training.corpus import Corpus
-from panocap.training.reward import Reward
+from panocap.networks.linear import one_batch
+from panocap.training.cider import Cider
+from panocap.training.corpus import Corpus, Step, by_photo
 
 
 class SelfCritical:
@@ -44,3 +45,14 @@ class SelfCritical:
         tokens = ((words != END).sum(1) + 1).clamp(max=max_words).sum()
         loss = -((reward - baseline).flatten() * log_probability).sum() / tokens
         return {"loss": loss, "reward": reward.mean()}
+
+
+class Reward:
+    def __init__(self, references: Sequence[Sequence[list[int]]]) -> None:
+        self.cider = Cider([[[*caption, END] for caption in photo] for photo in references])
+
+    def __call__(self, words: np.ndarray, photos: np.ndarray) -> np.ndarray:
+        """`words` is [captions, max_words], padded with END. A row without END earns none."""
+        lengths = (words != END).sum(1) + 1
+        captions = [row[:length] for row, length in zip(words.tolist(), lengths, strict=True)]
+        return self.cider.score(captions, photos)

@@ -4,12 +4,11 @@ import numpy as np
 import torch
 
 from panocap.data.vocabulary import END, Vocabulary
-from panocap.metrics.bleu import bleu, bleu_counts
-from panocap.metrics.cider import Cider
-from panocap.metrics.endings import cut_off_share
 from panocap.models.base import Model
 from panocap.models.rollout import rollout
+from panocap.training.cider import Cider
 from panocap.training.corpus import Corpus
+from panocap.training.metrics import bleu, bleu_counts, cut_off_share
 
 
 class Validation:

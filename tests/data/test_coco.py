@@ -4,16 +4,18 @@ from collections import Counter
 
 import pytest
 
-from panocap.config import Limit
-from panocap.data import catalogue
+from panocap.config.schema import Limit
 from panocap.data.entries import Entry, read_captions, select
-from panocap.data.images import read_images, skipped_ids
+from panocap.data.photos import read_images, skipped_ids
 from panocap.data.sources import coco
 from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
 from panocap.data.words import join, tokenise
-from panocap.errors import PanocapError
-from panocap.evaluation.subset import read_subset
-from panocap.stages import download_photos, list_images, read_masks, split_captions, split_dense
+from panocap.evaluation.scores import read_subset
+from panocap.plan import catalogue
+from panocap.runtime.errors import PanocapError
+from panocap.stages.data import list_images, split_captions
+from panocap.stages.downloads import download_photos
+from panocap.stages.masks import read_masks, split_dense
 from tests.support.makers import DEFAULTS, encoded, picture
 
 ALL, HOLDOUT = DEFAULTS.data.limit, DEFAULTS.data.holdout
@@ -32,8 +34,8 @@ def karpathy(folder, splits):
 
 
 def prepare(folder, index, roots, skip_bad=False):
-    list_images.run("coco", ALL, skip_bad, index, roots, HOLDOUT, {}, folder / "images")
-    split_captions.run("coco", ALL, HOLDOUT, index, folder / "images", folder / "captions")
+    list_images("coco", ALL, skip_bad, index, roots, HOLDOUT, {}, folder / "images")
+    split_captions("coco", ALL, HOLDOUT, index, folder / "images", folder / "captions")
     return read_captions(folder / "captions")
 
 
@@ -91,7 +93,7 @@ def test_a_subset_is_fetched_photo_by_photo(server, tmp_path):
     index = karpathy(server.folder, ["train"] * 5 + ["val", "test"])
     limit = Limit(train=2, val=1, test=1)
     for _ in range(2):
-        download_photos.run(limit, index, server.url, tmp_path / "photos", tmp_path / "receipt")
+        download_photos(limit, index, server.url, tmp_path / "photos", tmp_path / "receipt")
     wanted = {entry.file for entry in select(coco.read(index), dict(limit), "")}
     assert {file.name for file in (tmp_path / "photos").iterdir()} == wanted
     assert len(server.requests) == 4
@@ -104,8 +106,8 @@ def test_the_splits_of_real_coco(samples, tmp_path):
     )
     assert Counter(entry.split for entry in entries) == {"train": 1834, "val": 179, "test": 209}
     things = catalogue.find_in(mirror, "things")
-    read_masks.run("coco", "things", things, tmp_path / "images", tmp_path / "masks")
-    split_dense.run(0.5, [tmp_path / "masks"], tmp_path / "dense")
+    read_masks("coco", "things", things, tmp_path / "images", tmp_path / "masks")
+    split_dense(0.5, [tmp_path / "masks"], tmp_path / "dense")
     dense = read_subset(tmp_path / "dense")["ids"]
     assert Counter(e.split for e in entries if e.id in dense) == {"train": 54, "val": 3, "test": 9}
 

@@ -4,11 +4,10 @@ import socket
 
 import pytest
 
-from panocap.data import download
-from panocap.data.download import Remote, fetch
-from panocap.data.mirror import open_mirror
-from panocap.data.weights import locate
-from panocap.errors import PanocapError
+from panocap.io import download
+from panocap.io.download import Remote, fetch, open_mirror
+from panocap.io.weights import locate
+from panocap.runtime.errors import PanocapError
 
 CONTENT = random.Random(0).randbytes(2_000_000)
 SUM = hashlib.sha256(CONTENT).hexdigest()

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from panocap.data.sources import flickr8k, flickr30k
-from panocap.errors import PanocapError
+from panocap.runtime.errors import PanocapError
 from tests.support.makers import encoded, picture
 from tests.support.tree import Tree
 

@@ -7,10 +7,10 @@ from PIL import Image
 
 from panocap.cli import main
 from panocap.data.finder import Finder
-from panocap.data.images import read_images
+from panocap.data.photos import read_images
 from panocap.data.sources import own
-from panocap.errors import PanocapError
-from panocap.stages import list_images
+from panocap.runtime.errors import PanocapError
+from panocap.stages.data import list_images
 from tests.support.makers import DEFAULTS, changed, encoded, picture
 
 HOLDOUT = DEFAULTS.data.holdout
@@ -160,7 +160,7 @@ def test_annotated_photos_keep_the_orientation_of_their_masks(tmp_path):
     ]
     (tmp_path / "m.json").write_text(json.dumps({"images": images, "annotations": []}))
     masks, listed = {"things": [tmp_path / "m.json"]}, tmp_path / "images"
-    list_images.run(
+    list_images(
         "own", DEFAULTS.data.limit, False, tmp_path / "c.csv", [tmp_path], HOLDOUT, masks, listed
     )
     assert [photo.load().size for photo in read_images(listed)] == [(40, 20), (20, 40), (20, 40)]

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from panocap.data.containers import open_container
+from panocap.data.decoding import decode
 from panocap.data.finder import Finder
-from panocap.data.pictures import decode
-from panocap.errors import PanocapError
+from panocap.io.containers import open_container
+from panocap.runtime.errors import PanocapError
 from tests.support.makers import encoded, picture
 
 RED = Image.new("RGB", (16, 16), (200, 0, 0))

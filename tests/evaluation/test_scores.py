@@ -5,12 +5,12 @@ from pycocoevalcap.meteor.meteor import Meteor
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from panocap.cli import main
-from panocap.errors import PanocapError
 from panocap.evaluation import java
+from panocap.evaluation.java import tokenise
 from panocap.evaluation.rows import measures
-from panocap.evaluation.scores import Scores, rescore, score
+from panocap.evaluation.scores import Scores, rescore, score_captions
 from panocap.evaluation.tables import write_table
-from panocap.evaluation.tokeniser import tokenise
+from panocap.runtime.errors import PanocapError
 
 REFERENCES = {
     "a": ["A dog runs on the grass.", "The puppy (brown) is running across a lawn"],
@@ -30,7 +30,7 @@ CAPTIONS = {
 
 @pytest.fixture(scope="module")
 def scores():
-    return score(CAPTIONS, REFERENCES)
+    return score_captions(CAPTIONS, REFERENCES)
 
 
 def test_the_published_result(samples, capsys):
@@ -81,11 +81,11 @@ def test_a_failing_java_is_never_a_number(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.prefix", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(PanocapError, match="needs Java"):
-        score(CAPTIONS, REFERENCES)
+        score_captions(CAPTIONS, REFERENCES)
     (tmp_path / "java").write_text("#!/bin/sh\necho one line\n")
     (tmp_path / "java").chmod(0o755)
     with pytest.raises(PanocapError, match="1 answers to 13 lines"):
-        score(CAPTIONS, REFERENCES)
+        score_captions(CAPTIONS, REFERENCES)
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from panocap.evaluation import statistics
 from panocap.evaluation.quoted import quoted
 from panocap.evaluation.results import read_predictions, read_references
 from panocap.evaluation.rows import brief, comparison, measures, to_hundredths
-from panocap.evaluation.scores import METRICS, Scores, rescore, score
+from panocap.evaluation.scores import METRICS, Scores, rescore, score_captions
 from panocap.evaluation.tables import latex, markdown, read_table, write_table
-from panocap.stages import tabulate
+from panocap.stages.tables import tabulate
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +16,7 @@ def real(samples):
     ours = read_predictions(samples / "scoring/karpathy_test_predictions.json")
     theirs = read_references(samples / "scoring/karpathy_test_references.json")
     ids = sorted(ours)[:1000]
-    return score({id: ours[id] for id in ids}, {id: theirs[id] for id in ids})
+    return score_captions({id: ours[id] for id in ids}, {id: theirs[id] for id in ids})
 
 
 def test_a_resample_scores_as_the_official_scorers_score_those_images(real):
@@ -89,7 +89,7 @@ def test_rows_over_seeds(real):
 def test_each_table_is_rounded_once(real, tmp_path):
     Scores(real.corpus | {"BLEU-2": 0.45152, "BLEU-4": 0.0}, real.images[:5]).write(tmp_path / "s")
     tables = [tmp_path / f"table1.{suffix}" for suffix in ("csv", "md", "tex")]
-    tabulate.run("mine", None, [("m", "xe")], [tmp_path / "s"], *tables)
+    tabulate("mine", None, [("m", "xe")], [tmp_path / "s"], *tables)
     assert read_table(tables[0])[0]["BLEU-2"] == "45.15"
     assert "| 45.2 |" in tables[1].read_text() and "& 45.2 &" in tables[2].read_text()
     assert "| 0.0 |" in tables[1].read_text()

@@ -6,11 +6,11 @@ import pytest
 import torch
 import torchvision
 
-from panocap.errors import PanocapError
 from panocap.features.backbones import Backbone, weights_of
 from panocap.features.bank import Bank
 from panocap.features.pooling import box_cover, mask_cover, photo_features
 from panocap.regions.region import Region
+from panocap.runtime.errors import PanocapError
 from tests.support.makers import (
     CPU,
     DEFAULTS,
@@ -127,7 +127,7 @@ def test_stored_features_equal_live_ones_in_any_order(stored):
         np.array([2, 1, 0])
     )
     live = batch_of([photos[2], photos[1], photos[4]])
-    assert torch.equal(batch.overall, live.overall)
+    assert torch.equal(batch.global_feature, live.overall)
     for view, vectors in live.views.items():
         assert torch.equal(batch.views[view].flat, vectors.flat)
         assert batch.views[view].counts.tolist() == vectors.counts.tolist()

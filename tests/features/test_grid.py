@@ -4,11 +4,11 @@ import torch
 import torchvision
 import zarr
 
-from panocap.errors import PanocapError
 from panocap.features.backbones import Backbone
 from panocap.features.bank import Bank
 from panocap.features.pooling import photo_features
-from panocap.regions.grid import grid_cells
+from panocap.regions.geometry import grid_cells
+from panocap.runtime.errors import PanocapError
 from tests.support.makers import CPU, DEFAULTS, batch_of, changed, picture, store_of
 
 RECIPE = changed(DEFAULTS.features["default"], backbone="tiny", cells=2)

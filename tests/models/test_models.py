@@ -5,11 +5,10 @@ import pytest
 import torch
 
 from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
-from panocap.errors import PanocapError
 from panocap.models.beam import attention_of, beam_search
-from panocap.models.file import ModelFile
-from panocap.models.rollout import draw, rollout
-from panocap.models.transfer import transfer
+from panocap.models.file import ModelFile, transfer
+from panocap.models.rollout import rollout, sample_from
+from panocap.runtime.errors import PanocapError
 from panocap.training.cross_entropy import caption_loss
 from tests.support import equations
 from tests.support.makers import DEFAULTS, batch_of, changed, model_file, photo_vectors
@@ -137,7 +136,7 @@ def test_samples_carry_their_log_probability_with_the_end_token():
 def test_draws_follow_the_distribution():
     torch.manual_seed(0)
     shares = torch.tensor([0, 0.2, 0, 0.5, 0.3, 0])
-    counts = draw(shares.log().expand(20000, -1)).bincount(minlength=6)
+    counts = sample_from(shares.log().expand(20000, -1)).bincount(minlength=6)
     assert torch.allclose(counts / 20000, shares, atol=0.01) and not counts[shares == 0].any()
 
 

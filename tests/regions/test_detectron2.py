@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from panocap.errors import PanocapError
-from panocap.regions.segmenter import load_segmenter
+from panocap.regions.segmenters import load_segmenter
 from panocap.regions.segmenters.detectron2 import zoo_config
-from panocap.regions.taxonomy import PANOPTIC_STUFF
+from panocap.regions.stuff import PANOPTIC_STUFF
+from panocap.runtime.errors import PanocapError
 from tests.support.makers import CPU, DEFAULTS, changed, picture
 from tests.support.weights import detectron2_weights
 

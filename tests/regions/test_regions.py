@@ -7,12 +7,12 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
-from panocap.errors import PanocapError
-from panocap.regions import taxonomy
-from panocap.regions.dense import is_dense
+from panocap.regions import stuff as taxonomy
+from panocap.regions.geometry import is_dense
 from panocap.regions.masks import read_annotations
-from panocap.regions.merge import merge_stuff
 from panocap.regions.region import as_record, read_regions, write_regions
+from panocap.regions.stuff import merge_by_parent
+from panocap.runtime.errors import PanocapError
 from tests.support.makers import rectangle
 
 
@@ -71,7 +71,7 @@ def test_stuff_merges_by_union():
     )
     speck, own = rectangle((0, 0, 1, 1), "sea", "stuff"), rectangle((0, 0, 9, 9), "lava", "stuff")
     regions = [grass, rectangle((0, 0, 5, 5)), tree, speck, own]
-    lava, plant, water = merge_stuff(regions)
+    lava, plant, water = merge_by_parent(regions)
     assert (lava.label, plant.label, water.label, plant.box) == (
         "lava",
         "plant",
@@ -79,7 +79,7 @@ def test_stuff_merges_by_union():
         [0, 0, 30, 30],
     )
     assert np.array_equal(plant.pixels(), grass.pixels() | tree.pixels())
-    assert [region.label for region in merge_stuff(regions, min_area=0.1)] == ["plant"]
+    assert [region.label for region in merge_by_parent(regions, min_area=0.1)] == ["plant"]
 
 
 def test_dense_means_strictly_over_the_threshold():
@@ -178,7 +178,7 @@ def test_panoptic_png_and_json(tmp_path):
     Image.fromarray(colours).save(tmp_path / "p/4.png")
     [dog], [sky] = (regions_in(tmp_path / "p.json", kind)["4"] for kind in ("things", "stuff"))
     assert (dog.label, dog.box, sky.box) == ("dog", [0, 0, 2, 6], [2, 0, 5, 6])
-    assert merge_stuff([sky])[0].label == "sky"
+    assert merge_by_parent([sky])[0].label == "sky"
 
 
 def test_a_class_without_a_name_is_kept_and_a_box_of_nan_is_refused(tmp_path):

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from panocap.data.pictures import decode
-from panocap.errors import PanocapError
+from panocap.data.decoding import decode
 from panocap.regions.light_heads import SHIPPED, read_heads
-from panocap.regions.merge import merge_stuff
-from panocap.regions.segmenter import load_segmenter
-from panocap.stages import fit_light, generate_demo
+from panocap.regions.segmenters import load_segmenter
+from panocap.regions.stuff import merge_by_parent
+from panocap.runtime.errors import PanocapError
+from panocap.stages import fit_light
+from panocap.stages.demo import generate_demo
 from tests.support.makers import CPU, DEFAULTS, changed, panoptic_model, picture
 from tests.support.weights import deeplab_weights
 
@@ -105,8 +106,8 @@ def test_fitting_learns_shapes_and_never_sees_withheld_photos(tmp_path):
         "train2014 val2014 caption_datasets annotations_trainval2014 stuff_annotations_trainval2017"
     )
     *roots, index, things, stuff = archives = [tmp_path / f"{name}.zip" for name in names.split()]
-    generate_demo.run(changed(DEFAULTS.data.limit, train=20, val=3, test=4), archives)
-    fit_light.run(
+    generate_demo(changed(DEFAULTS.data.limit, train=20, val=3, test=4), archives)
+    fit_light.fit_light(
         "coco",
         DEFAULTS.data.holdout,
         str(tmp_path / "encoder"),
@@ -136,7 +137,7 @@ def test_light_on_a_real_photo(samples):
     [thing] = [region for region in regions if region.kind == "things"]
     x0, y0, x1, y1 = thing.box
     assert thing.label == "zebra" and 0.3 < thing.pixels().sum() / (x1 - x0) / (y1 - y0) < 0.75
-    assert max(merge_stuff(regions), key=lambda region: region.pixels().sum()).label == "plant"
+    assert max(merge_by_parent(regions), key=lambda region: region.pixels().sum()).label == "plant"
     for size in ODD_SIZES:
         assert all(
             region.mask["size"] == [size[1], size[0]] for region in segmenter(picture(*size))

@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from PIL import Image
 
-from panocap.config import Architecture
+from panocap.config.schema import Architecture
 from panocap.data.entries import Entry, write_captions
 from panocap.data.vocabulary import Vocabulary
 from panocap.features.bank import collate
 from panocap.features.store import write_store
-from panocap.hardware import Hardware
 from panocap.models.file import ModelFile
+from panocap.networks.hardware import Hardware
+from panocap.plan.workspace import defaults
 from panocap.regions.region import Region
-from panocap.workspace import defaults
 
 CPU = Hardware(torch.device("cpu"))
 DEFAULTS = defaults()

@@ -5,8 +5,8 @@ import pytest
 from pycocoevalcap.cider.cider import Cider as Official
 
 from panocap.data.vocabulary import END
-from panocap.metrics.cider import Cider
-from panocap.training.reward import Reward
+from panocap.training.cider import Cider
+from panocap.training.self_critical import Reward
 
 
 def official(captions, references):

@@ -5,13 +5,12 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from panocap.errors import PanocapError
 from panocap.models.file import ModelFile
 from panocap.models.rollout import rollout
-from panocap.stages import train_scst, train_xe
+from panocap.runtime.errors import PanocapError
+from panocap.stages.training import train_scst, train_xe
 from panocap.training import loop
-from panocap.training.batches import Step, by_length, by_photo
-from panocap.training.corpus import Corpus
+from panocap.training.corpus import Corpus, Step, by_length, by_photo
 from panocap.training.self_critical import SelfCritical
 from tests.support import equations
 from tests.support.makers import CPU, DEFAULTS, architecture, changed, training_files
@@ -36,11 +35,9 @@ def train(folder, files, stage, precision="fp32", model="updown", **changes):
     if stage == "xe":
         attend = {"updown": [["things"], ["stuff"]], "show_tell": []}.get(model, [["things"]])
         design = architecture(attend, model, embedding=32, hidden=32, dropout=0.1, standardise=True)
-        train_xe.run(
-            design, changed(XE, **changes), vocabulary=source / "vocabulary.json", **common
-        )
+        train_xe(design, changed(XE, **changes), vocabulary=source / "vocabulary.json", **common)
     else:
-        train_scst.run(changed(SCST, **changes), start=source / "model", **common)
+        train_scst(changed(SCST, **changes), start=source / "model", **common)
     with (folder / "history").open() as file:
         return list(csv.DictReader(file))
 
@@ -81,7 +78,7 @@ def test_the_self_critical_loss_is_reinforce_with_the_greedy_baseline(temperatur
     total = tokens = 0
     for row, words in enumerate(samples.tolist()):
         batch = corpus.bank.batch(photos[[row // 5]])
-        photo = {"global": batch.overall.numpy()} | {
+        photo = {"global": batch.global_feature.numpy()} | {
             v: x.flat.numpy() for v, x in batch.views.items()
         }
         reward, base = objective.reward(

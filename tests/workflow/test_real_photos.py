@@ -10,8 +10,8 @@ import pytest
 
 from panocap.api import Captioner
 from panocap.data.entries import read_captions
-from panocap.data.images import read_images
-from panocap.data.inputs import load
+from panocap.data.photos import read_images
+from panocap.data.user_images import load
 from panocap.evaluation.tables import read_table
 from panocap.features.store import open_store
 from panocap.models.file import ModelFile

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from panocap.evaluation.scores import Scores
-from panocap.formats import read_lines
+from panocap.io.formats import read_lines
 from panocap.models.attended import FORMAT
 from panocap.models.file import ModelFile
 from tests.support.tree import Tree

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from panocap import fingerprint
 from panocap.evaluation.scores import METRICS
+from panocap.plan import fingerprint
 from tests.support.makers import DEFAULTS
 from tests.support.tree import ROOT
 

@@ -13,9 +13,9 @@ from snakemake.settings.types import DeploymentMethod
 sys.path.insert(0, workflow.basedir)
 
 import panocap
-from panocap.errors import PanocapError
-from panocap.fingerprint import job
-from panocap.settings import resolve
+from panocap.runtime.errors import PanocapError
+from panocap.plan.fingerprint import job
+from panocap.config.loading import resolve
 
 
 def checked(function, *arguments):

@@ -1,6 +1,6 @@
 # Which regions, features and runs the config asks for, and what each of them depends on.
 
-from panocap.files import digest
+from panocap.io.files import digest
 
 METHODS = CONFIG.methods
 SHARDS = [f"{shard:03}" for shard in range(CONFIG.regions.shards)]

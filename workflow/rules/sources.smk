@@ -3,8 +3,8 @@
 from collections import defaultdict
 from functools import cache
 
-from panocap.data import catalogue
-from panocap.data.mirror import open_mirror
+from panocap.plan import catalogue
+from panocap.io.download import open_mirror
 
 DATA = CONFIG.data
 SOURCE = "coco" if DATA.source == "demo" else DATA.source  # The demo is in COCO's formats.

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from panocap.data.containers import json_files
 from panocap.data.entries import Entry
-from panocap.data.karpathy import read_karpathy
+from panocap.data.sources.karpathy import read_karpathy
+from panocap.io.containers import json_files
 
 UPRIGHT = False  # COCO's annotations ignore the EXIF orientation that a few of its photos have.
 COMPLETE = True  # A missing photo means a broken copy.

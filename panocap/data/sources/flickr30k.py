@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from panocap.data.entries import Entry
-from panocap.data.karpathy import read_karpathy
+from panocap.data.sources.karpathy import read_karpathy
 
 UPRIGHT = True
 COMPLETE = True

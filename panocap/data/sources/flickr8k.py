@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from panocap.data.containers import open_container
 from panocap.data.entries import Entry
-from panocap.errors import PanocapError
+from panocap.io.containers import open_container
+from panocap.runtime.errors import PanocapError
 
 _LISTS = {"train": "train", "val": "dev", "test": "test"}
 UPRIGHT = True

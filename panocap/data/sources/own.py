@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
-from panocap.config import Data, Holdout
+from panocap.config.schema import Data, Holdout
 from panocap.data.caption_files import Row, read_rows
-from panocap.data.entries import Entry, draw, select
+from panocap.data.entries import Entry, hash_fraction, select
 from panocap.data.finder import Finder
-from panocap.errors import PanocapError, bullets
-from panocap.files import digest_of
+from panocap.io.files import digest_of
+from panocap.runtime.errors import PanocapError, bullets
 
 UPRIGHT = True
 COMPLETE = False
@@ -105,7 +105,7 @@ def _fill_splits(reading: Reading, holdout: Holdout) -> None:
         reading.notes.append(f"no photo is marked {' or '.join(lacking)}, so some of train are")
     for entry in reading.entries:
         name = normalize("NFC", entry.file).replace("\\", "/").rpartition("/")[2].casefold()
-        point = draw(name)
+        point = hash_fraction(name)
         drawn = "val" if point < holdout.val else "test" if point >= 1 - holdout.test else "train"
         if not entry.split or (entry.split == "train" and drawn in lacking):
             entry.split = drawn

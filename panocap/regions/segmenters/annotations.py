@@ -4,10 +4,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from panocap.config import Annotations as Settings
-from panocap.errors import PanocapError
-from panocap.hardware import Hardware
+from panocap.config.schema import Annotations as Settings
+from panocap.networks.hardware import Hardware
 from panocap.regions.region import Region, read_regions
+from panocap.runtime.errors import PanocapError
 
 
 class Annotations:

@@ -8,12 +8,12 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
-from panocap.config import DeepLab as Settings
-from panocap.data.weights import locate
-from panocap.hardware import Hardware
-from panocap.networks import fold_batch_norms, frozen, load_strictly
+from panocap.config.schema import DeepLab as Settings
+from panocap.io.weights import locate
+from panocap.networks.hardware import Hardware
+from panocap.networks.pretrained import fold_batch_norms, frozen, load_strictly
 from panocap.regions.region import Region, stuff_regions
-from panocap.regions.taxonomy import ZERO_BASED_STUFF
+from panocap.regions.stuff import ZERO_BASED_STUFF
 
 _MEAN_BGR = (104.008, 116.669, 122.675)
 _CLASSES = 182

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from PIL import Image
 
-from panocap.config import Detectron2 as Settings
-from panocap.data.weights import locate
-from panocap.errors import PanocapError
-from panocap.hardware import Hardware
-from panocap.networks import load_strictly
+from panocap.config.schema import Detectron2 as Settings
+from panocap.io.weights import locate
+from panocap.networks.hardware import Hardware
+from panocap.networks.pretrained import load_strictly
 from panocap.regions.region import Region, stuff_regions
-from panocap.regions.taxonomy import PANOPTIC_STUFF
+from panocap.regions.stuff import PANOPTIC_STUFF
+from panocap.runtime.errors import PanocapError
 
 # The semantic head's channel 0 is "things". Its display names drop endings, so ours are by id.
 _STUFF = dict(enumerate(PANOPTIC_STUFF, 1))

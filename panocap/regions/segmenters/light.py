@@ -7,14 +7,20 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import batched_nms, box_convert
 
-from panocap.config import Light as Settings
-from panocap.data.weights import locate
-from panocap.errors import PanocapError
-from panocap.hardware import Hardware
-from panocap.networks import as_input, fold_batch_norms, from_transformers, frozen, resized
+from panocap.config.schema import Light as Settings
+from panocap.io.weights import locate
+from panocap.networks.hardware import Hardware
+from panocap.networks.pretrained import (
+    as_input,
+    fold_batch_norms,
+    from_transformers,
+    frozen,
+    resized,
+)
 from panocap.regions.light_heads import Encoder, box_inputs, read_heads, scale_for
 from panocap.regions.region import Region, stuff_regions
-from panocap.regions.taxonomy import PARENTS
+from panocap.regions.stuff import PARENTS
+from panocap.runtime.errors import PanocapError
 
 
 class Light:

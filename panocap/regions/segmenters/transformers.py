@@ -3,13 +3,13 @@
 import torch
 from PIL import Image
 
-from panocap.config import Transformers as Settings
-from panocap.data.weights import locate
-from panocap.errors import PanocapError
-from panocap.hardware import Hardware
-from panocap.networks import from_transformers
+from panocap.config.schema import Transformers as Settings
+from panocap.io.weights import locate
+from panocap.networks.hardware import Hardware
+from panocap.networks.pretrained import from_transformers
 from panocap.regions.region import Region
-from panocap.regions.taxonomy import PANOPTIC_STUFF
+from panocap.regions.stuff import PANOPTIC_STUFF
+from panocap.runtime.errors import PanocapError
 
 _THINGS = 80  # Then come the 53 stuff classes.
 

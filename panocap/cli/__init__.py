@@ -1,0 +1,87 @@
+"""The `panocap` command. A command's code is imported only when it runs, so `--help` is quick."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+from panocap.runtime.errors import PanocapError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(_parser().parse_args(arguments))
+    logging.basicConfig(format="%(message)s")
+    if hasattr(sys.stdout, "reconfigure"):  # A file name need not be valid text.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return import_module(f"panocap.cli.{options.pop('command')}").run(**options)
+    except PanocapError as error:
+        print(f"Error: {error}", file=sys.stderr)
+    except BrokenPipeError:  # As after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        print(f"Error: {error.filename}: {error.strerror}. Check the path.", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="panocap",
+        description="Caption photos by attention over panoptic segments. To train, run Snakemake.",
+    )
+    parser.add_argument("--version", action="version", version=f"panocap {version('panocap')}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str, json: str = "") -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=summary, description=summary)
+        if json:
+            own.add_argument("--json", action="store_true", dest="as_json", help=json)
+        return own
+
+    add = command(
+        "caption", "caption photos with a model file", "a JSON line per file"
+    ).add_argument
+    add("model", type=Path, help="a .safetensors file from the workflow")
+    add("photos", nargs="+", help="files and folders")
+    add("--html", type=Path, metavar="FILE", help="write a page on which words light their masks")
+    add(
+        "--segmenter",
+        metavar="NAME",
+        help="instead of the model's own: light, mask_rcnn,deeplab, ...",
+    )
+    add("--best", type=_count, default=1, metavar="N", help="the N best captions")
+    add("--attention", action="store_true", help="also the regions that each word attended to")
+    add("--beam", type=_count, metavar="N", help="the search's width")
+    add("--max-words", type=_count, metavar="N", help="the longest caption")
+    add("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    add("--precision", choices=["auto", "fp32", "bf16"], default="auto")
+
+    add = command(
+        "score", "score captions with COCO's metrics", "unscaled scores as JSON"
+    ).add_argument
+    add("predictions", type=Path, help='COCO\'s result format: [{"image_id", "caption"}, ...]')
+    add(
+        "references", type=Path, help="COCO's or Karpathy's JSON, or a table of photos and captions"
+    )
+    add("--subset", action="store_true", help="score only the images that have a prediction")
+
+    add = command(
+        "inspect", "show how a captions file is read", "a JSON line per image"
+    ).add_argument
+    add("captions", type=Path, help="CSV, TSV, xlsx, JSON, JSON Lines or a Flickr token file")
+    add("--images", type=Path, metavar="DIR", help="also find and check the photos")
+
+    command("init", "make a workspace in which to run Snakemake").add_argument("folder", type=Path)
+    return parser
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)

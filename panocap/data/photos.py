@@ -1,0 +1,73 @@
+"""The image list: which photos there are, and where. It knows nothing of their captions."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from panocap.data.decoding import MAX_BYTES, decode, read_ahead
+from panocap.io.containers import open_container
+from panocap.io.formats import Format, read_header, read_lines, write_lines
+from panocap.runtime.errors import PanocapError
+
+FORMAT = Format("image list", 1)
+
+
+@dataclass(frozen=True)
+class Photo:
+    id: str
+    root: str  # A zip archive or a folder.
+    name: str  # The path inside it.
+    upright: bool  # Whether the EXIF orientation applies. Not where annotations ignore it.
+    width: int
+    height: int
+    crc32: int
+
+    def load(self) -> Image.Image:
+        content = open_container(self.root).read(self.name)
+        if zlib.crc32(content) != self.crc32:
+            raise PanocapError(
+                f"{self.root}/{self.name} has changed since it was listed. "
+                "Run again with `--forcerun list_images`."
+            )
+        return decode(content, self.upright)
+
+
+def probe(id: str, root: str, name: str, upright: bool, size: Sequence[int] | None = None) -> Photo:
+    """Describe a photo after decoding all of it, so that a bad one is found before long work.
+
+    If the `size` of its annotations shows that they were drawn on it upright, it is upright.
+    """
+    content = open_container(root).read(name, MAX_BYTES)
+    try:
+        width, height = decode(content, upright).info["size"]
+        if size and (size[0] - size[1]) * (width - height) < 0:
+            upright = True
+            width, height = decode(content, upright).info["size"]
+    except PanocapError as error:
+        raise PanocapError(f"{root}/{name}: {error}") from None
+    return Photo(id, root, name, upright, width, height, zlib.crc32(content))
+
+
+def roots_of(photos: Iterable[Photo]) -> list[Path]:
+    return sorted(map(Path, {photo.root for photo in photos}))
+
+
+def pictures(photos: Iterable[Photo]) -> Iterator[Image.Image]:
+    return read_ahead(Photo.load, photos)
+
+
+def write_images(path: Path, photos: Iterable[Photo], skipped: Sequence[str] = ()) -> None:
+    write_lines(path, FORMAT.header(skipped=list(skipped)), map(asdict, photos))
+
+
+def read_images(path: Path, shard: int = 0, shards: int = 1) -> list[Photo]:
+    """The photos of one shard. Shards take turns, so they are alike in size and in work."""
+    return [Photo(**record) for record in list(read_lines(path, FORMAT))[shard::shards]]
+
+
+def skipped_ids(path: Path) -> list[str]:
+    """The photos that are missing or bad, and were left out."""
+    return read_header(path, FORMAT)["skipped"]

@@ -1,0 +1,1 @@
+"""Atomic writes, versioned formats, archives and downloads. Nothing here decides a number."""

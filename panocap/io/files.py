@@ -1,0 +1,75 @@
+"""Writing a file whole or not at all, and telling whether two files are the same."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from panocap.runtime.errors import PanocapError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary name for a file or folder, which becomes `path` if all goes well.
+
+    The name is fixed, so that a killed job leaves one leftover and the next attempt clears it.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    remove(partial)
+    try:
+        yield partial
+        if partial.is_dir():
+            remove(path)
+        else:
+            with partial.open("rb") as file:
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        # A failed write() does not say which file it was.
+        error.filename = error.filename or str(path)
+        raise
+    finally:
+        remove(partial)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, content: object) -> None:
+    write_text(path, json.dumps(content) + "\n")
+
+
+def parse_json(content: bytes | str, name: object) -> Any:
+    """Parse JSON in any Unicode encoding; `name` says where it came from."""
+    try:
+        return json.loads(content, strict=False)
+    except ValueError as error:
+        raise PanocapError(f"{name} is not valid JSON ({error}). Repair or replace it.") from None
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(path.read_bytes(), path)
+
+
+def digest(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def digest_of(value: object) -> str:
+    """A short digest of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""What all networks share: precision, the linear layer, and loading pretrained weights."""

@@ -1,0 +1,121 @@
+"""The files that a data set needs, and where each is: in the user's folder, or at a URL.
+
+The figures are those of other projects' checksum lists.
+"""
+
+from pathlib import Path
+
+from panocap.io.download import Remote
+from panocap.runtime.errors import PanocapError
+
+COCO_URL = "https://s3.amazonaws.com/images.cocodataset.org"
+_KARPATHY_URL = "https://cs.stanford.edu/people/karpathy/deepimagesent"
+_FLICKR8K_URL = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
+
+# By path, which is the same at the official site and in a mirror.
+COCO_ARCHIVES = {
+    path: Remote(f"{COCO_URL if '/' in path else _KARPATHY_URL}/{path}", checksum, size)
+    for path, size, checksum in (
+        (
+            "zips/train2014.zip",
+            13510573713,
+            "sha256:ede4087e640bddba550e090eae701092534b554b42b05ac33f0300b984b31775",
+        ),
+        (
+            "zips/val2014.zip",
+            6645013297,
+            "sha256:fe9be816052049c34717e077d9e34aa60814a55679f804cd043e3cbee3b9fde0",
+        ),
+        (
+            "zips/test2014.zip",
+            6660437059,
+            "sha256:ead40c62230cb2cf70ff4c8b4c70abdc260a7556e77b3282621d06d8e2e35bdf",
+        ),
+        (
+            "annotations/annotations_trainval2014.zip",
+            252872794,
+            "sha256:031296bbc80c45a1d1f76bf9a90ead27e94e99ec629208449507a4917a3bf009",
+        ),
+        (
+            "annotations/image_info_test2014.zip",
+            763464,
+            "sha256:7cecc66f6b09c1671c1896a1bcc1f35eb09b7fcf00a5c18420a5f0f5983dc8c9",
+        ),
+        (
+            "annotations/stuff_annotations_trainval2017.zip",
+            1148688564,
+            "md5:2a27c15a2dfcbd2e1c9276dc23cac101",
+        ),
+        (
+            "caption_datasets.zip",
+            36745453,
+            "sha256:4cfd70132527b80933105e5829dc9034eaab9573482e2e680abbab6130244817",
+        ),
+    )
+}
+FLICKR8K_ARCHIVES = {
+    path: Remote(f"{_FLICKR8K_URL}/{path}", checksum, size)
+    for path, size, checksum in (
+        ("Flickr8k_Dataset.zip", 1115419746, "md5:f18a1e2920de5bd84dae7cf08ec78978"),
+        ("Flickr8k_text.zip", 2340801, "md5:bf6c1abcb8e4a833b7f922104de18627"),
+    )
+}
+ARCHIVES = COCO_ARCHIVES | FLICKR8K_ARCHIVES
+
+_COCO_ROLES = {
+    "photos": ["zips/train2014.zip", "zips/val2014.zip"],
+    "captions": ["caption_datasets.zip"],
+    "things": ["annotations/annotations_trainval2014.zip"],
+    "stuff": ["annotations/stuff_annotations_trainval2017.zip"],
+    "test_photos": ["zips/test2014.zip"],
+    "test_list": ["annotations/image_info_test2014.zip"],
+}
+# The archives that each data set has for each role.
+ROLES = {
+    "coco": _COCO_ROLES,
+    "demo": _COCO_ROLES,
+    "flickr8k": {"photos": ["Flickr8k_Dataset.zip"], "captions": ["Flickr8k_text.zip"]},
+    "flickr30k": {"captions": ["caption_datasets.zip"]},
+    "own": {},
+}
+
+# The other forms in which people keep each role's files. The 2017 release has the same photos.
+_COCO_KEPT_AS = {
+    "photos": [["train2014", "val2014"], ["train2017", "val2017"]],
+    "captions": [["dataset_coco.json"]],
+    "things": [
+        ["instances_train2014.json", "instances_val2014.json"],
+        ["instances_train2017.json", "instances_val2017.json"],
+        ["annotations_trainval2017"],
+    ],
+    "stuff": [["stuff_train2017.json", "stuff_val2017.json"]],
+    "test_photos": [["test2014"]],
+    "test_list": [["image_info_test2014.json"]],
+}
+_KEPT_AS = {
+    "coco": _COCO_KEPT_AS,
+    "flickr8k": {
+        "photos": [["Flicker8k_Dataset"], ["Flickr8k_Dataset"]],
+        "captions": [["Flickr8k_text"]],
+    },
+    "flickr30k": {"captions": [["dataset_flickr30k.json"]]},
+}
+_SUBFOLDERS = ("", "images", "zips", "annotations", "caption_datasets")
+
+
+def find_in(folder: Path, role: str, source: str = "coco") -> list[Path]:
+    """A role's files in an existing copy, zipped or not. Empty unless all are there."""
+    if role not in _KEPT_AS.get(source, {}):
+        return []
+    if not folder.is_dir():
+        raise PanocapError(f"data.folder: {folder} is not a folder. Correct the path.")
+
+    def find(name: str) -> Path | None:
+        places = (folder / sub / f"{name}{end}" for end in ("", ".zip") for sub in _SUBFOLDERS)
+        return next((place for place in places if place.exists()), None)
+
+    for names in (*_KEPT_AS[source][role], [Path(path).name for path in ROLES[source][role]]):
+        found = [path for path in map(find, names) if path]
+        if len(found) == len(names):
+            return found
+    return []

@@ -1,0 +1,1 @@
+"""Errors, progress and devices. Nothing here decides a number."""

@@ -1,0 +1,20 @@
+"""Scoring a model's predictions, on a whole split or on a part of it."""
+
+from pathlib import Path
+
+from panocap.data.entries import read_captions
+from panocap.evaluation.results import read_predictions
+from panocap.evaluation.scores import Scores, read_subset, rescore, score_captions
+from panocap.runtime.progress import log
+
+
+def score(split: str, predictions: Path, captions: Path, scores: Path) -> None:
+    references = {entry.id: entry.references for entry in read_captions(captions, split)}
+    result = score_captions(read_predictions(predictions), references)
+    log.info(f"CIDEr {100 * result.corpus['CIDEr']:.1f} on {len(result.images):,} images")
+    result.write(scores)
+
+
+def score_subset(test: Path, subset: Path, scores: Path) -> None:
+    chosen = set(read_subset(subset)["ids"])
+    rescore([image for image in Scores.read(test).images if image["id"] in chosen]).write(scores)

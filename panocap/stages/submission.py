@@ -1,0 +1,50 @@
+"""The captions for COCO's test server (Table 2)."""
+
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+from panocap.data.entries import read_captions, write_captions
+from panocap.data.photos import read_images
+from panocap.data.sources import coco
+from panocap.evaluation.results import read_predictions
+from panocap.io.files import replacing
+from panocap.runtime.errors import PanocapError, some
+from panocap.runtime.progress import log
+
+_WANTED = {"val2014": 40504, "test2014": 40775}
+
+
+def list_submission(part: str, index: Path, images: Path, captions: Path) -> None:
+    read = coco.read if part == "val2014" else coco.read_unlabelled
+    entries = [entry for entry in read(index) if part in entry.file]
+    listed = {photo.id for photo in read_images(images)}
+    if missing := [entry.file for entry in entries if entry.id not in listed]:
+        raise PanocapError(
+            f"The test server wants all of {part}, and {images} lacks {some(missing)}. "
+            "Run without data.limit, and replace any bad photos."
+        )
+    write_captions(captions, (replace(e, split="test", references=[], tokens=[]) for e in entries))
+
+
+def pack_submission(
+    method: str, official: bool, lists: list[Path], predictions: list[Path], submission: Path
+) -> None:
+    with (
+        replacing(submission) as partial,
+        zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        for (part, wanted), listed, path in zip(_WANTED.items(), lists, predictions, strict=True):
+            captions, ids = read_predictions(path), {entry.id for entry in read_captions(listed)}
+            if odd := ids ^ captions.keys():
+                raise PanocapError(
+                    f"{path} and {listed} differ in {some(sorted(odd))}. Delete both."
+                )
+            if len(ids) != wanted:
+                fault = (
+                    f"{path} has {len(ids):,} captions, and the server wants {wanted:,} for {part}"
+                )
+                if official:
+                    raise PanocapError(f"{fault}. Check your copy of COCO.")
+                log.warning(f"{fault}: this is not all of COCO, so the server will refuse it")
+            archive.write(path, f"captions_{part}_{method}_results.json")
