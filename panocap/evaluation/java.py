@@ -17,8 +17,8 @@ from panocap.runtime.errors import PanocapError
 
 # These would add options, or print into the tools' output.
 _DROPPED = ("JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "CLASSPATH", "JAVA_HOME")
-# METEOR keeps most of what it loads: a heap that starts at that size saves a fifth of its start.
-_OPTIONS = ("-Xms600m", "-Xmn32m", "-Xmx2G", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xss8m")
+# The tools end before Java's optimising compiler would pay for itself.
+_OPTIONS = ("-XX:TieredStopAtLevel=1", "-Xmx2G", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xss8m")
 # A German locale would print 0,5, and a Turkish one would lower-case I differently.
 _LOCALE = ("-Duser.language=en", "-Duser.country=US")
 _ENCODING = ("-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8", "-Dstdin.encoding=UTF-8")

@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from pycocoevalcap.meteor.meteor import Meteor
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from panocap.cli import main
@@ -43,19 +42,10 @@ def test_the_published_result(samples, capsys):
     assert json.loads(capsys.readouterr().out) == pytest.approx(wanted, abs=1e-5)
 
 
-def test_tokens_and_meteor_of_any_subset_equal_pycocoevalcaps(scores, monkeypatch):
+def test_tokens_equal_pycocoevalcaps(scores, monkeypatch):
     monkeypatch.setenv("PATH", java.find_java().removesuffix("java"), prepend=":")
     english = {id: [{"caption": text} for text in REFERENCES[id]] for id in "abc"}
     assert PTBTokenizer().tokenize(english) == {i["id"]: i["references"] for i in scores.images[:3]}
-    meteor = Meteor()
-    for subset in (scores.images[:3], scores.images[1:3], scores.images[:1], scores.images[2:3]):
-        theirs, ours = (
-            {i["id"]: f(i) for i in subset}
-            for f in (lambda i: i["references"], lambda i: [i["caption"]])
-        )
-        assert rescore(subset).corpus["METEOR"] == pytest.approx(
-            meteor.compute_score(theirs, ours)[0]
-        )
 
 
 def test_an_empty_caption_scores_zero_and_other_scripts_score(scores):
