@@ -4,10 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from traceback import extract_tb
+from typing import Protocol
 
+import numpy as np
 from pycocoevalcap.bleu.bleu import Bleu
-from pycocoevalcap.cider.cider import Cider
-from pycocoevalcap.rouge.rouge import Rouge
+from pycocoevalcap.cider import cider
+from pycocoevalcap.rouge import rouge
 
 from panocap.evaluation import meteor
 from panocap.evaluation.java import tokenise
@@ -20,6 +23,39 @@ from panocap.training.metrics import bleu_counts
 FORMAT = Format("scores", 1)
 METRICS = ("BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "ROUGE-L", "METEOR", "CIDEr")
 SUBSET = Format("subset", 1)
+MEASURED = Format("metric", 1)
+
+
+class Scorer(Protocol):
+    """A metric that has a value for each image, and their mean as the score of a corpus.
+
+    A plug-in is a class with this call, which is built as `Class(settings)`. It gets all the
+    images of a split at once, so it may use the corpus, as CIDEr does.
+    """
+
+    def __call__(self, captions: list[str], references: list[list[str]]) -> Sequence[float]:
+        """One unscaled value for each image. Texts are lower-case tokens with spaces between."""
+
+
+class RougeL:
+    def __init__(self, settings: object = None) -> None:
+        self._official = rouge.Rouge()
+
+    def __call__(self, captions: list[str], references: list[list[str]]) -> Sequence[float]:
+        return self._official.compute_score(*_by_number(captions, references))[1].tolist()
+
+
+class Cider:
+    def __init__(self, settings: object = None) -> None:
+        self._official = cider.Cider()
+
+    def __call__(self, captions: list[str], references: list[list[str]]) -> Sequence[float]:
+        return self._official.compute_score(*_by_number(captions, references))[1].tolist()
+
+
+def _by_number(captions: list[str], references: list[list[str]]) -> tuple[dict, dict]:
+    """The references and the captions, in the form that pycocoevalcap takes."""
+    return dict(enumerate(references)), dict(enumerate([caption] for caption in captions))
 
 
 @dataclass(frozen=True)
@@ -68,22 +104,21 @@ def rescore(images: Sequence[Json]) -> Scores:
         return Scores({}, [])
     if len(images) == 1:
         log.warning("CIDEr needs a corpus: for a single image it is always 0")
-    theirs = {row: image["references"] for row, image in enumerate(images)}
-    ours = {row: [image["caption"]] for row, image in enumerate(images)}
-    if not any(text for texts in theirs.values() for text in texts):
+    ours, theirs = _texts(images)
+    if not any(map(any, theirs)):
         raise PanocapError("The references hold no words. Check the references.")
-    bleu, _ = Bleu(4).compute_score(theirs, ours, verbose=0)
-    rouge, rouges = Rouge().compute_score(theirs, ours)
-    cider, ciders = Cider().compute_score(theirs, ours)
+    bleu, _ = Bleu(4).compute_score(*_by_number(ours, theirs), verbose=0)
+    rouges, ciders = RougeL()(ours, theirs), Cider()(ours, theirs)
     totals = meteor.additive([image["meteor"] for image in images]).sum(0)
-    corpus = (*bleu, rouge, meteor.score_totals(totals), cider)
+    corpus = (*bleu, np.mean(rouges), meteor.score_totals(totals), np.mean(ciders))
     return Scores(
         dict(zip(METRICS, map(float, corpus), strict=True)),
-        [
-            image | {"ROUGE-L": float(rouge), "CIDEr": float(cider)}
-            for image, rouge, cider in zip(images, rouges, ciders, strict=True)
-        ],
+        [image | {"ROUGE-L": rouges[i], "CIDEr": ciders[i]} for i, image in enumerate(images)],
     )
+
+
+def _texts(images: Sequence[Json]) -> tuple[list[str], list[list[str]]]:
+    return [image["caption"] for image in images], [image["references"] for image in images]
 
 
 def _note_language(references: Sequence[str]) -> None:
@@ -94,6 +129,54 @@ def _note_language(references: Sequence[str]) -> None:
             "the references do not look English: METEOR's stems, synonyms and paraphrases are "
             "English-only, so go by the other scores"
         )
+
+
+def measure(scorer: Scorer, name: str, scores: Scores) -> dict[str, float]:
+    """Each image's value by its id, from the plug-in whose import path is `name`."""
+    ids = [image["id"] for image in scores.images]
+    if not ids:
+        return {}
+    cure = "Correct it to return one finite number for each image."
+    try:
+        answer = scorer(*_texts(scores.images))
+    except Exception as error:  # This is other people's code, which may raise anything.
+        place = extract_tb(error.__traceback__)[-1]
+        raise PanocapError(
+            f"The metric {name} failed at {place.filename}, line {place.lineno} "
+            f"({type(error).__name__}: {error}). {cure}"
+        ) from None
+    values = _numbers(answer)
+    if values is None or len(values) != len(ids):
+        given = repr(answer)[:80] if values is None else f"{len(values):,} numbers"
+        raise PanocapError(f"The metric {name} gave {given} for {len(ids):,} images. {cure}")
+    if faulty := [id for id, value in zip(ids, values, strict=True) if not np.isfinite(value)]:
+        raise PanocapError(
+            f"The metric {name} gave NaN or infinity for the images {some(faulty)}. {cure}"
+        )
+    return dict(zip(ids, values, strict=True))
+
+
+def _numbers(answer: object) -> list[float] | None:
+    """The numbers of a flat list, array or tensor."""
+    try:
+        values = np.asarray(answer)
+    except (ValueError, TypeError, RuntimeError):  # Ragged, or a tensor that is not plain data.
+        return None
+    numeric = values.ndim == 1 and values.dtype.kind in "biuf"
+    return values.astype(float).tolist() if numeric else None
+
+
+def write_measured(path: Path, name: str, values: Mapping[str, float]) -> None:
+    records = ({"id": id, "value": value} for id, value in values.items())
+    write_lines(path, MEASURED.header(metric=name), records)
+
+
+def read_measured(path: Path, scores: Scores) -> list[float]:
+    """A plug-in metric's value for each image of `scores`."""
+    records = list(read_lines(path, MEASURED))
+    if [record["id"] for record in records] != [image["id"] for image in scores.images]:
+        raise MEASURED.damaged(path, "it is of other images than the scores")
+    return [record["value"] for record in records]
 
 
 def write_subset(path: Path, ids: Iterable[str], **about: str) -> None:

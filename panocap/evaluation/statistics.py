@@ -29,11 +29,15 @@ def resampled(scores: Scores, counts: np.ndarray) -> np.ndarray:
     return np.column_stack([bleu(total("bleu")), rouge, meteor.score_totals(aligned), cider])
 
 
-def intervals(seeds: Sequence[Scores]) -> np.ndarray:
-    """[2, metrics]: the percentile bootstrap's bounds on the mean over these seeds."""
+def intervals(seeds: Sequence[Scores], plugins: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """[2, metrics]: the percentile bootstrap's bounds on the mean over these seeds.
+
+    `plugins` are the [seeds, images] values of further metrics, which follow the built-in ones.
+    """
     images = len(seeds[0].images)
     counts = np.random.default_rng(0).multinomial(images, [1 / images] * images, RESAMPLES)
-    means = np.mean([resampled(seed, counts) for seed in seeds], 0)
+    built_in = np.mean([resampled(seed, counts) for seed in seeds], 0)
+    means = np.column_stack([built_in, *(counts @ values.mean(0) / images for values in plugins)])
     return np.quantile(means, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
 
 

@@ -1,80 +1,90 @@
-"""Rows of cells as CSV, Markdown, LaTeX, and for the terminal. In each, users' text stays text."""
+"""A table as CSV, Markdown, LaTeX, and for the terminal. In each, users' text stays text."""
 
-import csv
-import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+from tabulate import tabulate
 
 from panocap.io.files import write_text
 from panocap.io.formats import Json
 
+Table: TypeAlias = pd.DataFrame | Sequence[Json]
+
 _NUMBER = re.compile(r"-?[\d.]+(e-?\d+)?")
-_GUARD = re.compile(r"\A'(?=[-=+@\t\r])")
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "±": r"$\pm$",
-}
+# A spreadsheet takes a cell that starts like this for a formula, unless an apostrophe comes first.
+_FORMULA = r"(?=[-=+@\t\r])"
+_MARKDOWN = str.maketrans({character: f"\\{character}" for character in "\\|`*_<>[]&$~"})
+# pandas' own escaping leaves out the last five, which LaTeX misprints or takes for an argument.
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",
+        "±": r"$\pm$",
+    }
+)
 
 
-def write_table(path: Path, rows: Sequence[Json], columns: Sequence[str] = ()) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns or rows[0])
-    writer.writerows(map(_as_text, row.values()) for row in rows)
-    write_text(path, text.getvalue())
+def write_table(path: Path, table: Table) -> None:
+    """As CSV, with fractions rounded to two decimals and missing values empty."""
+    cells = pd.DataFrame(table).map(_guarded).rename(columns=_guarded)
+    write_text(path, cells.to_csv(index=False, float_format="%.2f", lineterminator="\n"))
 
 
 def read_table(path: Path) -> list[Json]:
-    with path.open(encoding="utf-8", newline="") as file:
-        rows = list(csv.DictReader(file))
-    return [{key: _GUARD.sub("", cell) for key, cell in row.items()} for row in rows]
+    """The rows of a CSV file, with every cell as text: a method may be called "NA" or "007"."""
+    cells = pd.read_csv(path, dtype=str, keep_default_na=False)
+    return cells.map(_unguarded).rename(columns=_unguarded).to_dict("records")
 
 
-def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from taking a method's name for a formula."""
-    return f"'{cell}" if _GUARD.match(f"'{cell}") and not _NUMBER.fullmatch(str(cell)) else cell
+def aligned(table: Table) -> str:
+    """For the terminal, with numbers to the right."""
+    cells = _texts(table)
+    # As an ordinary row, the header is not padded, and a table of scores fits more screens.
+    lines = [cells.columns, *cells.to_numpy()]
+    return tabulate(lines, tablefmt="plain", colalign=alignments(cells), disable_numparse=True)
 
 
-def aligned(rows: Sequence[Json]) -> str:
-    """The rows under their keys, with numbers to the right."""
-    columns = []
-    for key, numeric in zip(rows[0], numeric_columns(rows), strict=True):
-        cells = [key, *(str(row[key]) for row in rows)]
-        width = max(map(len, cells))
-        columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
-    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+def markdown(table: Table) -> str:
+    cells = _texts(table, _MARKDOWN)
+    return cells.to_markdown(index=False, colalign=alignments(cells), disable_numparse=True) + "\n"
 
 
-def markdown(rows: Sequence[Json]) -> str:
-    header, *body = (
-        [re.sub(r"([\\|`*_<>\[\]&$~])", r"\\\1", cell) for cell in line] for line in _lines(rows)
-    )
-    rule = ["--:" if numeric else "---" for numeric in numeric_columns(rows)]
-    return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *body))
-
-
-def latex(rows: Sequence[Json]) -> str:
+def latex(table: Table) -> str:
     """A tabular for the booktabs package."""
-    header, *body = (
-        " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in line) + r" \\"
-        for line in _lines(rows)
-    )
-    columns = "".join("r" if numeric else "l" for numeric in numeric_columns(rows))
-    lines = [r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
-    return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *lines, "\\end{tabular}\n"])
+    cells = _texts(table, _LATEX)
+    return cells.to_latex(index=False, column_format="".join(side[0] for side in alignments(cells)))
 
 
-def numeric_columns(rows: Sequence[Json]) -> list[bool]:
-    return [all(_NUMBER.match(str(row[key]) or "0") for row in rows) for key in rows[0]]
+def alignments(table: Table) -> list[str]:
+    """For each column, "right" if all its cells start with a number, as "1.2 ± 0.3" does."""
+    return [
+        "right" if all(_NUMBER.match(cell) for cell in column if cell) else "left"
+        for _, column in _texts(table).items()
+    ]
 
 
-def _lines(rows: Sequence[Json]) -> list[list[str]]:
-    lines = (rows[0], *(row.values() for row in rows))
-    return [[" ".join(str(cell).split()) for cell in line] for line in lines]
+def _texts(table: Table, escapes: dict[int, str] | None = None) -> pd.DataFrame:
+    def text(cell: object) -> str:
+        missing = isinstance(cell, float) and pd.isna(cell)
+        return "" if missing else " ".join(str(cell).split()).translate(escapes or {})
+
+    return pd.DataFrame(table, dtype=object).map(text).rename(columns=text)
+
+
+def _guarded(cell: object) -> object:
+    if isinstance(cell, str) and re.match(_FORMULA, cell) and not _NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell
+
+
+def _unguarded(cell: str) -> str:
+    return re.sub(f"^'{_FORMULA}", "", cell)

@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from panocap.data.entries import hash_fraction
-from panocap.evaluation.tables import numeric_columns
+from panocap.evaluation.tables import alignments
 from panocap.io.formats import Json
 from panocap.report import viewer
 from panocap.report.gallery import Example, Shown
@@ -18,7 +18,7 @@ _PHOTO_SIDE = 360
 
 
 def table(rows: Sequence[Json]) -> str:
-    styles = [' class="number"' * numeric for numeric in numeric_columns(rows)]
+    styles = [' class="number"' * (side == "right") for side in alignments(rows)]
 
     def line(tag: str, cells: Sequence[object]) -> str:
         pairs = zip(styles, cells, strict=True)

@@ -6,10 +6,10 @@ from html import escape
 from importlib.metadata import distributions
 from pathlib import Path
 
+import pandas as pd
 import yaml
 
-from panocap.evaluation.quoted import quoted
-from panocap.evaluation.rows import brief, by_row, cider_table, read_seeds
+from panocap.evaluation.rows import brief, by_row, cider_table, read_seeds, with_quoted
 from panocap.evaluation.tables import read_table
 from panocap.io.files import replacing
 from panocap.io.formats import Json
@@ -74,10 +74,10 @@ def write_report(
 ) -> None:
     parts = [viewer.start(f"panocap on {settings['name']}"), _verdicts(read_table(comparisons))]
     for path in tables:
-        rows = [brief(row, decimals=2) for row in read_table(path)]
+        rows = brief(pd.DataFrame(read_table(path)), decimals=2).drop(columns="dataset")
         parts += [
             f"<h2>{_TITLES[path.stem]}</h2>",
-            page.table(rows + quoted(whole, path.stem, rows)),
+            page.table(with_quoted(rows, whole, path.stem).to_dict("records")),
         ]
     parts += [
         "<p>Scores are x100. ± is the standard deviation over seeds, and the interval is CIDEr's "

@@ -1,14 +1,25 @@
 """The tables: of scores, of verdicts, and of counts."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from panocap.data.entries import SPLITS, read_captions
 from panocap.data.photos import skipped_ids
 from panocap.data.vocabulary import Vocabulary
-from panocap.evaluation.quoted import quoted
-from panocap.evaluation.rows import brief, by_row, comparison, measures, read_seeds, to_hundredths
-from panocap.evaluation.scores import read_subset
+from panocap.evaluation.rows import (
+    brief,
+    by_row,
+    comparison,
+    measures,
+    read_seeds,
+    score_columns,
+    with_quoted,
+)
+from panocap.evaluation.scores import read_measured, read_subset
 from panocap.evaluation.tables import aligned, latex, markdown, write_table
 from panocap.io.files import write_text
 from panocap.io.formats import Json
@@ -17,8 +28,8 @@ _COLUMNS = (
     *("dataset", "claim", "method", "baseline", "stage", "split", "images", "seeds"),
     *("difference", "low", "high", "p", "verdict"),
 )
-_SHOWN = ("claim", "stage", "split", *_COLUMNS[-5:])
-# Quoted from Sections 6.1 and 6.3.1.
+_SHOWN = ["claim", "stage", "split", *_COLUMNS[-5:]]
+# Photos, dense photos and words, from Sections 6.1 and 6.3.1 of Cai et al. (2020).
 _PAPER = {"train": (113287, 12967), "val": (5000, 570), "test": (5000, 608)}
 _PAPER_WORDS = 9587
 
@@ -31,15 +42,25 @@ def tabulate(
     table: Path,
     as_markdown: Path,
     as_latex: Path,
+    metrics: Sequence[str] = (),
+    measured: Sequence[Path] = (),
 ) -> None:
-    """`scores` has each row's seeds, row after row. `whole` names a whole public data set."""
-    cells = [
-        {"dataset": dataset, "method": method, "stage": stage} | measures(read_seeds(seeds))
-        for (method, stage), seeds in zip(rows, by_row(scores, len(rows)), strict=True)
-    ]
-    write_table(table, [to_hundredths(row) for row in cells])
-    shown = [{"dataset": dataset} | brief(row, decimals=1) for row in cells]
-    shown += quoted(whole, table.stem, shown)
+    """`scores` has each row's seeds, row after row, and `measured` has the same for each of the
+    plug-in `metrics` in turn. `whole` names a whole public data set.
+    """
+    columns, cells = score_columns(metrics), []
+    files = [by_row(paths, len(rows)) for paths in (scores, *by_row(measured, len(metrics)))]
+    for (method, stage), own_scores, *own_measured in zip(rows, *files, strict=True):
+        seeds = read_seeds(own_scores)
+        plugins = {
+            metric: np.array([read_measured(*pair) for pair in zip(paths, seeds, strict=True)])
+            for metric, paths in zip(metrics, own_measured, strict=True)
+        }
+        names = {"dataset": dataset, "method": method, "stage": stage}
+        cells.append(names | measures(seeds, plugins))
+    unrounded = pd.DataFrame(cells, columns=columns)
+    write_table(table, unrounded)
+    shown = with_quoted(brief(unrounded, decimals=1), whole, table.stem)
     write_text(as_markdown, markdown(shown))
     write_text(as_latex, latex(shown))
     print(f"\n{table}\n{aligned(shown)}\n")
@@ -49,13 +70,15 @@ def compare_methods(
     dataset: str, claims: list[Json], better: list[Path], worse: list[Path], table: Path
 ) -> None:
     """`better` and `worse` have the scores of each claim's seeds, claim after claim."""
-    rows, sides = [], (by_row(better, len(claims)), by_row(worse, len(claims)))
-    for claim, ours, theirs in zip(claims, *sides, strict=True):
-        cells = claim | comparison(read_seeds(ours), read_seeds(theirs))
-        rows.append({key: cells.get(key, dataset) for key in _COLUMNS})
-    write_table(table, rows, _COLUMNS)
+    sides = by_row(better, len(claims)), by_row(worse, len(claims))
+    rows = [
+        {"dataset": dataset} | claim | comparison(read_seeds(ours), read_seeds(theirs))
+        for claim, ours, theirs in zip(claims, *sides, strict=True)
+    ]
+    verdicts = pd.DataFrame(rows, columns=_COLUMNS)
+    write_table(table, verdicts)
     if rows:
-        print(f"\n{table}\n{aligned([{key: row[key] for key in _SHOWN} for row in rows])}\n")
+        print(f"\n{table}\n{aligned(verdicts[_SHOWN])}\n")
 
 
 def summarise(images: Path, captions: Path, vocabulary: Path, dense: Path, summary: Path) -> None:
@@ -71,7 +94,6 @@ def summarise(images: Path, captions: Path, vocabulary: Path, dense: Path, summa
         ("words", len(Vocabulary.read(vocabulary).words), _PAPER_WORDS),
         ("photos left out", len(skipped_ids(images)), ""),
     ]
-    columns = ("count", "here", "paper (all of COCO)")
-    rows = [dict(zip(columns, row, strict=True)) for row in counts]
-    write_table(summary, rows)
-    print(f"\n{aligned(rows)}\n")
+    table = pd.DataFrame(counts, columns=["count", "here", "paper (all of COCO)"])
+    write_table(summary, table)
+    print(f"\n{aligned(table)}\n")

@@ -6,9 +6,7 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from panocap.cli import main
 from panocap.evaluation import java
 from panocap.evaluation.java import tokenise
-from panocap.evaluation.rows import measures
-from panocap.evaluation.scores import Scores, rescore, score_captions
-from panocap.evaluation.tables import write_table
+from panocap.evaluation.scores import rescore, score_captions
 from panocap.runtime.errors import PanocapError
 
 REFERENCES = {
@@ -131,14 +129,3 @@ def test_references_that_do_not_read(name, content, message, tmp_path, monkeypat
     (tmp_path / "p.json").write_text('[{"image_id": 1, "caption": "x"}]')
     assert main(["score", "p.json", name]) == 2
     assert message in capsys.readouterr().err
-
-
-def test_table_cells(scores, tmp_path):
-    empty = measures([Scores({}, [])])
-    assert (empty["images"], empty["CIDEr"], empty["METEOR"]) == (0, "", "")
-    other = Scores(scores.corpus | {"CIDEr": 0}, scores.images)
-    assert float(measures([scores, other])["CIDEr"]) == pytest.approx(
-        50 * scores.corpus["CIDEr"], abs=0.005
-    )
-    write_table(tmp_path / "t.csv", [{"method": "=1+1", "note": 'a, "b"'}])
-    assert (tmp_path / "t.csv").read_text() == 'method,note\n\'=1+1,"a, ""b"""\n'

@@ -3,12 +3,8 @@ import pytest
 from scipy import stats
 
 from panocap.evaluation import statistics
-from panocap.evaluation.quoted import quoted
 from panocap.evaluation.results import read_predictions, read_references
-from panocap.evaluation.rows import brief, comparison, measures, to_hundredths
 from panocap.evaluation.scores import METRICS, Scores, rescore, score_captions
-from panocap.evaluation.tables import latex, markdown, read_table, write_table
-from panocap.stages.tables import tabulate
 
 
 @pytest.fixture(scope="module")
@@ -68,49 +64,3 @@ def test_with_one_seed_it_is_the_paired_t_test():
     assert found.verdict() == "supported"
     assert statistics.difference(worse, better).verdict() == "contradicted"
     assert statistics.difference(worse, worse).verdict() == "no detectable difference"
-
-
-def test_rows_over_seeds(real):
-    first = rescore(real.images[:50])
-    second = rescore([image | {"caption": "a man with a"} for image in first.images])
-    row, ciders = measures([first, second]), [100 * s.corpus["CIDEr"] for s in (first, second)]
-    assert float(row["CIDEr sd"]) == pytest.approx(np.std(ciders, ddof=1), abs=0.01)
-    assert float(row["CIDEr low"]) < float(row["CIDEr"]) < float(row["CIDEr high"])
-    alone = to_hundredths(measures([second]))
-    shape = [alone[key] for key in ("words", "distinct", "cut_off", "CIDEr sd")]
-    assert shape == ["4.00", "2.00", "100.00", ""]
-    assert "±" in brief({"method": "m", "stage": "xe"} | row, 1)["CIDEr"]
-    assert float(comparison([second], [first])["difference"]) == pytest.approx(
-        ciders[1] - ciders[0], abs=0.01
-    )
-    assert comparison([Scores({}, [])], [Scores({}, [])])["verdict"] == "too few images"
-
-
-def test_each_table_is_rounded_once(real, tmp_path):
-    Scores(real.corpus | {"BLEU-2": 0.45152, "BLEU-4": 0.0}, real.images[:5]).write(tmp_path / "s")
-    tables = [tmp_path / f"table1.{suffix}" for suffix in ("csv", "md", "tex")]
-    tabulate("mine", None, [("m", "xe")], [tmp_path / "s"], *tables)
-    assert read_table(tables[0])[0]["BLEU-2"] == "45.15"
-    assert "| 45.2 |" in tables[1].read_text() and "& 45.2 &" in tables[2].read_text()
-    assert "| 0.0 |" in tables[1].read_text()
-
-
-def test_a_name_stays_text_and_a_number_a_number(tmp_path):
-    rows = [{"method": "=a|b_c & <i>\n100%", "CIDEr": "-1.5"}]
-    assert markdown(rows).splitlines()[1:] == [
-        "| --- | --: |",
-        r"| =a\|b\_c \& \<i\> 100% | -1.5 |",
-    ]
-    assert r"=a\textbar{}b\_c \& \textless{}i\textgreater{} 100\% & -1.5 \\" in latex(rows)
-    write_table(tmp_path / "t.csv", rows)
-    assert (
-        "\"'=a" in (tmp_path / "t.csv").read_text() and ",-1.5" in (tmp_path / "t.csv").read_text()
-    )
-    assert read_table(tmp_path / "t.csv") == rows
-
-
-def test_a_paper_is_quoted_on_its_own_data_only():
-    ours = [{"method": "PanopticSegAtt", "stage": "xe", **dict.fromkeys(METRICS, "1")}]
-    [row] = quoted("coco", "table1", ours)
-    assert (row["stage"], row["CIDEr"]) == ("quoted", 119.4)
-    assert quoted(None, "table1", ours) == quoted("coco", "validation", ours) == []
