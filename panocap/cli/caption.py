@@ -2,19 +2,17 @@
 
 import json
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
 from panocap.api import Captioner, Result
 from panocap.data.user_images import expand, load
-from panocap.io.files import replacing
-from panocap.report import viewer
+from panocap.report.viewer import Card, Failure, caption_card, write_captions
 
 
 def run(
@@ -29,22 +27,23 @@ def run(
     **search: Any,
 ) -> int:
     files, failed = list(expand(photos)), 0
-    with ExitStack() as stack:
-        page = None
-        if html:
-            partial = stack.enter_context(replacing(html))
-            page = stack.enter_context(partial.open("w", encoding="utf-8", errors="replace"))
-            page.write(viewer.start("Captions") + viewer.HINT + "<main>")
+
+    def printed() -> Iterator[Result]:
+        """Nothing is loaded before the first result is asked for, so a bad --html fails at once."""
+        nonlocal failed
         captioner = Captioner.load(model, segmenter=segmenter, device=device, precision=precision)
         results = captioner.stream(files, attention=attention or bool(html), **search)
         for result in tqdm(results, total=len(files), unit="photo", disable=None, smoothing=0):
             failed += result.error is not None
             tqdm.write((_json if as_json else _text)(result, search["best"] > 1, attention))
             sys.stdout.flush()
-            if page:
-                page.write(_figure(result))
-        if page:
-            page.write(viewer.END)
+            yield result
+
+    if html:
+        write_captions(html, map(_card, printed()))
+    else:
+        for _ in printed():
+            pass
     if failed:
         print(f"{failed:,} of {len(files):,} files could not be captioned", file=sys.stderr)
     return int(failed > 0)
@@ -72,15 +71,10 @@ def _text(result: Result, several: bool, attention: bool) -> str:
     return "\n".join(lines)
 
 
-def _figure(result: Result) -> str:
+def _card(result: Result) -> Card | Failure:
     path = str(result.path)
     picture = result.error or load(path)[1]
     if not isinstance(picture, Image.Image):
-        return viewer.failure(path, str(picture))
-    kinds = np.array([region.kind for region in result.regions], str)
-    table = np.array([word.weights for word in result.words]).reshape(len(result.words), len(kinds))
-    layers = {kind: [r for r in result.regions if r.kind == kind] for kind in dict.fromkeys(kinds)}
-    weights = {kind: table[:, kinds == kind] for kind in layers}
-    return viewer.figure(
-        path, picture, layers, viewer.words([w.text for w in result.words], weights)
-    )
+        return Failure(path, str(picture))
+    texts, weights = [word.text for word in result.words], [word.weights for word in result.words]
+    return caption_card(path, picture, result.regions, texts, weights)

@@ -1,104 +1,119 @@
-"""The parts of the report: tables, figures, costs and the gallery."""
+"""The report: verdicts, tables, figures, costs, and a gallery of the test photos."""
 
-from collections import defaultdict
+import platform
 from collections.abc import Iterator, Sequence
 from csv import DictReader
-from html import escape
+from importlib.metadata import distributions
 from pathlib import Path
 
+import pandas as pd
+import yaml
 from PIL import Image
 
 from panocap.data.entries import hash_fraction
-from panocap.evaluation.tables import alignments
+from panocap.evaluation.rows import brief, with_quoted
+from panocap.evaluation.tables import alignments, read_table
 from panocap.io.formats import Json
-from panocap.report import viewer
 from panocap.report.gallery import Example, Shown
+from panocap.report.viewer import TEMPLATES, Card, Line, inline, thumbnail, write_page
 
+_MOST_BYTES = 19_000_000
 _PHOTO_SIDE = 360
+_LIBRARIES = (
+    *("panocap", "snakemake", "torch", "torchvision", "transformers", "timm", "detectron2"),
+    *("zarr", "pycocoevalcap"),
+)
 
 
-def table(rows: Sequence[Json]) -> str:
-    styles = [' class="number"' * (side == "right") for side in alignments(rows)]
-
-    def line(tag: str, cells: Sequence[object]) -> str:
-        pairs = zip(styles, cells, strict=True)
-        return "<tr>" + "".join(f"<{tag}{style}>{escape(str(c))}</{tag}>" for style, c in pairs)
-
-    lines = "\n".join([line("th", list(rows[0])), *(line("td", [*r.values()]) for r in rows)])
-    return f'<div class="table" tabindex="0"><table>{lines}</table></div>\n'
-
-
-def chart(path: Path) -> str:
-    with Image.open(path) as picture:
-        source = viewer.inline(picture.convert("RGB"), "webp", quality=85)
-    return f'<img class="chart" alt="{escape(path.stem.replace("_", " "))}" src="{source}">\n'
+def results(
+    comparisons: Path, tables: Sequence[Path], whole: str | None, figures: Sequence[Path]
+) -> Json:
+    """The parts of the page that other jobs have computed. `whole` names a public data set."""
+    return {
+        "verdicts": pd.DataFrame(read_table(comparisons)),
+        "tables": {path.stem: _scores(path, whole) for path in tables},
+        "charts": {path.stem: _chart(path) for path in figures if path.suffix == ".png"},
+    }
 
 
-def costs(benchmarks: Path) -> list[Json]:
+def circumstances(settings: Json, benchmarks: Path) -> Json:
+    """The parts of the page that say how the results were made."""
+    installed = {str(found.name).lower(): found.version for found in distributions()}
+    libraries = [f"{name} {installed[name]}" for name in _LIBRARIES if name in installed]
+    return {
+        "title": f"panocap on {settings['name']}",
+        "settings": yaml.safe_dump(settings, allow_unicode=True),
+        "versions": [f"Python {platform.python_version()}", *libraries],
+        "costs": costs(benchmarks),
+    }
+
+
+def write(path: Path, parts: Json, methods: Sequence[Shown], gallery: Sequence[Example]) -> None:
+    """The parts, and as many of the gallery's photos as the page then has room for."""
+    values = parts | {"methods": methods, "photos": len(gallery), "alignments": alignments}
+    without_cards = TEMPLATES.get_template("report.html").render(values, cards=[])
+    cards = list(_cards(gallery, _MOST_BYTES - _size(without_cards)))
+    write_page(path, "report.html", cards=cards, **values)
+
+
+def costs(benchmarks: Path) -> pd.DataFrame:
     """Each rule's time and memory, from the records that Snakemake keeps of its jobs."""
-    jobs: dict[str, list[Json]] = defaultdict(list)
+    jobs = []
     for path in sorted(benchmarks.rglob("*.tsv"), key=lambda path: path.stat().st_mtime):
         rule = path.relative_to(benchmarks).parts[0].removesuffix(".tsv")
-        jobs[rule] += DictReader(path.read_text().splitlines(), delimiter="\t")
-
-    def column(rows: list[Json], key: str) -> list[float]:
-        return [float(row[key]) for row in rows if row[key].replace(".", "").isdigit()] or [0]
-
-    return [
-        {
-            "rule": rule,
-            "jobs": len(rows),
-            "minutes, summed": f"{sum(column(rows, 's')) / 60:.1f}",
-            "most GB": f"{max(column(rows, 'max_rss')) / 1000:.1f}",
-        }
-        for rule, rows in jobs.items()
-    ]
+        # A job that is ending may have left its record empty for now, which pandas would refuse.
+        records = DictReader(path.read_text().splitlines(), delimiter="\t")
+        jobs += [record | {"rule": rule} for record in records]
+    table = pd.DataFrame(jobs, columns=["rule", "s", "max_rss"]).set_index("rule")
+    # The memory of a very short job is "-" or "NA".
+    by_rule = table.apply(pd.to_numeric, errors="coerce").fillna(0).groupby("rule", sort=False)
+    columns = {
+        "jobs": by_rule.size(),
+        "minutes, summed": (by_rule["s"].sum() / 60).map("{:.1f}".format),
+        "most GB": (by_rule["max_rss"].max() / 1000).map("{:.1f}".format),
+    }
+    return pd.DataFrame(columns).reset_index()
 
 
-def controls(methods: Sequence[Shown]) -> str:
-    """The gallery starts sorted by the last method's gain over the first."""
-
-    def options(chosen: int) -> str:
-        return "".join(
-            f'<option value="{i}"{" selected" * (i == chosen)}>{escape(method.label)}</option>'
-            for i, method in enumerate(methods)
-        )
-
-    return (
-        '<form><label>Search <input type="search" name="search"></label>'
-        f'<label>By CIDEr of <select name="method">{options(len(methods) - 1)}</select></label>'
-        '<label>less that of <select name="baseline"><option value="none">nothing</option>'
-        f"{options(0 if len(methods) > 1 else -1)}</select></label>"
-        '<label>Order <select name="order"><option value="1">highest first</option>'
-        '<option value="-1">lowest first</option></select></label></form>\n'
-    )
+def _scores(path: Path, whole: str | None) -> pd.DataFrame:
+    shown = brief(pd.DataFrame(read_table(path)), decimals=2).drop(columns="dataset")
+    return with_quoted(shown, whole, path.stem)
 
 
-def cards(examples: Sequence[Example], budget: int) -> Iterator[str]:
-    """As many photos as fit in `budget` bytes, drawn by their ids and so regardless of scores."""
+def _chart(path: Path) -> str:
+    with Image.open(path) as picture:
+        return inline(picture.convert("RGB"), "webp", quality=85)
+
+
+def _cards(examples: Sequence[Example], budget: int) -> Iterator[str]:
+    """As many photos as fit in `budget` bytes, picked by their ids and so regardless of scores."""
+    figure = vars(TEMPLATES.get_template("card.html").module)["figure"]
     for example in sorted(examples, key=lambda example: hash_fraction(example.photo.id)):
-        card = _card(example)
-        budget -= len(card.encode(errors="replace"))
+        card = figure(_card(example))
+        budget -= _size(card)
         if budget < 0:
             return
         yield card
 
 
-def _card(example: Example) -> str:
-    layers, parts, captions = {}, [], example.captions.values()
-    for caption in captions:
+def _card(example: Example) -> Card:
+    layers, lines = {}, []
+    for caption in example.captions.values():
         method, weights = caption.method, {}
-        for view, values in caption.weights.items():
+        for view, table in caption.weights.items():
+            # Methods share their masks, but each has a grid of its own.
             name = f"grid {method.key}" if view == "grid" else view
-            layers[name], weights[name] = example.regions(view, method), values
-        label = f"<small>{escape(method.label)}: CIDEr {caption.cider:.0f}</small>"
-        parts.append(f"<p>{label}{viewer.words(caption.words, weights)}</p>")
-    references = "<br>".join(map(escape, example.references))
-    parts.append(f"<details><summary>References</summary>{references}</details>")
-    title = example.photo.id + " (dense)" * example.dense
-    text = " ".join([title, *(" ".join(c.words) for c in captions), *example.references]).lower()
-    scores = [round(caption.cider, 1) for caption in captions]
-    picture = example.photo.load()
-    return viewer.figure(
-        title, picture, layers, "".join(parts), _PHOTO_SIDE, scores=scores, text=text
+            layers[name], weights[name] = example.regions(view, method), table
+        lines.append(Line(caption.words, weights, f"{method.label}: CIDEr {caption.cider:.0f}"))
+    return Card(
+        title=example.photo.id + (" (dense)" if example.dense else ""),
+        picture=thumbnail(example.photo.load(), _PHOTO_SIDE),
+        layers=layers,
+        lines=lines,
+        references=example.references,
+        scores=[round(caption.cider, 1) for caption in example.captions.values()],
     )
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))

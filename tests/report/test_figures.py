@@ -1,0 +1,66 @@
+"""Which photos the figures pick, and what is drawn over them."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from panocap.regions.region import Region
+from panocap.report.figures import attention, cider_histogram, new_figure, of_examples
+from panocap.report.overlays import lit, show_regions
+from tests.support.galleries import LEFT, RIGHT, WEIGHTS, gallery
+
+
+@pytest.mark.parametrize("boxes", [True, False])
+def test_labels_stay_inside_the_photo_and_off_each_other(boxes):
+    corners = {"person": (180, 180), "surfboard": (185, 182), "wall": (380, 380), "sky": (0, 0)}
+    regions = []
+    for label, (x, y) in corners.items():
+        pixels = np.zeros((400, 400))
+        pixels[y : y + 20, x : x + 20] = 1
+        regions.append(Region.from_pixels(label, "things", pixels))
+    figure = new_figure(2.7, 2.7)
+    show_regions(axes := figure.subplots(), Image.new("RGB", (400, 400)), regions, boxes)
+    figure.draw_without_rendering()
+
+    assert {text.get_text() for text in axes.texts} == set(corners)
+    extents = [text.get_window_extent() for text in axes.texts]
+    assert all(axes.bbox.contains(*corner) for extent in extents for corner in extent.corners())
+    assert not any(one.overlaps(other) for one, other in combinations(extents, 2))
+
+
+def test_each_word_lights_its_own_regions():
+    grey = Image.new("RGB", (64, 48), (200, 200, 200))
+    panels = lit(grey, 2, [("things", [LEFT, RIGHT], WEIGHTS["things"])])
+    middles = panels[:, 24, [16, 48], 0]
+    assert middles == pytest.approx(np.array([[200, 60], [60 + 140 / 3, 200]]))
+
+
+def test_examples_show_the_largest_gains_and_the_largest_losses(tmp_path):
+    gains = [5, -30, 40, 0, -10, 20, -20]
+    ciders = {"detection": [0] * 7, "instance": gains, "panoptic": [2 * gain for gain in gains]}
+    _, examples = gallery(tmp_path, ciders)
+
+    def picked(name):
+        texts = (
+            text.get_text() for axes in of_examples(name, examples).axes for text in axes.texts
+        )
+        return [text.removeprefix("Photo ") for text in texts if text.startswith("Photo ")]
+
+    assert picked("stuff_examples") == ["cat2: +40", "cat5: +20", "cat1: -30", "cat6: -20"]
+    assert picked("dense_examples") == ["cat5: +20", "cat1: -30"]
+
+
+def test_attention_is_shown_at_the_quartiles(tmp_path):
+    _, examples = gallery(tmp_path, {"a": [70, 10, 50, 30, 0, 60, 20, 40]})
+    assert [part.get_suptitle() for part in attention(examples, "a").subfigs] == [
+        "a cat: photo cat5, at the upper quartile of CIDEr (60)",
+        "a cat: photo cat6, at the lower quartile of CIDEr (20)",
+    ]
+
+
+def test_the_histogram_counts_each_photo_once_over_seeds():
+    [axes] = cider_histogram({"a": np.array([[0, 49, 50, 900], [0, 60, 60, 60]])}).axes
+    assert [label.get_text() for label in axes.get_xticklabels()][:2] == ["0", "50"]
+    assert [bar.get_height() for bar in axes.patches] == [1.5, 2, 0, 0, 0, 0, 0.5]
