@@ -21,6 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.plain import PlainUpDown
 from benchmarks.timing import options, peak_gigabytes, seconds
+from panocap.config.loading import defaults
 from panocap.data.entries import Entry, write_captions
 from panocap.data.vocabulary import END, Vocabulary
 from panocap.evaluation.tables import aligned
@@ -29,7 +30,6 @@ from panocap.models.beam import beam_search
 from panocap.models.file import ModelFile
 from panocap.networks.hardware import Hardware, choose, claim
 from panocap.networks.linear import product
-from panocap.plan.workspace import defaults
 from panocap.training.corpus import Corpus
 from panocap.training.cross_entropy import CrossEntropy
 from panocap.training.loop import Files, Trainer

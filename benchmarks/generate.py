@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from panocap.config.loading import defaults
 from panocap.data.photos import read_images
 from panocap.features.store import write_store
 from panocap.io.formats import Json
-from panocap.plan.workspace import defaults
 from panocap.regions.region import Region
 
 SPLITS = {"train": 113287, "val": 5000, "test": 5000}

@@ -20,6 +20,7 @@ from torch.nn import functional
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.timing import options, seconds
+from panocap.config.loading import defaults
 from panocap.data.decoding import decode
 from panocap.evaluation.tables import aligned
 from panocap.features.backbones import Backbone
@@ -27,7 +28,6 @@ from panocap.features.pooling import photo_features
 from panocap.io.weights import locate
 from panocap.networks.hardware import Hardware, choose, claim
 from panocap.networks.pretrained import as_input, from_transformers, resized
-from panocap.plan.workspace import defaults
 from panocap.regions.light_heads import scale_for
 from panocap.regions.region import Region
 from panocap.regions.segmenters.light import Light

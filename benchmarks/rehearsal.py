@@ -16,9 +16,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from panocap.config.loading import defaults
 from panocap.evaluation.tables import aligned
 from panocap.plan.fingerprint import job
-from panocap.plan.workspace import defaults
 
 CONFIG = defaults()
 SHARDS = CONFIG.regions.shards

@@ -14,5 +14,5 @@ features:
   default: {backbone: timm/resnet18.a1_in1k, cells: 4}
 
 decoder: {embedding: 64, hidden: 64, attention: 32, dropout: 0.1, standardise: true}
-xe: {epochs: 10, batch_images: 12, rate: 1.0e-2}
-scst: {epochs: 2, batch_images: 16, rate: 5.0e-4, baseline: others, temperature: 0.5, dropout: false}
+xe: {epochs: 10, batch_images: 12, learning_rate: 1.0e-2}
+scst: {epochs: 2, batch_images: 16, learning_rate: 5.0e-4, baseline: others, temperature: 0.5, dropout: false}

@@ -18,13 +18,13 @@ decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.25, standardise
 xe:
   epochs: 10
   batch_images: 30
-  rate: 4.0e-3
+  learning_rate: 4.0e-3
   rate_decay: 0.9
   decay_every: 1
   weight_decay: 0.3
   label_smoothing: 0.1
-  average: 1.2
-scst: {epochs: 3, batch_images: 20, rate: 1.0e-4, baseline: others, temperature: 0.5, dropout: false}
+  ema: 1.2
+scst: {epochs: 3, batch_images: 20, learning_rate: 1.0e-4, baseline: others, temperature: 0.5, dropout: false}
 decoding: {beam: 3, length_penalty: 0.5}
 
 methods:

@@ -12,7 +12,7 @@ xe:
   patience: 5
   bucket_by_length: true
   batch_images: 64
-  rate: 2.0e-4
+  learning_rate: 2.0e-4
   rate_decay: 1
   weight_decay: 0
   clip: 5  # Its loss is summed over a caption, so gradients are ten times the mean's.

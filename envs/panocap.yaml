@@ -27,7 +27,7 @@ dependencies:
       - pandas>=2.2
       - pillow-heif>=0.16
       - pycocoevalcap==1.2
-      - pydantic>=2.7
+      - pydantic>=2.12
       - requests>=2.31
       - safetensors>=0.4
       - tabulate>=0.9

@@ -1,1 +1,10 @@
-"""Image captioning with attention over panoptic segments. The public API is `panocap.api`."""
+"""Image captioning with attention over panoptic segments.
+
+`panocap.api` is for captioning photos, and `panocap.extend` is for writing plug-ins.
+"""
+
+import sys
+
+from panocap.compat import MovedModules
+
+sys.meta_path.append(MovedModules())

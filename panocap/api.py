@@ -14,21 +14,23 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from panocap.config.loading import finds
+from panocap.config.loading import defaults, finds
+from panocap.config.plugins import is_plugin
 from panocap.config.schema import Decoding, Recipe
 from panocap.config.schema import Segmenter as SegmenterSettings
 from panocap.data.decoding import read_ahead
 from panocap.data.user_images import Input, expand, load
 from panocap.data.words import join
+from panocap.features import KIND_OF
 from panocap.features.backbones import Backbone
 from panocap.features.bank import collate
-from panocap.features.pooling import KIND_OF, photo_features
+from panocap.features.pooling import photo_features
+from panocap.io.weights import would_fetch_url
 from panocap.models.beam import attention_of, beam_search
-from panocap.models.file import ModelFile, views_of
+from panocap.models.file import ModelFile, untrusted, views_of
 from panocap.networks.hardware import Hardware, choose
-from panocap.plan.workspace import defaults
 from panocap.regions.geometry import box_at, grid_cells
 from panocap.regions.region import Region
 from panocap.regions.segmenters import load_segmenter
@@ -88,7 +90,8 @@ class Captioner:
         self._recipe = Recipe.model_validate(file.recipe["features"])
         self._min_stuff_area = file.recipe["segmenters"].get("stuff", {}).get("min_area", 0)
         self._kinds = segmenters
-        self._segmenters = {s: load_segmenter(s, hardware) for s in set(segmenters.values())}
+        distinct = {repr(settings): settings for settings in segmenters.values()}
+        self._segmenters = {key: load_segmenter(s, hardware) for key, s in distinct.items()}
         self._backbone = Backbone(self._recipe, hardware)
         file.model.to(hardware.device)
 
@@ -100,17 +103,29 @@ class Captioner:
         segmenter: str | None = None,
         device: str = "auto",
         precision: str = "auto",
+        trust: bool = False,
     ) -> "Captioner":
         """Read a model file, and fetch the weights of the networks that it names.
 
         `segmenter` replaces the model's own: a name from the default config, such as "light", or
-        one for things and one for stuff, such as "mask_rcnn,deeplab".
+        one for things and one for stuff, such as "mask_rcnn,deeplab". Only with `trust` may the
+        file import plug-ins, or download from other places than the hub and the default config's.
         """
         if not Path(path).is_file():
             raise PanocapError(f"There is no model file {path}. Check the path.")
-        file = ModelFile.read(Path(path))
-        kinds = sorted(file.recipe["segmenters"])
-        segmenters = {kind: _segmenter(file, kind, segmenter, path) for kind in kinds}
+        file = ModelFile.read(Path(path), trust)
+        try:
+            recipe = Recipe.model_validate(file.recipe["features"])
+            kinds = sorted(file.recipe["segmenters"])
+            segmenters = {kind: _segmenter(file, kind, segmenter, path) for kind in kinds}
+        except (ValidationError, LookupError, TypeError, AttributeError) as error:
+            cause = " ".join(line.strip() for line in str(error).splitlines()[:3])
+            raise PanocapError(
+                f"{path} has a recipe that this panocap does not take ({cause[:200]}). Get a sound "
+                "copy, or upgrade panocap."
+            ) from None
+        if not trust:
+            _refuse_strangers([recipe, *segmenters.values()], path)
         return cls(file, segmenters, choose(device, precision))
 
     def caption(self, images: Input | Iterable[Input], **options: Any) -> list[Result]:
@@ -145,9 +160,9 @@ class Captioner:
     def _see(self, picture: Image.Image | PanocapError) -> _Seen | PanocapError:
         if isinstance(picture, PanocapError):
             return picture
-        found = {settings: segment(picture) for settings, segment in self._segmenters.items()}
+        found = {key: segment(picture) for key, segment in self._segmenters.items()}
         regions = {
-            kind: [region for region in found[settings] if region.kind == kind]
+            kind: [region for region in found[repr(settings)] if region.kind == kind]
             for kind, settings in self._kinds.items()
         }
         if "stuff" in regions:
@@ -192,6 +207,15 @@ def _attended(
     ]
     table = np.concatenate([np.zeros((len(words), 0)), *weights.values()], 1).round(4).tolist()
     return segments, [Word(*pair) for pair in zip(words, table, strict=True)]
+
+
+def _refuse_strangers(recipes: Iterable[BaseModel], path: object) -> None:
+    known = {name for settings in defaults().segmenters.values() for _, name in settings}
+    for name in (value for recipe in recipes for _, value in recipe if isinstance(value, str)):
+        if is_plugin(name) and not name.startswith("base64:"):
+            raise untrusted(path, f"would import the code {name}")
+        if name not in known and would_fetch_url(name):
+            raise untrusted(path, f"would download {name}")
 
 
 def _segmenter(file: ModelFile, kind: str, names: str | None, path: object) -> SegmenterSettings:

@@ -10,7 +10,7 @@ from panocap.features.bank import Bank
 from panocap.io.journal import Journal
 from panocap.models.beam import beam_search
 from panocap.models.file import ModelFile
-from panocap.regions.region import read_regions
+from panocap.regions.file import read_regions
 from panocap.training.resume import Run
 from tests.support.makers import CPU, DEFAULTS, rectangle
 

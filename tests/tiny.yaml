@@ -8,5 +8,5 @@ vocabulary: {min_count: 1}
 regions: {things: annotations, stuff: annotations, shards: 2}
 features: {default: {backbone: tiny}}
 decoder: {embedding: 32, hidden: 32, attention: 8, dropout: 0.1, standardise: true}
-xe: {epochs: 8, batch_images: 4, rate: 2.0e-2}
+xe: {epochs: 8, batch_images: 4, learning_rate: 2.0e-2}
 scst: {epochs: 1, batch_images: 8}

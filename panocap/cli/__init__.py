@@ -18,7 +18,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):  # A file name need not be valid text.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return import_module(f"panocap.cli.{options.pop('command')}").run(**options)
+        name = options.pop("command")
+        if name in ("init", "defaults", "storage"):
+            return getattr(import_module("panocap.cli.workspace"), name)(**options)
+        return import_module(f"panocap.cli.{name}").run(**options)
     except PanocapError as error:
         print(f"Error: {error}", file=sys.stderr)
     except BrokenPipeError:  # As after `| head`.
@@ -61,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--max-words", type=_count, metavar="N", help="the longest caption")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto")
     add("--precision", choices=["auto", "fp32", "bf16"], default="auto")
+    add("--trust", action="store_true", help="let the model import plug-ins and fetch any URL")
 
     add = command(
         "score", "score captions with COCO's metrics", "unscaled scores as JSON"
@@ -77,7 +81,16 @@ def _parser() -> argparse.ArgumentParser:
     add("captions", type=Path, help="CSV, TSV, xlsx, JSON, JSON Lines or a Flickr token file")
     add("--images", type=Path, metavar="DIR", help="also find and check the photos")
 
-    command("init", "make a workspace in which to run Snakemake").add_argument("folder", type=Path)
+    add = command("init", "make a workspace in which to run Snakemake").add_argument
+    add("folder", type=Path)
+    add("--upgrade", action="store_true", help="let an earlier workspace use the installed rules")
+
+    command("defaults", "print the default of every setting")
+
+    add = command("storage", "list what a workspace has stored, with sizes").add_argument
+    add("folder", type=Path, nargs="?", default=Path(), help="the workspace, if not this folder")
+    add("--prune", action="store_true", help="delete what no run uses")
+    add("--unfinished", action="store_true", help="count interrupted jobs' photos as unused too")
     return parser
 
 

@@ -24,6 +24,7 @@ def run(
     attention: bool,
     device: str,
     precision: str,
+    trust: bool,
     **search: Any,
 ) -> int:
     files, failed = list(expand(photos)), 0
@@ -31,7 +32,9 @@ def run(
     def printed() -> Iterator[Result]:
         """Nothing is loaded before the first result is asked for, so a bad --html fails at once."""
         nonlocal failed
-        captioner = Captioner.load(model, segmenter=segmenter, device=device, precision=precision)
+        captioner = Captioner.load(
+            model, segmenter=segmenter, device=device, precision=precision, trust=trust
+        )
         results = captioner.stream(files, attention=attention or bool(html), **search)
         for result in tqdm(results, total=len(files), unit="photo", disable=None, smoothing=0):
             failed += result.error is not None

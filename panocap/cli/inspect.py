@@ -4,13 +4,13 @@ import json
 import sys
 from pathlib import Path
 
+from panocap.config.loading import defaults
 from panocap.data.decoding import read_ahead
 from panocap.data.entries import SPLITS
 from panocap.data.finder import Finder
 from panocap.data.photos import probe
 from panocap.data.sources.own import Reading, understand
 from panocap.evaluation.tables import aligned
-from panocap.plan.workspace import defaults
 from panocap.runtime.errors import PanocapError, bullets
 
 

@@ -4,11 +4,11 @@ import json
 import sys
 from pathlib import Path
 
+from panocap.config.loading import defaults
 from panocap.data.sources.own import understand
 from panocap.evaluation.results import read_predictions, read_references
 from panocap.evaluation.scores import score_captions
 from panocap.evaluation.tables import aligned
-from panocap.plan.workspace import defaults
 from panocap.runtime.errors import PanocapError, bullets, some
 
 

@@ -1,30 +1,63 @@
-"""From Snakemake's merged YAML to checked settings, before any job starts."""
+"""From layers of YAML to checked settings, before any job starts."""
 
+import os
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import cache, reduce
+from pathlib import Path
 from typing import Any
 
+import yaml
 from pydantic import ValidationError
 
-from panocap.config.schema import Config, Method, Raw, Recipe, Segmenter
+from panocap.config.plugins import is_plugin
+from panocap.config.schema import Config, Method, OutsideSegmenter, Raw, Recipe, Segmenter
 from panocap.runtime.errors import PanocapError, bullets
 
+DEFAULTS = Path(__file__).with_name("defaults.yaml")
+RENAMED = {"rate": "learning_rate", "average": "ema"}  # Released keys of `xe` and `scst`.
 _OVERRIDABLE = ("decoder", "xe", "scst", "decoding")
 _SHOW_ATTEND_TELL = ("soft_attention", "hard_attention")
 _FINDS = {"deeplab": {"stuff"}}  # Other kinds of segmenter find both.
+_COLUMNS = {"dataset", "method", "stage", "images", "seeds", "words", "distinct", "cut_off"}
+_COLUMNS |= {"BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "ROUGE-L", "METEOR", "CIDEr"}
 
 
-def resolve(raw: Raw) -> Config:
-    raw = _inherit(_nulls(raw))
+@cache
+def defaults() -> Config:
+    return resolve()
+
+
+def resolve(*layers: Raw) -> Config:
+    """The defaults, with each layer laid over those before it."""
+    base = yaml.safe_load(DEFAULTS.read_bytes())
+    raw = _inherit(reduce(_laid_over, (_renamed(_nulls(layer)) for layer in layers), base))
     try:
         config = Config.model_validate(raw)
     except ValidationError as error:
         problems = _explain(error, raw)
     else:
-        problems = _conflicts(config)
+        problems = [*_conflicts(config), *_data_faults(config), *_cycles(config)]
     if problems:
         raise PanocapError(f"The config is not valid:{bullets(problems)}\nSee config/README.md.")
     return config
+
+
+def _laid_over(base: Any, own: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(own, dict)):
+        return own
+    if "kind" in base and own.get("kind", base["kind"]) != base["kind"]:
+        return own  # A segmenter of another kind has other keys.
+    return base | {key: _laid_over(base.get(key), value) for key, value in own.items()}
+
+
+def _renamed(value: Any, section: str = "") -> Any:
+    """Where Snakemake has merged both names of a key, the later file's comes later, and wins."""
+    if not isinstance(value, dict) or section == "settings":
+        return value
+    names = RENAMED if section in ("xe", "scst") else {}
+    return {names.get(key, key): _renamed(item, key) for key, item in value.items()}
 
 
 def _nulls(value: Any) -> Any:
@@ -69,7 +102,9 @@ def _explain(error: ValidationError, raw: Raw) -> list[str]:
         elif fault["type"] == "missing":
             problems.append(f"{key}: a value is needed")
         else:
-            problems.append(f"{key}: {fault['msg']}, not {fault['input']!r}")
+            problems.append(
+                f"{key}: {fault['msg'].removeprefix('Value error, ')}, not {fault['input']!r}"
+            )
     return problems
 
 
@@ -108,17 +143,63 @@ def _conflicts(config: Config) -> list[str]:
     for key, values in (("compare", names), ("seeds", config.seeds)):
         if len(set(values)) < len(values):
             problems.append(f"{key}: each may stand only once in {values}")
-    data = config.data
-    if data.source == "own":
-        missing = [key for key in ("folder", "captions") if not getattr(data, key)]
-        problems += [f"data.{key}: your own data needs this path" for key in missing]
-    elif data.captions and data.source != "flickr30k":
-        problems.append("data.captions: it is read only with data.source: own or flickr30k")
-    if data.source == "flickr30k" and not data.folder:
-        problems.append("data.folder: Flickr30k cannot be downloaded, so name your copy's photos")
-    if data.holdout.val + data.holdout.test >= 1:
-        problems.append("data.holdout: val and test leave no photos for training")
+    problems += [
+        f"metrics.{name}: the tables have such a column already; choose another name"
+        for name in config.metrics
+        if name in _COLUMNS
+    ]
     return problems
+
+
+def _data_faults(config: Config) -> Iterator[str]:
+    data = config.data
+    if data.source == "own" or is_plugin(data.source):
+        missing = [key for key in ("folder", "captions") if not getattr(data, key)]
+        yield from (f"data.{key}: your own data needs this path" for key in missing)
+    elif data.captions and data.source != "flickr30k":
+        yield "data.captions: it is read only with data.source: own or flickr30k"
+    if data.source == "flickr30k" and not data.folder:
+        yield "data.folder: Flickr30k cannot be downloaded, so name your copy's photos"
+    if data.holdout.val + data.holdout.test >= 1:
+        yield "data.holdout: val and test leave no photos for training"
+    for key, name, settings in pluggable(config):
+        if settings and not is_plugin(name):
+            yield f"{key}.settings: only a plug-in has these, and {name} is built in"
+
+
+def pluggable(config: Config) -> Iterator[tuple[str, str, Raw]]:
+    """The key, name and own settings of each part of the run that may be a plug-in."""
+    methods = {key: config.methods[key] for key in config.compare if key in config.methods}
+    yield "data", config.data.source, config.data.settings
+    for key, method in methods.items():
+        yield f"methods.{key}", method.model, method.settings
+        if recipe := config.features.get(method.recipe):
+            yield f"features.{method.recipe}", recipe.backbone, recipe.settings
+    for key in sorted({config.regions.things, config.regions.stuff}):
+        if isinstance(segmenter := config.segmenters.get(key), OutsideSegmenter):
+            yield f"segmenters.{key}", segmenter.kind, segmenter.settings
+    for key, metric in config.metrics.items():
+        yield f"metrics.{key}", metric.metric, metric.settings
+
+
+def trained_here(config: Config, path: str | None) -> str | None:
+    """The method whose model file `path` is, if this very run makes it."""
+    pattern = rf"results/{config.name}/models/([\w-]+)/seed\d+/(xe|scst)\.safetensors"
+    found = re.fullmatch(pattern, os.path.relpath(path)) if path else None
+    return found[1] if found and found[1] in config.methods else None
+
+
+def _cycles(config: Config) -> Iterator[str]:
+    for key in (key for key in config.compare if key in config.methods):
+        chain = [key]
+        while source := trained_here(config, config.methods[chain[-1]].xe.start_from):
+            chain.append(source)
+            if source in chain[:-1]:
+                yield (
+                    f"methods.{key}.xe.start_from: {' starts from '.join(chain)}, so none can be "
+                    "trained first. Copy the model out of results/, and name the copy"
+                )
+                break
 
 
 def _method_faults(method: Method, recipe: Recipe) -> Iterator[str]:
@@ -135,6 +216,8 @@ def _method_faults(method: Method, recipe: Recipe) -> Iterator[str]:
 
 def finds(segmenter: Segmenter) -> set[str]:
     """The kinds of region that a segmenter can find."""
+    if isinstance(segmenter, OutsideSegmenter):
+        return set(segmenter.finds)
     if segmenter.kind == "detectron2" and "panoptic" not in segmenter.config.lower():
         return {"things"}
     return _FINDS.get(segmenter.kind, {"things", "stuff"})

@@ -1,12 +1,22 @@
-"""The types of all settings. Their values, defaults included, are in `config/config.yaml`.
+"""The types of all settings. Their default values are in `defaults.yaml`.
 
-No stage's fingerprint covers this module, or one new key would segment COCO again. So it holds
+No fingerprint covers this package, or one new key would segment COCO again. So this module holds
 declarations only, and its whole effect is in the values that it lets through.
 """
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    Tag,
+)
 
 Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]  # Safe in a path.
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -14,6 +24,22 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Paths = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Precision = Literal["auto", "fp32", "bf16"]
+# A plug-in's own settings, which its class checks. Stored recipes mention them only if it has any.
+OwnSettings = Annotated[dict[str, Any], Field(exclude_if=lambda settings: not settings)]
+# Far above any real network, and low enough that a damaged model file cannot exhaust memory.
+Units = Annotated[int, Field(ge=1, le=16384)]
+Side = Annotated[int, Field(ge=32, le=4096)]
+
+
+def _import_path_or(*built_in: str) -> AfterValidator:
+    def check(name: str) -> str:
+        module, _, attribute = name.partition(":")
+        if name in built_in or all(part.isidentifier() for part in (*module.split("."), attribute)):
+            return name
+        choices = f"{', '.join(built_in)} or " if built_in else ""
+        raise ValueError(f"it should be {choices}an import path such as my_lab.module:Class")
+
+    return AfterValidator(check)
 
 
 class Section(BaseModel):
@@ -34,9 +60,11 @@ class Holdout(Section):
 
 
 class Data(Section):
-    source: Literal["coco", "flickr8k", "flickr30k", "demo", "own"]
+    source: Annotated[str, _import_path_or("coco", "flickr8k", "flickr30k", "demo", "own")]
+    settings: OwnSettings = {}
     folder: str | None
     captions: str | None
+    columns: dict[Literal["image", "caption", "split", "id"], str]
     things: Paths
     stuff: Paths
     limit: Limit
@@ -56,7 +84,7 @@ class Dense(Section):
 class Regions(Section):
     things: Key
     stuff: Key
-    shards: Annotated[int, Field(ge=1, le=1000)]
+    shards: PositiveInt
     min_stuff_area: Share
 
 
@@ -72,9 +100,9 @@ class Detecting(Section):
 class Light(Detecting):
     kind: Literal["light"]
     detector: str
-    detector_size: Annotated[int, Field(ge=64)]
+    detector_size: Annotated[Side, Field(ge=64)]
     encoder: str
-    encoder_size: Annotated[int, Field(ge=64)]
+    encoder_size: Annotated[Side, Field(ge=64)]
     nms: Share
     heads: str
 
@@ -89,7 +117,7 @@ class Detectron2(Detecting):
 class DeepLab(Section):
     kind: Literal["deeplab"]
     weights: str
-    long_side: Annotated[int, Field(ge=64)]
+    long_side: Annotated[Side, Field(ge=64)]
 
 
 class Transformers(Detecting):
@@ -97,8 +125,26 @@ class Transformers(Detecting):
     weights: str
 
 
+class OutsideSegmenter(Section):
+    kind: Annotated[str, _import_path_or()]
+    finds: list[Literal["things", "stuff"]] = ["things", "stuff"]
+    settings: OwnSettings = {}
+
+
+def _kind(segmenter: Any) -> str:
+    given = segmenter if isinstance(segmenter, dict) else getattr(segmenter, "__dict__", {})
+    kind = str(given.get("kind"))
+    return "an import path" if ":" in kind else kind
+
+
 Segmenter = Annotated[
-    Annotations | Light | Detectron2 | DeepLab | Transformers, Field(discriminator="kind")
+    Annotated[Annotations, Tag("annotations")]
+    | Annotated[Light, Tag("light")]
+    | Annotated[Detectron2, Tag("detectron2")]
+    | Annotated[DeepLab, Tag("deeplab")]
+    | Annotated[Transformers, Tag("transformers")]
+    | Annotated[OutsideSegmenter, Tag("an import path")],
+    Discriminator(_kind),
 ]
 
 
@@ -110,16 +156,17 @@ class Fit(Section):
 class Recipe(Section):
     backbone: str
     weights: str | None
+    settings: OwnSettings = {}
     max_side: Annotated[int, Field(ge=32)]
     pooling: Literal["weighted", "literal"]
-    crop: Annotated[int, Field(ge=32)] | None
-    cells: PositiveInt
+    crop: Side | None
+    cells: Annotated[int, Field(ge=1, le=128)]
 
 
 class Decoder(Section):
-    embedding: PositiveInt
-    hidden: PositiveInt
-    attention: PositiveInt
+    embedding: Units
+    hidden: Units
+    attention: Units
     dropout: Annotated[float, Field(ge=0, lt=1)]
     shared_attention: bool
     standardise: bool
@@ -134,18 +181,19 @@ class ShowAttendTell(Section):
 
 
 class Schedule(Section):
+    precision: Precision | None  # None is the run's.
     epochs: PositiveInt
     keep_best: Literal["cider", "bleu4"]
     patience: PositiveInt | None
     batch_images: PositiveInt
     max_words: PositiveInt
-    rate: Positive
+    learning_rate: Positive
     rate_decay: Share
     decay_every: PositiveInt
     weight_decay: NonNegative
     decoupled_decay: bool
     clip: Positive
-    average: NonNegative = 0  # A workspace from before this key has no default for it.
+    ema: NonNegative
 
 
 class CrossEntropy(Schedule):
@@ -179,8 +227,11 @@ Head = Annotated[list[Literal["boxes", "things", "stuff", "grid"]], Field(min_le
 class Architecture(Section):
     """What a model file must say for its network to be built again."""
 
-    model: Literal["updown", "soft_attention", "hard_attention", "show_tell"]
-    attend: list[Head]
+    model: Annotated[
+        str, _import_path_or("updown", "soft_attention", "hard_attention", "show_tell")
+    ]
+    settings: OwnSettings = {}
+    attend: Annotated[list[Head], Field(max_length=16)]
     decoder: Decoder
     show_attend_tell: ShowAttendTell | None = None  # For that paper's two models.
 
@@ -194,6 +245,11 @@ class Method(Architecture):
     xe: CrossEntropy
     scst: SelfCritical
     decoding: Decoding
+
+
+class Metric(Section):
+    metric: Annotated[str, _import_path_or()]
+    settings: OwnSettings = {}
 
 
 class Claim(Section):
@@ -224,6 +280,7 @@ class Config(Section):
     scst: SelfCritical
     decoding: Decoding
     methods: dict[Key, Method]
+    metrics: dict[Key, Metric]
     claims: list[Claim]
 
 

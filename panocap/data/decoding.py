@@ -16,7 +16,6 @@ from panocap.runtime.errors import PanocapError
 MAX_PIXELS = 250_000_000  # Above a 200-megapixel phone's.
 MAX_BYTES = 1_000_000_000
 WORKING_SIDE = 1333  # The longest side that any of the networks takes.
-_TOO_LARGE = f"it has over {MAX_PIXELS // 10**6} megapixels; shrink it"
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -43,7 +42,7 @@ def decode(content: bytes, upright: bool = True) -> Image.Image:
             width, height = height, width
         shown = as_shown(picture, upright)
     except Image.DecompressionBombError:
-        raise PanocapError(_TOO_LARGE) from None
+        raise _too_large() from None
     except UnidentifiedImageError:
         raise PanocapError("it is not a picture in any known format") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
@@ -54,7 +53,11 @@ def decode(content: bytes, upright: bool = True) -> Image.Image:
 
 def check_pixels(picture: Image.Image) -> None:
     if picture.width * picture.height > MAX_PIXELS:
-        raise PanocapError(_TOO_LARGE)
+        raise _too_large()
+
+
+def _too_large() -> PanocapError:
+    return PanocapError(f"it has over {MAX_PIXELS // 10**6} megapixels; shrink it")
 
 
 def as_shown(picture: Image.Image, upright: bool = True) -> Image.Image:

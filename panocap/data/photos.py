@@ -1,5 +1,6 @@
 """The image list: which photos there are, and where. It knows nothing of their captions."""
 
+import hashlib
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -24,6 +25,7 @@ class Photo:
     width: int
     height: int
     crc32: int
+    sha256: str = ""  # Its first half. The first release's lists have none.
 
     def load(self) -> Image.Image:
         content = open_container(self.root).read(self.name)
@@ -48,7 +50,8 @@ def probe(id: str, root: str, name: str, upright: bool, size: Sequence[int] | No
             width, height = decode(content, upright).info["size"]
     except PanocapError as error:
         raise PanocapError(f"{root}/{name}: {error}") from None
-    return Photo(id, root, name, upright, width, height, zlib.crc32(content))
+    digest = hashlib.sha256(content).hexdigest()[:32]
+    return Photo(id, root, name, upright, width, height, zlib.crc32(content), digest)
 
 
 def roots_of(photos: Iterable[Photo]) -> list[Path]:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from panocap.io.files import read_json, write_json
 from panocap.io.formats import Format
 
 FORMAT = Format("vocabulary", 1)
@@ -36,8 +35,8 @@ class Vocabulary:
         return [self.tokens[id] for id in takewhile(lambda id: id != END, ids)]
 
     def write(self, path: Path) -> None:
-        write_json(path, FORMAT.header(words=self.words))
+        FORMAT.write(path, words=self.words)
 
     @classmethod
     def read(cls, path: Path) -> "Vocabulary":
-        return cls(FORMAT.check(read_json(path), path)["words"])
+        return cls(FORMAT.read(path)["words"])

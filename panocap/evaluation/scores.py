@@ -14,7 +14,6 @@ from pycocoevalcap.rouge import rouge
 
 from panocap.evaluation import meteor
 from panocap.evaluation.java import tokenise
-from panocap.io.files import read_json, write_json
 from panocap.io.formats import Format, Json, read_header, read_lines, write_lines
 from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log
@@ -180,9 +179,9 @@ def read_measured(path: Path, scores: Scores) -> list[float]:
 
 
 def write_subset(path: Path, ids: Iterable[str], **about: str) -> None:
-    write_json(path, SUBSET.header(ids=sorted(ids), **about))
+    SUBSET.write(path, ids=sorted(ids), **about)
 
 
 def read_subset(path: Path) -> Json:
     """The photos' `ids`, and whatever was said about them."""
-    return SUBSET.check(read_json(path), path)
+    return SUBSET.read(path)

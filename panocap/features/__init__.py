@@ -1,1 +1,6 @@
 """CNN features, pooled under regions and stored in Zarr."""
+
+GLOBAL = "global"
+# What is pooled from each kind of region. Boxes and masks come from the same detections.
+VIEWS = {"things": ("boxes", "things"), "stuff": ("stuff",), "grid": ("grid",)}
+KIND_OF = {view: kind for kind, views in VIEWS.items() for view in views}

@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from panocap.config import plugins
 from panocap.config.schema import Recipe
 from panocap.data.decoding import centre_square, read_ahead
 from panocap.io.files import read_json
@@ -34,6 +35,8 @@ _WINDOW = 64  # On a GPU, photos of like shape are batched from among this many.
 
 @dataclass(frozen=True)
 class _Network:
+    """What every backbone offers, a plug-in's class too."""
+
     forward: Callable[[Tensor], Tensor]  # [n, 3, H, W] -> [n, D, H / stride, W / stride]
     stride: int
     mean: Sequence[float] = IMAGENET_MEAN
@@ -76,10 +79,8 @@ class Backbone:
             return network.forward(pixels).float()
 
 
-def weights_of(recipe: Recipe) -> str | None:
-    """The name of the weights that a recipe needs, for `locate`."""
-    if recipe.backbone == "tiny":
-        return None
+def weights_of(recipe: Recipe) -> str:
+    """The name of a pretrained backbone's weights, for `locate`."""
     if recipe.weights or not recipe.backbone.startswith(_TORCHVISION):
         return recipe.weights or recipe.backbone
     from torchvision.models import get_model_weights
@@ -92,14 +93,25 @@ def weights_of(recipe: Recipe) -> str | None:
 
 
 def _load(recipe: Recipe, hardware: Hardware) -> _Network:
-    name = weights_of(recipe)
-    if name is None:
+    if plugins.is_plugin(recipe.backbone):
+        return _outside(recipe, hardware)
+    if recipe.backbone == "tiny":
         return _tiny(hardware)
-    path = locate(name)
+    path = locate(weights_of(recipe))
     if recipe.backbone.startswith(_TORCHVISION):
         return _torchvision(recipe.backbone.removeprefix(_TORCHVISION), path, hardware)
     config = read_json(path / "config.json")
     return (_timm if "architecture" in config else _transformers)(path, config, hardware)
+
+
+def _outside(recipe: Recipe, hardware: Hardware) -> _Network:
+    torch.manual_seed(0)  # Layers that it leaves untrained must be the same in every job.
+    network = plugins.build(recipe.backbone, recipe.settings, hardware)
+    stride = getattr(network, "stride", None)
+    if not isinstance(network, nn.Module) or not isinstance(stride, int):
+        raise PanocapError(f"{recipe.backbone} must be a torch.nn.Module with a whole `stride`.")
+    mean, std = getattr(network, "mean", IMAGENET_MEAN), getattr(network, "std", IMAGENET_STD)
+    return _Network(frozen(network, hardware), stride, mean, std)
 
 
 def _tiny(hardware: Hardware) -> _Network:

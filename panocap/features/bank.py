@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from panocap.features import GLOBAL
 from panocap.features.batch import Batch, Vectors
-from panocap.features.pooling import GLOBAL
 from panocap.features.store import FORMAT, RAW_VIEW, Store, open_store
 from panocap.io.formats import Json
 from panocap.runtime.errors import PanocapError, some
@@ -26,7 +26,7 @@ class Stream:
     def __init__(self, places: Sequence[tuple[Store, int]], pinned: bool) -> None:
         self.places, self.pinned = places, pinned
         stores = {store.path: store for store, _ in places}
-        self.checksums = {path: store.photo_checksums() for path, store in stores.items()}
+        self.checksums = {path: store.photo_checksums(RAW_VIEW) for path, store in stores.items()}
         first = places[0][0]
         self.cells, self.width = int(first.offsets(RAW_VIEW)[1]), first.width
         self.bytes = 2 * self.cells * self.width  # Of one photo.

@@ -8,13 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from panocap.config.schema import Recipe
+from panocap.features import GLOBAL, VIEWS
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
-
-GLOBAL = "global"
-# What is pooled from each kind of region. Boxes and masks come from the same detections.
-VIEWS = {"things": ("boxes", "things"), "stuff": ("stuff",), "grid": ("grid",)}
-KIND_OF = {view: kind for kind, views in VIEWS.items() for view in views}
 
 
 def photo_features(

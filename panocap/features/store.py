@@ -1,8 +1,9 @@
 """The Zarr feature store. Each view is flat float16 `vectors` with per-photo `offsets`."""
 
 import io
+import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 import zarr
 
-from panocap.io.files import read_json, replacing
+from panocap.features import GLOBAL, VIEWS
+from panocap.io.files import replacing
 from panocap.io.formats import Format, Json
 
 FORMAT = Format("feature store", 1)
@@ -29,6 +31,10 @@ class Store:
     recipe: Json  # How the features were made: `features`, `kind` and `segmenter`.
     checksums: dict[str, int]
 
+    @property
+    def views(self) -> list[str]:
+        return sorted({name.partition("/")[0] for name in self.checksums})
+
     def has(self, view: str) -> bool:
         return f"{view}/vectors" in self.checksums
 
@@ -38,8 +44,11 @@ class Store:
     def offsets(self, view: str) -> np.ndarray:
         return self._read(f"{view}/offsets")
 
-    def photo_checksums(self) -> np.ndarray:
-        return self._read(f"{RAW_VIEW}/crc32")
+    def photo_checksums(self, view: str) -> np.ndarray:
+        if view == RAW_VIEW:
+            return self._read(f"{RAW_VIEW}/crc32")
+        photos = np.split(self.vectors(view), self.offsets(view)[1:-1]) if self.ids else []
+        return np.array([zlib.crc32(photo.tobytes()) for photo in photos], np.int64)
 
     def open_raw(self) -> io.FileIO:
         try:
@@ -47,11 +56,25 @@ class Store:
         except FileNotFoundError:
             raise FORMAT.damaged(self.path, "its vectors are missing") from None
 
-    def _read(self, name: str) -> np.ndarray:
+    def rows(self, view: str, rows: slice) -> np.ndarray:
+        """Some of a view's vectors. Only all of them can be checked against its checksum."""
+        name = f"{view}/vectors"
+        if view != RAW_VIEW:
+            whole = rows.start == 0 and rows.stop == self.offsets(view)[-1]
+            return self._read(name) if whole else self._slice(name, rows)
+        with self.open_raw() as file:  # Zarr would read the whole of its one chunk.
+            file.seek(2 * self.width * rows.start)
+            values = np.fromfile(file, np.float16, self.width * (rows.stop - rows.start))
+        return values.reshape(-1, self.width)
+
+    def _slice(self, name: str, rows: slice) -> np.ndarray:
         try:
-            array = np.asarray(zarr.open_array(self.path / name, mode="r")[:])
+            return np.asarray(zarr.open_array(self.path / name, mode="r")[rows])
         except Exception as error:  # Each codec has errors of its own.
             raise FORMAT.damaged(self.path, f"{name}: {error}") from None
+
+    def _read(self, name: str) -> np.ndarray:
+        array = self._slice(name, slice(None))
         # Zarr reads a missing chunk as zeros, without a word.
         if zlib.crc32(array.data) != self.checksums[name]:
             raise FORMAT.damaged(self.path, f"{name} does not match its checksum")
@@ -76,7 +99,7 @@ def write_store(
                 _write_array(group, name, array)
                 checksums[name] = zlib.crc32(array.data)
         group.attrs.update(
-            FORMAT.header(ids=list(ids), width=width, recipe=recipe, crc32=checksums)
+            FORMAT.sealed(ids=list(ids), width=width, recipe=recipe, crc32=checksums)
         )
 
 
@@ -94,5 +117,42 @@ def _write_array(group: Any, name: str, array: np.ndarray) -> None:
 def open_store(path: Path) -> Store:
     if not (path / "zarr.json").is_file():
         raise FORMAT.damaged(path, "zarr.json is missing")
-    header = FORMAT.check(read_json(path / "zarr.json").get("attributes"), path)
+    try:
+        header = FORMAT.check(json.loads((path / "zarr.json").read_bytes())["attributes"], path)
+    except (ValueError, LookupError, TypeError):
+        raise FORMAT.damaged(path, "zarr.json does not describe it") from None
     return Store(path, header["ids"], header["width"], header["recipe"], header["crc32"])
+
+
+def pack(photo: Mapping[str, np.ndarray], kind: str) -> bytes:
+    """One photo's vectors, as the cache hands them around: their width, and then each view's."""
+    width = photo[GLOBAL].shape[1].to_bytes(4, "little")
+    return width + b"".join(photo[view].tobytes() for view in (GLOBAL, *VIEWS[kind]))
+
+
+def unpack(photos: Sequence[bytes], kind: str) -> dict[str, list[np.ndarray]]:
+    views: dict[str, list[np.ndarray]] = {view: [] for view in (GLOBAL, *VIEWS[kind])}
+    for content in photos:
+        width = int.from_bytes(content[:4], "little")
+        rows = np.frombuffer(content, np.float16, offset=4).reshape(-1, width)
+        parts = rows[:1], *np.split(rows[1:], len(VIEWS[kind]))
+        for view, part in zip(views, parts, strict=True):
+            views[view].append(part)
+    return views
+
+
+def read_packed(path: Path, photos: Collection[int]) -> dict[int, bytes]:
+    """Only the span of these photos is read. The caller has a checksum for each."""
+    if not photos:
+        return {}
+    store, first, last = open_store(path), min(photos), max(photos)
+    spans = {}
+    for view in store.views:
+        offsets = store.offsets(view)
+        rows = slice(int(offsets[first]), int(offsets[last + 1]))
+        spans[view] = offsets - rows.start, store.rows(view, rows)
+    kind = store.recipe["kind"]
+    return {
+        photo: pack({view: v[at[photo] : at[photo + 1]] for view, (at, v) in spans.items()}, kind)
+        for photo in photos
+    }

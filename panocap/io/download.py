@@ -1,20 +1,23 @@
 """Resumable, checksummed downloads, from the official sites or from a mirror."""
 
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import requests
 from filelock import FileLock
 
 from panocap.io.files import digest, digest_of, write_text
+from panocap.io.text import decode_text
 from panocap.runtime.errors import PanocapError
 from panocap.runtime.progress import Progress, log
 
+_LOGIN = "PANOCAP_MIRROR_LOGIN"
 _ATTEMPTS = 3  # In a row that bring no new bytes.
 _PAUSE = 0.5  # Seconds, times the number of failures.
 _TIMEOUT = (4, 60)  # Seconds to connect, and between bytes.
@@ -102,7 +105,9 @@ def _copy(source: str, partial: Path) -> None:
 def _get(url: str, partial: Path) -> None:
     have = partial.stat().st_size if partial.exists() else 0
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
-    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response:
+    with requests.get(
+        url, headers=headers, auth=_login(url), stream=True, timeout=_TIMEOUT
+    ) as response:
         if response.status_code == 416:
             if response.headers.get("Content-Range", f"/{have}").endswith(f"/{have}"):
                 return  # Nothing is missing.
@@ -137,7 +142,7 @@ class Mirror:
 
 def open_mirror(base: str, cache: Path, refresh: bool = True) -> Mirror:
     """Read the mirror's SHA256SUMS. A server's is kept in `cache`, for nodes without a network."""
-    if is_url(base):
+    if is_url(base := _hide_login(base)):
         listing = cache / f"{digest_of(base)}.SHA256SUMS"
         if refresh or not listing.exists():
             _fetch_listing(f"{base.rstrip('/')}/SHA256SUMS", listing)
@@ -148,9 +153,24 @@ def open_mirror(base: str, cache: Path, refresh: bool = True) -> Mirror:
     return Mirror(base, _parse(listing, base) if listing.exists() else {})
 
 
+def _hide_login(url: str) -> str:
+    """A password moves to the environment, so that no command, log or record of a job holds it."""
+    if not (found := re.fullmatch(r"(\w+://)([^/]*)@(.*)", url)):
+        return url
+    os.environ[_LOGIN] = url
+    return found[1] + found[3]
+
+
+def _login(url: str) -> tuple[str, str] | None:
+    secret, asked = urlsplit(os.environ.get(_LOGIN, "")), urlsplit(url)
+    if (secret.scheme, secret.netloc.rpartition("@")[2]) != (asked.scheme, asked.netloc):
+        return None
+    return unquote(secret.username or ""), unquote(secret.password or "")
+
+
 def _fetch_listing(url: str, listing: Path) -> None:
     try:
-        response = requests.get(url, timeout=5)
+        response = requests.get(url, auth=_login(url), timeout=5)
         if response.status_code not in (403, 404):  # S3 says 403 for a file that is not there.
             response.raise_for_status()
     except requests.RequestException as error:
@@ -159,16 +179,12 @@ def _fetch_listing(url: str, listing: Path) -> None:
         raise PanocapError(
             f"mirror: cannot reach {url} ({type(error).__name__}). Check the URL and the network."
         ) from None
-    write_text(listing, response.content.decode("utf-8-sig", "replace") if response.ok else "")
+    write_text(listing, decode_text(response.content) if response.ok else "")
 
 
 def _parse(listing: Path, base: str) -> dict[str, str]:
-    content = listing.read_bytes()
-    utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # PowerShell's `>`.
     checksums = {}
-    for number, line in enumerate(
-        content.decode("utf-16" if utf16 else "utf-8-sig", "replace").splitlines(), 1
-    ):
+    for number, line in enumerate(decode_text(listing.read_bytes()).splitlines(), 1):
         fields = line.split(maxsplit=1)
         if not fields or fields[0].startswith("#"):
             continue

@@ -44,6 +44,22 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def link(source: Path, target: Path) -> None:
+    """Give a file or a folder a second name, at no cost in space where the disk has hard links."""
+
+    def one(old: str | Path, new: str | Path) -> None:
+        try:
+            os.link(old, new)
+        except OSError:
+            shutil.copyfile(old, new)
+
+    with replacing(target) as partial:
+        if source.is_dir():
+            shutil.copytree(source, partial, copy_function=one)
+        else:
+            one(source, partial)
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")

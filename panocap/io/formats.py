@@ -1,15 +1,23 @@
-"""What all of panocap's own files share: a named, versioned header and a check for damage."""
+"""What all of panocap's own files share: a named, versioned header and a checksum.
+
+The first release wrote some files without a checksum, so one is checked only where there is one.
+"""
 
 import json
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from panocap.io.files import replacing
+from panocap.io.files import digest_of, replacing, write_json
 from panocap.runtime.errors import PanocapError
 
 Json = dict[str, Any]
+_AFTER_CHECKSUM = b'"}\n'  # The header line of a JSON Lines file ends with its CRC-32, and this.
+_CHECKSUM_END = 8 + len(_AFTER_CHECKSUM)
 
 
 @dataclass(frozen=True)
@@ -21,42 +29,78 @@ class Format:
     def header(self, **fields: object) -> Json:
         return {"format": f"panocap {self.name}", "version": self.version, **fields}
 
+    def sealed(self, **fields: object) -> Json:
+        """A header with a checksum of its own, for where no other checksum covers it."""
+        header = self.header(**fields)
+        return header | {"checksum": digest_of(header)}
+
     def check(self, header: object, path: Path) -> Json:
         if not isinstance(header, dict) or header.get("format") != f"panocap {self.name}":
-            raise PanocapError(f"{path} is not a panocap {self.name} file. {self.cure}")
+            raise self.foreign(path)
         if header.get("version") != self.version:
             raise PanocapError(
                 f"{path} has format version {header.get('version')}, and this panocap reads "
                 f"version {self.version}. Upgrade panocap."
             )
+        if "checksum" in header and header.pop("checksum") != digest_of(header):
+            raise self.damaged(path, "its checksum does not match")
         return header
+
+    def write(self, path: Path, **fields: object) -> None:
+        """A file that is one JSON object."""
+        write_json(path, self.sealed(**fields))
+
+    def read(self, path: Path) -> Json:
+        return self.parse(path.read_bytes(), path)
+
+    def parse(self, content: bytes, path: Path) -> Json:
+        try:
+            return self.check(json.loads(content), path)
+        except ValueError:
+            raise self.unreadable(path, content, "it is not JSON") from None
+
+    def unreadable(self, path: Path, content: bytes, cause: str) -> PanocapError:
+        """Only a file that shows itself to be panocap's gets the advice to delete it."""
+        ours = not content or f"panocap {self.name}".encode() in content[:100]
+        return self.damaged(path, cause) if ours else self.foreign(path)
 
     def damaged(self, path: Path, cause: object) -> PanocapError:
         return PanocapError(f"{path} is damaged ({cause}). {self.cure}")
 
+    def foreign(self, path: Path) -> PanocapError:
+        return PanocapError(f"{path} is not a panocap {self.name} file. Check the path.")
+
 
 def write_lines(path: Path, header: Json, records: Iterable[Json]) -> None:
     """Write JSON Lines: the header, the records, and their count as the last line."""
-    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        print(json.dumps(header), file=file)
-        count = 0
+    first = json.dumps(header | {"crc32": "0" * 8}).encode() + b"\n"
+    start = first[:-_CHECKSUM_END]
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        file.write(first)
+        checksum, count = zlib.crc32(start), 0
         for record in records:
-            print(json.dumps(record, separators=(",", ":")), file=file)
-            count += 1
-        print(count, file=file)
+            line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
+            file.write(line)
+            checksum, count = zlib.crc32(line, checksum), count + 1
+        file.write(last := b"%d\n" % count)
+        file.seek(len(start))
+        file.write(b"%08x" % zlib.crc32(last, checksum))
 
 
 def read_header(path: Path, kind: Format) -> Json:
     with path.open("rb") as file:
-        return kind.check(_parse(file.readline(), path, kind), path)
+        return kind.parse(file.readline(), path)
 
 
 def read_lines(path: Path, kind: Format) -> Iterator[Json]:
-    read_header(path, kind)
+    _verify(path, kind)
     with path.open("rb") as file:
         file.readline()
         for count, line in enumerate(file):
-            record = _parse(line, path, kind)
+            try:
+                record = json.loads(line)
+            except ValueError:
+                raise kind.damaged(path, "a line is not JSON") from None
             if record == count:
                 return
             if not isinstance(record, dict):
@@ -65,8 +109,14 @@ def read_lines(path: Path, kind: Format) -> Iterator[Json]:
     raise kind.damaged(path, "records are missing")
 
 
-def _parse(line: bytes, path: Path, kind: Format) -> Any:
-    try:
-        return json.loads(line)
-    except ValueError:
-        raise kind.damaged(path, "a line is not JSON") from None
+def _verify(path: Path, kind: Format) -> None:
+    """Before the first record is used, since a reader may stop early."""
+    if (expected := read_header(path, kind).get("crc32")) is None:
+        return
+    checksum = 0
+    with path.open("rb") as file:
+        start = file.readline()[:-_CHECKSUM_END]
+        for block in chain([start], iter(partial(file.read, 1 << 20), b"")):
+            checksum = zlib.crc32(block, checksum)
+    if expected != f"{checksum:08x}":
+        raise kind.damaged(path, "its checksum does not match")

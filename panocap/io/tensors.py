@@ -28,7 +28,9 @@ def parse_tensors(content: bytes, kind: Format, path: Path) -> tuple[Json, dict[
         metadata = json.loads(content[8 : 8 + length]).get("__metadata__") or {}
         header = kind.check(json.loads(metadata.get("panocap", "null")), path)
     except (safetensors.SafetensorError, ValueError):
-        raise kind.damaged(path, "it is cut short, or is not a safetensors file") from None
+        raise kind.unreadable(
+            path, content, "it is cut short, or is not a safetensors file"
+        ) from None
     if header.pop("crc32", None) != _checksum(header, tensors):
         raise kind.damaged(path, "its checksum does not match")
     return header, tensors

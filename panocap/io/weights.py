@@ -16,12 +16,20 @@ def locate(name: str) -> Path:
     """
     folder = os.environ.get("PANOCAP_WEIGHTS")
     if is_url(name):
-        return fetch(Remote(name), Path(folder or Path.home() / ".cache" / "panocap"))
+        return fetch(Remote(name), _store())
     if (path := Path(name).expanduser()).exists():
         return path
     if not is_hub_name(name):
         raise PanocapError(f"The weights {name} do not exist. Name a path, a URL or a hub model.")
     return _from_hub(name, Path(folder, "hub") if folder else None)
+
+
+def would_fetch_url(name: str) -> bool:
+    return is_url(name) and not Remote(name).place(_store()).exists()
+
+
+def _store() -> Path:
+    return Path(os.environ.get("PANOCAP_WEIGHTS") or Path.home() / ".cache" / "panocap")
 
 
 def is_hub_name(name: str) -> bool:

@@ -1,6 +1,6 @@
 """What every model takes and offers, so that one training loop and one search serve them all."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,13 @@ class Trace:
         return nn.utils.rnn.pad_sequence(list(steps)).sum(1)
 
 
+def stored_name(name: str) -> str:
+    """Files keep the names that two layers were released under."""
+    return name.replace("embed_global.", "embed_overall.").replace(
+        "global_gates.", "overall_gates."
+    )
+
+
 class Model(nn.Module):
     """`start` once, then `step` and `logits` per word."""
 
@@ -50,6 +57,13 @@ class Model(nn.Module):
     dropout: nn.Dropout
     output: nn.Linear
     location = "likeliest"  # Where hard attention looks when it is not training.
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        return {stored_name(name): tensor for name, tensor in self.state_dict().items()}
+
+    def load_stored(self, tensors: Mapping[str, Tensor]) -> None:
+        names = {stored_name(name): name for name in self.state_dict()}
+        self.load_state_dict({names.get(name, name): tensor for name, tensor in tensors.items()})
 
     def expect_words(self, counts: Tensor) -> None:
         """Start at these frequencies, or the LSTMs saturate to learn them and stall for epochs."""

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import ValidationError
+from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
+from panocap.config import plugins
 from panocap.config.schema import Architecture
 from panocap.data.vocabulary import Vocabulary
 from panocap.io.formats import Format, Json
@@ -13,7 +15,7 @@ from panocap.io.tensors import read_tensors, write_tensors
 from panocap.models.base import Model
 from panocap.runtime.errors import PanocapError
 
-FORMAT = Format("model", 1, "Copy it again from where it was made, or delete it and train again.")
+FORMAT = Format("model", 1, cure="Copy it again from where it was made, or train it again.")
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,7 @@ class ModelFile:
     def new(
         cls, architecture: Architecture, vocabulary: Vocabulary, width: int, recipe: Json
     ) -> "ModelFile":
-        # Imported by name, so that editing one model retrains only the methods that use it.
-        build = import_module(f"panocap.models.{architecture.model}").build
-        model = build(architecture, width, len(vocabulary))
+        model = _build(architecture, width, len(vocabulary))
         return cls(model, architecture, vocabulary, width, recipe)
 
     def write(self, path: Path) -> None:
@@ -42,20 +42,69 @@ class ModelFile:
             recipe=self.recipe,
             training=self.training,
         )
-        write_tensors(path, header, self.model.state_dict())
+        write_tensors(path, header, self.model.stored_weights())
 
     @classmethod
-    def read(cls, path: Path) -> "ModelFile":
+    def read(cls, path: Path, trusted: str | bool = False) -> "ModelFile":
+        """The file's model is imported only if it is built in, or is the one that is `trusted`."""
         header, tensors = read_tensors(path, FORMAT)
         try:
-            architecture = Architecture.model_validate(header["architecture"])
-        except ValidationError:
-            raise FORMAT.damaged(path, "this panocap does not know its architecture") from None
-        file = cls.new(architecture, Vocabulary(header["words"]), header["width"], header["recipe"])
-        file.model.load_state_dict(tensors)
+            declared = _Header.model_validate(header)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise PanocapError(
+                f"{path} asks for {'.'.join(map(str, fault['loc']))} that this panocap does not "
+                f"take ({fault['msg']}). Get a sound copy, or upgrade panocap."
+            ) from None
+        architecture, words = declared.architecture, Vocabulary(declared.words)
+        if not plugins.is_plugin(architecture.model):
+            _check_sizes(declared, sum(tensor.numel() for tensor in tensors.values()), path)
+        elif trusted not in (True, architecture.model):
+            raise untrusted(path, f"would import the code {architecture.model}")
+        try:
+            file = cls.new(architecture, words, declared.width, declared.recipe)
+            file.model.load_stored(tensors)
+        except (RuntimeError, ValueError, AssertionError):
+            raise PanocapError(
+                f"The weights in {path} do not fit its model, {architecture.model}. Use the code "
+                "that it was trained with, or get a sound copy."
+            ) from None
         file.model.eval()
-        file.training.update(header["training"])
+        file.training.update(declared.training)
         return file
+
+
+class _Header(BaseModel):
+    architecture: Architecture
+    words: Annotated[list[str], Field(min_length=1)]
+    width: PositiveInt
+    recipe: Json
+    training: Json
+
+
+def _check_sizes(header: _Header, weights: int, path: Path) -> None:
+    """The network is built before it is filled, so a small file must not ask for a huge one."""
+    sizes = header.architecture.decoder
+    widest = max(sizes.hidden, header.width, len(header.words))
+    if max(sizes.hidden, sizes.embedding) * widest > 100 * weights:
+        raise FORMAT.damaged(path, "its header asks for a far larger network than it holds")
+
+
+def _build(architecture: Architecture, features: int, words: int) -> Model:
+    """Imported by name, so that editing one model retrains only the methods that use it."""
+    if not plugins.is_plugin(name := architecture.model):
+        return import_module(f"panocap.models.{name}").build(architecture, features, words)
+    outside = plugins.load(name)
+    if not (isinstance(outside, type) and issubclass(outside, Model)):
+        raise PanocapError(f"{name} must be a subclass of panocap.extend.Model.")
+    settings = [plugins.check(name, architecture.settings)] if hasattr(outside, "Settings") else []
+    return outside(architecture, features, words, *settings)
+
+
+def untrusted(path: object, deed: str) -> PanocapError:
+    return PanocapError(
+        f"{path} {deed}. If you trust the file's source, add --trust (in Python, trust=True)."
+    )
 
 
 def views_of(architecture: Architecture) -> list[str]:
@@ -69,6 +118,7 @@ def transfer(old: ModelFile, new: ModelFile, path: Path) -> None:
         decoder = file.architecture.decoder.model_dump(exclude={"dropout"})
         return {
             "model": file.architecture.model,
+            "settings": file.architecture.settings,
             "attend": file.architecture.attend,
             **{f"decoder.{key}": value for key, value in decoder.items()},
             **{f"features.{key}": file.recipe["features"][key] for key in ("backbone", "pooling")},

@@ -17,18 +17,18 @@ class ShowTell(Model):
         super().__init__()
         sizes = architecture.decoder
         self.embed_word = nn.Embedding(words, sizes.embedding)
-        self.embed_overall = FeatureEmbedding(features, sizes)
+        self.embed_global = FeatureEmbedding(features, sizes)
         self.gates = gates(sizes.embedding + sizes.hidden, sizes.hidden)
         self.dropout = nn.Dropout(sizes.dropout)
         self.output = Linear(sizes.hidden, words)
 
     def standardise_on(self, batch: Batch) -> None:
-        self.embed_overall.fit(batch.global_feature)
+        self.embed_global.fit(batch.global_feature)
 
     def start(self, batch: Batch) -> State:
         zeros = batch.global_feature.new_zeros(len(batch), self.output.in_features)
         first = lstm(
-            self.gates(torch.cat([self.embed_overall(batch.global_feature), zeros], 1)), zeros
+            self.gates(torch.cat([self.embed_global(batch.global_feature), zeros], 1)), zeros
         )
         return State(torch.arange(len(batch), device=zeros.device), first, None)
 

@@ -1,20 +1,13 @@
-"""Choosing the device and the precision."""
+"""A device with its precision. Precision decides numbers, so fingerprints cover this module."""
 
-import ctypes
-import os
-import shutil
-import sys
-import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
 
-from panocap.runtime.errors import PanocapError
+from panocap.runtime.devices import claim_device, find_device
 from panocap.runtime.progress import log
 
 
@@ -28,61 +21,22 @@ class Hardware:
 
 
 def choose(device: str, precision: str = "fp32") -> Hardware:
-    """Resolve `auto`. A GPU that was asked for and is missing is an error, never a slow run."""
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-        if device == "cpu" and shutil.which("nvidia-smi"):
-            log.warning(f"using the CPU: {why_no_gpu()}")
-    if device.startswith("cuda") and not torch.cuda.is_available():
-        raise PanocapError(f"The device is cuda, but {why_no_gpu()}. Use a GPU or set it to cpu.")
-    if precision == "auto":
-        precision = "bf16" if _bf16_is_faster(device) else "fp32"
-    return Hardware(torch.device(device), precision)
-
-
-def why_no_gpu() -> str:
-    if torch.version.cuda is None:
-        return f"this PyTorch ({torch.__version__}) is built without CUDA"
-    return "PyTorch sees no GPU"
+    return _with_precision(find_device(device), precision)
 
 
 @contextmanager
 def claim(device: str, precision: str = "fp32") -> Iterator[Hardware]:
-    """The hardware of one job. On a workstation, a job waits until it has a card to itself."""
-    _keep_freed_memory()
-    hardware = choose(device, precision)
-    log.info(f"on {hardware.device} in {hardware.precision}, {torch.get_num_threads()} thread(s)")
-    if hardware.device.type == "cpu" or "SLURM_JOB_ID" in os.environ:
+    """The hardware of one job, which may have to wait for a card."""
+    with claim_device(device) as claimed:
+        hardware = _with_precision(claimed, precision)
+        log.info(f"on {claimed} in {hardware.precision}, {torch.get_num_threads()} thread(s)")
         yield hardware
-        return
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    cards = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
-    with free_card(list(cards), Path(tempfile.gettempdir())) as index:
-        torch.cuda.set_device(index)
-        log.info(f"card {index}: {torch.cuda.get_device_name(index)}")
-        yield Hardware(torch.device("cuda", index), hardware.precision)
 
 
-@contextmanager
-def free_card(cards: list[str], folder: Path) -> Iterator[int]:
-    """Wait for a card that no other job of this user holds, and yield its place in `cards`."""
-    locks = [FileLock(folder / f"panocap-{os.getuid()}-gpu-{card}.lock") for card in cards]
-    waiting = False
-    while True:
-        for index, lock in enumerate(locks):
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                continue
-            try:
-                yield index
-                return
-            finally:
-                lock.release()
-        if not waiting:
-            log.info("waiting for a free GPU")
-        waiting = True
-        time.sleep(1)
+def _with_precision(device: torch.device, precision: str) -> Hardware:
+    if precision == "auto":
+        precision = "bf16" if _bf16_is_faster(device.type) else "fp32"
+    return Hardware(device, precision)
 
 
 def _bf16_is_faster(device: str) -> bool:
@@ -93,11 +47,3 @@ def _bf16_is_faster(device: str) -> bool:
         cpu = Path("/proc/cpuinfo").read_text()
         return "amx_bf16" in cpu or ("avx512_bf16" in cpu and "AuthenticAMD" in cpu)
     return False
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning large blocks, which each step would then fault in again."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_max = -1, -4
-        mallopt(trim_threshold, 2**31 - 1)
-        mallopt(mmap_max, 0)

@@ -5,7 +5,8 @@ The figures are those of other projects' checksum lists.
 
 from pathlib import Path
 
-from panocap.io.download import Remote
+from panocap.config.schema import Config
+from panocap.io.download import Remote, open_mirror
 from panocap.runtime.errors import PanocapError
 
 COCO_URL = "https://s3.amazonaws.com/images.cocodataset.org"
@@ -101,6 +102,14 @@ _KEPT_AS = {
     "flickr30k": {"captions": [["dataset_flickr30k.json"]]},
 }
 _SUBFOLDERS = ("", "images", "zips", "annotations", "caption_datasets")
+
+
+def remotes(config: Config, refresh: bool) -> dict[str, Remote]:
+    """Where each archive is. With `refresh`, a mirror's server is asked for its checksums again."""
+    if not config.mirror or config.data.source not in _KEPT_AS:
+        return ARCHIVES
+    mirror = open_mirror(config.mirror, Path("resources/mirrors"), refresh)
+    return {path: mirror.replace(path, remote) for path, remote in ARCHIVES.items()}
 
 
 def find_in(folder: Path, role: str, source: str = "coco") -> list[Path]:

@@ -1,67 +1,193 @@
-"""What a stage depends on: its settings, and the code of every panocap module that it imports.
+"""Which code a result depends on. Snakemake does not see edits to imported code by itself.
 
-Snakemake does not see either by itself. Each rule passes `job(...)` as its one tracked parameter.
+A root is a module, a stage as `module:function`, or a plug-in's import path. What counts is the
+syntax tree of each module that it can import, less comments, logging and the wording of errors.
+
+`python -m panocap.plan.fingerprint` declares that today's code gives the released results.
 """
 
 import ast
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
-_ROOT = Path(__file__).parents[2]
-_DECLARATIONS = "panocap.config.schema"
+from panocap.config.plugins import allow_workspace_imports
+from panocap.io.files import digest_of, read_json, write_text
+from panocap.runtime.errors import PanocapError
+
+PACKAGE = Path(__file__).parents[1]
+RELEASED = Path(__file__).with_name("released.json")
+UNCHANGED = "as released"
+# These move, store and announce results, and decide no number.
+OUTSIDE = ("cache", "compat", "config", "io", "plan", "runtime")
 _HAVE_DOCSTRINGS = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-def job(stage: str | None, *chosen: str, **settings: object) -> str:
-    """The JSON that a stage receives. `chosen` names the modules that it imports by name.
+def code(*roots: str) -> str:
+    """Changes with any edit that could change a result. It decides which jobs run."""
+    return digest_of(hashes(*roots))
 
-    With no `stage`, code is left out: a download or a check is not repeated for a new panocap.
-    """
-    if stage is not None:
-        settings["code"] = code_hash((stage_module(stage), *chosen))
-    return json.dumps(settings, sort_keys=True, default=lambda section: section.model_dump())
+
+def results_code(*roots: str) -> str:
+    """Like `code`, but blind to a release that only rearranges. It decides what is taken over."""
+    released, ours = read_json(RELEASED), hashes(*roots)
+    edits = sorted(value for name, value in ours.items() if released["same"].get(name) != value)
+    changes = sorted(reason for name, reason in released["changed"].items() if name in ours)
+    return digest_of([edits, changes]) if edits or changes else UNCHANGED
+
+
+def plugin_code(path: str) -> str:
+    """The part of a plug-in's fingerprint that is not panocap's."""
+    return digest_of({name: value for name, value in hashes(path).items() if not _ours(name)})
 
 
 @cache
-def code_hash(roots: tuple[str, ...]) -> str:
-    hashes = [_parse(module)[0] for module in sorted(modules(roots))]
-    return hashlib.sha256("".join(hashes).encode()).hexdigest()[:16]
+def stage_root(stage: str) -> str:
+    for path in sorted(PACKAGE.glob("stages/[a-z]*.py")):
+        if stage.isidentifier() and f"\ndef {stage}(" in path.read_text(encoding="utf-8"):
+            return f"panocap.stages.{path.stem}:{stage}"
+    raise PanocapError(f"There is no stage {stage}. Correct the rule.")
 
 
-def modules(roots: Iterable[str]) -> set[str]:
-    """The modules that a stage can load, starting from the runner and `roots`."""
-    found: set[str] = set()
-    pending = ["panocap.stages.__main__", *roots]
+@cache
+def hashes(*roots: str) -> dict[str, str]:
+    """The hash of each root, and of each module that it can load."""
+    found: dict[str, str] = {}
+    pending = [root if _is_stage(root) else _checked(root) for root in roots]
     while pending:
-        module = pending.pop()
-        if module and module not in found and module != _DECLARATIONS:
-            found.add(module)
-            pending += [module.rpartition(".")[0], *_parse(module)[1]]
+        if (name := pending.pop()) not in found:
+            found[name], imports = _read(name)
+            pending += imports
     return found
 
 
-def _file(module: str) -> Path:
-    path = _ROOT.joinpath(*module.split("."))
-    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+def _ours(name: str) -> bool:
+    return name.partition(".")[0] == "panocap"
+
+
+def _is_stage(name: str) -> bool:
+    return name.startswith("panocap.stages.") and ":" in name
+
+
+def _checked(root: str) -> str:
+    module = root.partition(":")[0]
+    if not _file(module):
+        raise PanocapError(
+            f"{root}: there is no Python source of the module {module}. Correct the name, and keep "
+            "its file in the working folder or install its package."
+        )
+    return module
 
 
 @cache
-def _parse(module: str) -> tuple[str, list[str]]:
-    """The hash of a module's syntax tree, and the panocap modules that it imports anywhere."""
-    tree = ast.parse(_file(module).read_bytes(), str(_file(module)))
-    names = []
+def _file(module: str) -> Path | None:
+    """A module's source, found without importing it or its packages."""
+    top, *rest = module.split(".")
+    if top == "panocap":
+        folders = [str(PACKAGE)]
+    else:
+        allow_workspace_imports()
+        spec = find_spec(top)
+        if spec and spec.submodule_search_locations is None:
+            return Path(spec.origin) if not rest and spec.origin and spec.has_location else None
+        folders = list(spec.submodule_search_locations or []) if spec else []
+    places = [Path(folder, *rest) for folder in folders]
+    files = [file for place in places for file in (place / "__init__.py", Path(f"{place}.py"))]
+    return next((file for file in files if file.is_file()), None)
+
+
+@cache
+def _read(name: str) -> tuple[str, list[str]]:
+    """The hash of a module or a stage, and those of its imports that count."""
+    module, _, stage = name.partition(":")
+    path = Path(str(_file(module)))
+    try:
+        tree = _WithoutWords().visit(ast.parse(path.read_bytes(), str(path)))
+    except SyntaxError as error:
+        raise PanocapError(f"{path}, line {error.lineno}: {error.msg}. Correct it.") from None
+    nodes = _reached_from(stage, tree) if stage else tree.body
+    package = module if path.stem == "__init__" else module.rpartition(".")[0]
+    imports = [name for node in nodes for name in _imports(node, package)]
+    parents = [name.rsplit(".", cut)[0] for name in (module, *imports) for cut in range(1, 5)]
+    followed = [name for name in {*imports, *parents} - {module} if _counts(name, module)]
+    return hashlib.sha256(" ".join(_tokens(nodes)).encode()).hexdigest()[:16], followed
+
+
+def _counts(name: str, importer: str) -> bool:
+    """panocap's computing modules, a plug-in's own package, and the workspace's files."""
+    top = name.partition(".")[0]
+    if _ours(name):
+        near = name != top and not _is_outside(name)
+    else:
+        in_workspace = not _ours(importer) and (Path(top).is_dir() or Path(f"{top}.py").exists())
+        near = in_workspace or top == importer.partition(".")[0]
+    return near and _file(name) is not None
+
+
+def _is_outside(module: str) -> bool:
+    return _ours(module) and module.partition(".")[2].partition(".")[0] in OUTSIDE
+
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            names += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
-        elif isinstance(node, _HAVE_DOCSTRINGS) and ast.get_docstring(node) is not None:
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+
+
+def _reached_from(function: str, tree: ast.Module) -> list[ast.stmt]:
+    """A stage, with what it uses of its module. So stages that share a file do not share reruns."""
+    named: dict[str, ast.stmt] = {}
+    for node in tree.body:
+        if isinstance(node, ast.ImportFrom):
+            named |= {a.asname or a.name: ast.ImportFrom(node.module, [a], 0) for a in node.names}
+        elif isinstance(node, ast.Import):
+            named |= {(a.asname or a.name).partition(".")[0]: ast.Import([a]) for a in node.names}
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+            named[node.name] = node
+        else:
+            names = (name for name in ast.walk(node) if isinstance(name, ast.Name))
+            named |= {name.id: node for name in names if isinstance(name.ctx, ast.Store)}
+    reached, pending = set(), [function]
+    while pending:
+        if (name := pending.pop()) in named and name not in reached:
+            reached.add(name)
+            pending += [used.id for used in ast.walk(named[name]) if isinstance(used, ast.Name)]
+    return [named[name] for name in sorted(reached)]
+
+
+class _WithoutWords(ast.NodeTransformer):
+    """Takes out all that is only said to people."""
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, _HAVE_DOCSTRINGS) and ast.get_docstring(node) is not None:
             del node.body[0]
-    ours = [name for name in names if name.startswith("panocap.") and _file(name).exists()]
-    return hashlib.sha256(" ".join(_tokens(tree)).encode()).hexdigest(), ours
+        return super().generic_visit(node)
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST | None:
+        return None if _is_outside(node.module or "") else node
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        called = ast.unparse(node.value.func) if isinstance(node.value, ast.Call) else ""
+        return None if called.startswith("log.") or called == "print" else self.generic_visit(node)
+
+    def visit_If(self, node: ast.If) -> ast.AST | None:
+        self.generic_visit(node)
+        return node if node.body or node.orelse else None
+
+    def visit_Raise(self, node: ast.Raise) -> ast.AST:
+        return ast.Raise()
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if getattr(node.func, "id", None) == "PanocapError":
+            node.args = []
+        node.keywords = [keyword for keyword in node.keywords if keyword.arg != "cure"]
+        return self.generic_visit(node)
 
 
 def _tokens(node: object) -> Iterator[str]:
@@ -84,9 +210,19 @@ def _tokens(node: object) -> Iterator[str]:
         yield ascii(node)
 
 
-def stage_module(stage: str) -> str:
-    """The module of `stages/` that has this stage's function."""
-    for path in (_ROOT / "panocap/stages").glob("[a-z]*.py"):
-        if f"\ndef {stage}(" in path.read_text(encoding="utf-8"):
-            return f"panocap.stages.{path.stem}"
-    raise KeyError(stage)
+def costly_hashes() -> dict[str, str]:
+    """Of all code whose results are taken over."""
+    stages = map(stage_root, ("fit_light", "train_xe", "train_scst"))
+    folders = ("regions/segmenters", "features", "models")
+    modules = (
+        f"panocap.{folder.replace('/', '.')}.{path.stem}"
+        for folder in folders
+        for path in PACKAGE.glob(f"{folder}/[a-z]*.py")
+        if path.stem not in ("beam", "attended")
+    )
+    return dict(sorted(hashes(*stages, *modules, "panocap.extend").items()))
+
+
+if __name__ == "__main__":
+    declared = read_json(RELEASED) | {"same": costly_hashes()}
+    write_text(RELEASED, json.dumps(declared, indent=1) + "\n")

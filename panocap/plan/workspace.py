@@ -1,33 +1,70 @@
-"""The workflow's own files, in a checkout or in an installed package."""
+"""The workflow's files, in a checkout or an installed package, and workspaces that use them."""
 
 import shutil
 from pathlib import Path
 
-import yaml
-
-from panocap.config.loading import resolve
+from panocap.config import plugins
+from panocap.config.loading import pluggable
 from panocap.config.schema import Config
+from panocap.io.digests import remembered
+from panocap.plan.fingerprint import PACKAGE, code
 from panocap.runtime.errors import PanocapError, some
 
-_PARTS = ("Snakefile", "workflow", "config", "profiles", "envs")
+HOME = PACKAGE / "workspace" if (PACKAGE / "workspace").is_dir() else PACKAGE.parent
+RULES = str(HOME / "workflow/panocap.smk")
+ENVIRONMENT = HOME / "envs/panocap.yaml"
+# The manual comes along, since the pages beside the configs link to it.
+_MANUAL = ("docs", "config/README.md", "results/README.md")
+_PARTS = ("Snakefile", "config", "profiles", "docs")
 
 
-def home() -> Path:
-    packaged = Path(__file__).parents[1] / "workspace"
-    return packaged if packaged.is_dir() else Path(__file__).parents[2]
+def environment(basedir: str) -> str:
+    """What rules run in under `--sdm conda`: the workspace's own file, if it has one."""
+    own = Path(basedir, "envs/panocap.yaml")
+    return str(own if own.exists() else ENVIRONMENT)
 
 
-def defaults() -> Config:
-    return resolve(yaml.safe_load((home() / "config" / "config.yaml").read_bytes()))
+def check_plugins(config: Config) -> None:
+    """Importing one may take seconds, so it is checked only when it or its settings are new."""
+    for _, name, settings in pluggable(config):
+        if plugins.is_plugin(name):
+            question = ["plug-in", name, repr(settings), code(name)]
+            remembered(question, lambda: bool(plugins.check(name, settings)))  # noqa: B023
 
 
 def init(folder: Path) -> None:
-    """Copy the workflow into `folder`. Nothing that is there is overwritten."""
-    if taken := [part for part in _PARTS if (folder / part).exists()]:
-        raise PanocapError(f"{folder} already has {some(taken)}. Name a new folder, or move those.")
-    for part in _PARTS:
-        source = home() / part
+    """Write a Snakefile that uses the installed rules, with configs. Nothing is overwritten."""
+    if taken := [part for part in ("Snakefile", "config", "profiles") if (folder / part).exists()]:
+        raise PanocapError(
+            f"{folder} already has {some(taken)}. Name a new folder, or add --upgrade if it is a "
+            "workspace of an earlier panocap."
+        )
+    _copy_missing(folder)
+
+
+def upgrade(folder: Path) -> Path:
+    """Replace a workspace's copies of the rules or the manual, and return where they went."""
+    snakefile = folder / "Snakefile"
+    if not snakefile.is_file() or b"panocap" not in snakefile.read_bytes():
+        raise PanocapError(f"{folder} is not a panocap workspace. Check the path.")
+    if folder.resolve() == HOME.resolve() or (folder / "panocap/__init__.py").exists():
+        raise PanocapError(f"{folder} is a checkout, which has its own rules. Upgrade it with git.")
+    aside = folder / "before-upgrade"
+    while aside.exists():
+        aside = aside.with_name(f"{aside.name}+")
+    # A workspace with the rules copied in had no manual, so any `docs` there is the user's.
+    copied = (folder / "workflow/rules/common.smk").exists()
+    for part in ("Snakefile", "workflow", "envs", "config/README.md") if copied else _MANUAL:
+        if (folder / part).exists():
+            (aside / part).parent.mkdir(parents=True, exist_ok=True)
+            (folder / part).rename(aside / part)
+    _copy_missing(folder)
+    return aside
+
+
+def _copy_missing(folder: Path) -> None:
+    for source in (HOME / part for part in (*_PARTS, *_MANUAL)):
         for file in [source] if source.is_file() else source.rglob("*.*"):
-            target = folder / file.relative_to(home())
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, target)  # Without a read-only install's permissions.
+            if not (target := folder / file.relative_to(HOME)).exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, target)  # Without a read-only install's permissions.

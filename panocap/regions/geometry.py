@@ -23,12 +23,16 @@ def is_dense(things: Sequence[Region], threshold: float) -> bool:
     return bool(np.triu(coco_mask.iou(boxes, boxes, [0] * len(boxes)), 1).max() > threshold)
 
 
-@lru_cache(maxsize=16)
 def grid_cells(size: tuple[int, int], recipe: Recipe) -> list[Region]:
     """Row by row, for a photo of this width and height."""
-    left, top, right, bottom = centre_square(size) if recipe.crop else (0, 0, *size)
-    rows = enumerate(pairwise(np.linspace(top, bottom, recipe.cells + 1)), 1)
-    columns = enumerate(pairwise(np.linspace(left, right, recipe.cells + 1)), 1)
+    return _cells(size, recipe.cells, bool(recipe.crop))
+
+
+@lru_cache(maxsize=16)
+def _cells(size: tuple[int, int], side: int, cropped: bool) -> list[Region]:
+    left, top, right, bottom = centre_square(size) if cropped else (0, 0, *size)
+    rows = enumerate(pairwise(np.linspace(top, bottom, side + 1)), 1)
+    columns = enumerate(pairwise(np.linspace(left, right, side + 1)), 1)
     cells = []
     for (row, (y0, y1)), (column, (x0, x1)) in product(rows, columns):
         [runs] = coco_mask.frPyObjects(np.array([[x0, y0, x1 - x0, y1 - y0]]), size[1], size[0])

@@ -18,7 +18,7 @@ from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import as_input, from_transformers, frozen, resized
 from panocap.regions.stuff import PARENTS
 
-FORMAT = Format("light heads", 1, "Fit the heads again, or set `heads` to shipped.")
+FORMAT = Format("light heads", 1, cure="Fit the heads again, or set `heads` to shipped.")
 SHIPPED = Path(__file__).with_name("light_heads.safetensors")
 INLINE = "base64:"  # How a model file carries the heads that it was trained with.
 GRID = 14  # Features inside a box. Masks are predicted at twice this.
@@ -131,8 +131,8 @@ class Heads(nn.Module):
         write_tensors(path, FORMAT.header(features=self.features, classes=self.classes), halves)
 
 
-def read_heads(name: str) -> tuple[Heads, str]:
-    """The heads that `name` stands for (shipped, a path, or inline), and their inline form."""
+def read_heads(name: str) -> Heads:
+    """The heads that `name` stands for: shipped, a path, or inline."""
     if name.startswith(INLINE):
         path, content = Path("the model's heads"), base64.b64decode(name.removeprefix(INLINE))
     else:
@@ -141,4 +141,4 @@ def read_heads(name: str) -> tuple[Heads, str]:
     header, tensors = parse_tensors(content, FORMAT, path)
     heads = Heads(header["features"], header["classes"])
     heads.load_state_dict(tensors)
-    return heads.eval(), INLINE + base64.b64encode(content).decode()
+    return heads.eval()

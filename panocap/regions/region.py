@@ -1,16 +1,13 @@
-"""A region of a photo, and the file that holds the regions of many."""
+"""A region of a photo."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from panocap.io.formats import Format, Json, read_header, read_lines, write_lines
-
-FORMAT = Format("regions", 1)
+from panocap.io.formats import Json
 
 warnings.filterwarnings("ignore", category=DeprecationWarning, module="pycocotools")
 
@@ -57,23 +54,3 @@ def stuff_regions(classes: np.ndarray, names: dict[int, str]) -> list[Region]:
     """One region per class in a [height, width] map. Ids without a name are not stuff."""
     present = (id for id in np.flatnonzero(np.bincount(classes.ravel())).tolist() if id in names)
     return [Region.from_pixels(names[id], "stuff", classes == id) for id in present]
-
-
-def as_record(id: str, regions: Iterable[Region]) -> Json:
-    return {"id": id, "regions": [vars(region) for region in regions]}
-
-
-def write_regions(path: Path, recipe: Json, records: Iterable[Json]) -> None:
-    """`recipe` says how to make the same regions again, for a photo that is not in the file."""
-    write_lines(path, FORMAT.header(recipe=recipe), records)
-
-
-def read_recipe(path: Path) -> Json:
-    return read_header(path, FORMAT)["recipe"]
-
-
-def read_regions(path: Path, kind: str | None = None) -> Iterator[tuple[str, list[Region]]]:
-    """Each photo's id with its regions, or with those of one `kind`."""
-    for record in read_lines(path, FORMAT):
-        regions = (Region(**fields) for fields in record["regions"])
-        yield record["id"], [region for region in regions if kind in (None, region.kind)]

@@ -12,8 +12,9 @@ from panocap.data.photos import Photo, read_images
 from panocap.evaluation.scores import Scores, read_subset
 from panocap.io.formats import read_lines
 from panocap.models.attended import FORMAT as ATTENTION
+from panocap.regions.file import read_regions
 from panocap.regions.geometry import boxed, grid_cells
-from panocap.regions.region import Region, read_regions
+from panocap.regions.region import Region
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,10 @@ class Example:
     def regions(self, view: str, method: Shown) -> list[Region]:
         if view == "grid":
             scale = 256 / max(self.photo.width, self.photo.height)
-            size = (max(1, round(side * scale)) for side in (self.photo.width, self.photo.height))
-            return grid_cells(tuple(size), method.recipe)
+            width, height = (
+                max(1, round(side * scale)) for side in (self.photo.width, self.photo.height)
+            )
+            return grid_cells((width, height), method.recipe)
         if view == "boxes":
             return list(map(boxed, self.things))
         return self.stuff if view == "stuff" else self.things

@@ -1,1 +1,1 @@
-"""One thin entry point per rule. Each module offers `run`; `__main__` calls it."""
+"""A thin entry point for each rule: a function of the rule's name, which `__main__` calls."""

@@ -1,41 +1,56 @@
-"""`python -m panocap.stages CALL STAGE JOB LOG`: how a rule runs a stage.
+"""`python -m panocap.stages STAGE JOB --log FILE --name VALUE...`: how a rule runs a stage.
 
-JOB is the rule's tracked parameter. CALL holds its `input` and `output` files, and `options`
-that must not cause a rerun. A stage's `run` gets those of all these that it names, converted to
-its types. If it names `state`, it gets a folder in which to keep work for a later attempt.
+JOB is the rule's tracked parameter, a JSON object of settings. Flags give the rule's files, and
+whatever must not cause a rerun. Each is a parameter of the stage's function, and is converted to
+its type. After `--label TEXT` alone, the arguments come from standard input, each ended by a NUL.
 """
 
 import errno
-import inspect
 import json
 import logging
+import os
+import re
 import sys
+from collections.abc import Callable, Sequence
+from dataclasses import is_dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import Any, get_type_hints
 
 from filelock import FileLock, Timeout
-from pydantic import validate_call
+from pydantic import ValidationError, validate_call
 
-from panocap.io.files import digest, digest_of
 from panocap.io.formats import Json
-from panocap.plan.fingerprint import stage_module
-from panocap.runtime.errors import PanocapError
+from panocap.plan.fingerprint import stage_root
+from panocap.runtime.errors import PanocapError, bullets
 from panocap.runtime.progress import log
 
+_FLAG = re.compile(r"--([a-z][a-z.-]*)")
+_WORDS = (Path, Path | None, str, float)  # Given as they are. All but these and paths are JSON.
 
-def main(call: str, stage: str, job: str, log_file: str) -> None:
+
+def main(words: Sequence[str]) -> None:
+    label = ""
+    if words and words[0].startswith("{"):
+        from panocap.compat.rules import translate
+
+        label, words = translate(*words)
+    elif len(words) == 2 and words[0] == "--label":
+        label, words = words[1], os.fsdecode(sys.stdin.buffer.read()).split("\0")[:-1]
+    if len(words) < 4 or words[2] != "--log":
+        sys.exit(f"Usage: {__doc__}")
+    stage, job, _, log_file, *flags = words
+    name = f"{stage} {label}".strip()
+    _report(logging.StreamHandler(), f"[{name.replace('%', '%%')}] %(message)s")
     path = Path(log_file)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    files = json.loads(call)
-    _report(logging.StreamHandler(), f"[{' '.join([stage, *files['wildcards']])}] %(message)s")
-    output = next(iter(files["output"].values()))
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock"), blocking=False):
             _report(logging.FileHandler(path, encoding="utf-8"), "%(asctime)s %(message)s")
-            _run(stage, json.loads(job), files, Path(f"{output}.state"))
+            run(stage, json.loads(job), flags)
         return
     except Timeout:
-        cause = f"Another job is already making {output}. Wait for it or stop it, then run again."
+        cause = f"Another job is already running {name}. Wait for it or stop it, then run again."
     except PanocapError as error:
         cause = str(error)
     except OSError as error:
@@ -43,42 +58,59 @@ def main(call: str, stage: str, job: str, log_file: str) -> None:
         cure = (
             "Free some space, and run again: finished work is kept." if full else "Check the path."
         )
-        cause = f"{error.filename or output}: {error.strerror or error}. {cure}"
+        cause = f"{error.filename or name}: {error.strerror or error}. {cure}"
+    except ModuleNotFoundError as error:
+        cause = f"{error}. Install it. With --sdm conda, add it to envs/panocap.yaml."
     except KeyboardInterrupt:
         cause = "Interrupted. The same command takes up the work again."
     except Exception:
-        log.exception("This is a fault in panocap:")
+        log.exception("This is a fault in panocap, or in a plug-in if the lines below name one:")
         sys.exit(1)
     log.error(f"Error: {cause}")
     sys.exit(1)
 
 
-def _run(stage: str, job: Json, call: Json, states: Path) -> None:
-    run = getattr(import_module(stage_module(stage)), stage)
-    wanted = inspect.signature(run).parameters
-    untracked = call["options"] | call["input"] | call["output"]
-    arguments = {name: value for name, value in untracked.items() if name in wanted}
-    arguments |= {name: value for name, value in job.items() if name not in ("code", "depends")}
-    if "state" in wanted:
-        # Named after all that the result depends on, so that stale state is never even seen.
-        arguments["state"] = states / digest_of([job, _identity(call["input"])])
-        arguments["state"].mkdir(parents=True, exist_ok=True)
-        (states / "done").unlink(missing_ok=True)
-    validate_call(run)(**arguments)
-    if "state" in wanted:
-        # The workflow clears it away later. Were Snakemake killed now, it would ask again.
-        (states / "done").touch()
+def run(stage: str, job: Json, flags: Sequence[str]) -> None:
+    function = getattr(import_module(stage_root(stage).partition(":")[0]), stage)
+    settings = {name: value for name, value in job.items() if name not in ("code", "depends")}
+    try:
+        validate_call(function)(**settings, **arguments(function, flags))
+    except ValidationError as error:
+        if error.title != stage:
+            raise
+        faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors())
+        raise PanocapError(f"Correct the rule's arguments to {stage}:{bullets(faults)}") from None
 
 
-def _identity(inputs: Json) -> list[str]:
-    paths = [
-        Path(p) for files in inputs.values() for p in ([files] if isinstance(files, str) else files)
-    ]
-    # A feature store's header has the checksums of all its arrays.
-    files = [
-        file for path in paths for file in (sorted(path.glob("*.*")) if path.is_dir() else [path])
-    ]
-    return [digest(file) for file in files if file.is_file()]
+def arguments(function: Callable[..., None], flags: Sequence[str]) -> Json:
+    """`--sources.images` is a field of the parameter `sources`."""
+    given: dict[str, list[str]] = {}
+    for word in flags:
+        if flag := _FLAG.fullmatch(word):
+            values = given.setdefault(flag[1], [])
+        elif not given:
+            raise PanocapError(f"{word} follows no flag. Correct the rule.")
+        elif word:  # Snakemake may quote an empty list as one empty word.
+            values.append(word)
+    parsed: Json = {}
+    for flag_name, values in given.items():
+        *parents, name = flag_name.replace("-", "_").split(".")
+        owner: Any = function
+        target = parsed
+        for parent in parents:
+            owner, target = get_type_hints(owner).get(parent), target.setdefault(parent, {})
+        known = get_type_hints(owner) if owner is function or is_dataclass(owner) else {}
+        if name not in known:
+            raise PanocapError(
+                f"{function.__name__} has no argument --{flag_name}. Correct the rule."
+            )
+        if known[name] in (list[Path], Sequence[Path]):
+            target[name] = values
+        elif len(values) > 1:
+            raise PanocapError(f"--{flag_name} takes one value. Correct the rule.")
+        elif values:
+            target[name] = values[0] if known[name] in _WORDS else json.loads(values[0])
+    return parsed
 
 
 def _report(handler: logging.Handler, form: str) -> None:
@@ -90,4 +122,4 @@ def _report(handler: logging.Handler, form: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1:])

@@ -1,17 +1,13 @@
-"""Quick checks before the long work."""
+"""Quick checks before the long work. Only those that need PyTorch import it."""
 
 import shutil
 from importlib.resources import files
 from pathlib import Path
 
-from panocap.config.schema import Precision, Recipe, Segmenter
+from panocap.config.schema import Detectron2, Precision, Recipe, Segmenter
 from panocap.data.decoding import decode
 from panocap.evaluation.java import tokenise
-from panocap.features.backbones import Backbone
-from panocap.features.pooling import photo_features
 from panocap.io.files import write_text
-from panocap.networks.hardware import claim
-from panocap.regions.segmenters import load_segmenter
 from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log
 
@@ -25,7 +21,7 @@ def check_machine(
         _check_gpu()
     tokenise(["Java works."])
     for segmenter in segmenters:
-        if segmenter.kind == "detectron2":
+        if isinstance(segmenter, Detectron2):
             from panocap.regions.segmenters.detectron2 import zoo_config
 
             zoo_config(segmenter, "cpu")
@@ -37,7 +33,7 @@ def check_machine(
 def _check_gpu() -> None:
     import torch  # Seconds to import, and a CPU run can do without.
 
-    from panocap.networks.hardware import why_no_gpu
+    from panocap.runtime.devices import why_no_gpu
 
     if not torch.cuda.is_available():
         raise PanocapError(
@@ -67,6 +63,11 @@ def check_network(
     segmenter: Segmenter | None = None,
     recipe: Recipe | None = None,
 ) -> None:
+    from panocap.features.backbones import Backbone
+    from panocap.features.pooling import photo_features
+    from panocap.networks.hardware import claim
+    from panocap.regions.segmenters import load_segmenter
+
     picture = decode(files("matplotlib").joinpath(_PORTRAIT).read_bytes())
     with claim(device, precision) as hardware:
         if segmenter:

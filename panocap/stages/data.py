@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from panocap.config.schema import Holdout, Limit
+from panocap.config.schema import Data, Limit
 from panocap.data.decoding import read_ahead
 from panocap.data.entries import SPLITS, Entry, read_captions, select, write_captions
 from panocap.data.finder import File, Finder
@@ -19,20 +19,20 @@ _MANY_UNKNOWN = 0.1
 
 
 def list_images(
-    source: str,
+    data: Data,
     limit: Limit | None,
     skip_bad: bool,
     index: Path,
     roots: list[Path],
-    holdout: Holdout,
-    annotations: dict[str, list[Path]],
+    things: list[Path],
+    stuff: list[Path],
     images: Path,
 ) -> None:
     """With no `limit`, `index` lists the test server's photos, which have no captions."""
-    reader, finder = load_source(source), Finder.over(roots)
-    listed = reader.read(index, finder, holdout) if limit else coco.read_unlabelled(index)
+    reader, finder = load_source(data), Finder.over(roots)
+    listed = reader.read(index, finder, data) if limit else coco.read_unlabelled(index)
     entries = select(listed, dict(limit or {}), index)
-    sizes = _annotated_sizes(annotations, reader, finder)
+    sizes = _annotated_sizes({"things": things, "stuff": stuff}, reader, finder)
     files = {entry.id: finder.find(*reader.spellings(entry.id, entry.file)) for entry in entries}
     missing = [entry.file for entry in entries if not files[entry.id]]
     if len(missing) == len(entries) or (missing and reader.COMPLETE and not skip_bad):
@@ -75,12 +75,10 @@ def _annotated_sizes(
     }
 
 
-def split_captions(
-    source: str, limit: Limit, holdout: Holdout, raw: Path, images: Path, captions: Path
-) -> None:
+def split_captions(data: Data, raw: Path, images: Path, captions: Path) -> None:
     photos = read_images(images)
     finder = Finder.over(roots_of(photos))
-    entries = select(load_source(source).read(raw, finder, holdout), dict(limit), raw)
+    entries = select(load_source(data).read(raw, finder, data), dict(data.limit), raw)
     listed = {photo.id for photo in photos}
     if new := {entry.id for entry in entries} - listed - set(skipped_ids(images)):
         raise PanocapError(

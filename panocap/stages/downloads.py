@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from panocap.config.plugins import is_plugin
 from panocap.config.schema import Limit, Recipe
 from panocap.data.decoding import decode, read_ahead
 from panocap.data.entries import Entry, select
@@ -50,9 +51,9 @@ def _is_picture(path: Path) -> bool:
 def download_weights(
     receipt: Path, names: list[str] | None = None, recipe: Recipe | None = None
 ) -> None:
-    if recipe:
+    if recipe and recipe.backbone != "tiny" and not is_plugin(recipe.backbone):
         from panocap.features.backbones import weights_of
 
-        names = [name] if (name := weights_of(recipe)) else []
+        names = [weights_of(recipe)]
     # The last part of a hub model's place is its revision.
     write_text(receipt, "".join(f"{name}\t{locate(name).name}\n" for name in names or []))

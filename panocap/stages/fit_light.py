@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from panocap.config.schema import Fit, Holdout, Precision
+from panocap.cache.keys import heads_key
+from panocap.cache.training import TrainingState
+from panocap.config.schema import Data, Fit, Precision
 from panocap.data.entries import hash_fraction
 from panocap.data.finder import File, Finder
 from panocap.data.photos import probe
 from panocap.data.sources import load_source
 from panocap.io.files import write_json
 from panocap.networks.hardware import claim
+from panocap.plan.fingerprint import results_code, stage_root
 from panocap.regions.light_fit import Example, fit, measure, prepare
 from panocap.regions.light_heads import Encoder, read_heads
 from panocap.regions.masks import match_annotations
@@ -20,8 +23,7 @@ _MOST_MEASURED = 300
 
 
 def fit_light(
-    source: str,
-    holdout: Holdout,
+    data: Data,
     encoder: str,
     encoder_size: int,
     settings: Fit,
@@ -34,10 +36,15 @@ def fit_light(
     heads: Path,
     quality: Path,
 ) -> None:
-    reader, finder = load_source(source), Finder.over(roots)
+    fit_as = {"encoder": encoder, "encoder_size": encoder_size, "precision": precision}
+    key = heads_key(fit_as | {"settings": dict(settings)}, data, [index, *roots, *things, *stuff])
+    state = TrainingState([heads, quality], key, 0, results_code(stage_root("fit_light")))
+    if state.restore():
+        return
+    reader, finder = load_source(data), Finder.over(roots)
     withheld = {
         finder.find(*reader.spellings(entry.id, entry.file))
-        for entry in reader.read(index, finder, holdout)
+        for entry in reader.read(index, finder, data)
         if entry.split != "train"
     }
     masks = [
@@ -75,14 +82,15 @@ def fit_light(
         result = fit(training, settings.epochs)
         if all(example.classes is None for example in training):
             log.info("no stuff is annotated, so the shipped stuff head stays")
-            shipped = read_heads("shipped")[0]
+            shipped = read_heads("shipped")
             if shipped.features != result.features:
                 raise PanocapError(
                     f"Heads for {encoder} need stuff masks. Name some in data.stuff."
                 )
             result.stuff = shipped.stuff
         result.write(heads)
-        report = measure(read_heads(str(heads))[0], examples(measured))
+        report = measure(read_heads(str(heads)), examples(measured))
     report = {"fitted_photos": len(fitted), "held_out_photos": len(measured), **report}
     log.info(", ".join(f"{name} {value}" for name, value in report.items()))
     write_json(quality, report)
+    state.keep()

@@ -3,23 +3,25 @@
 from collections import defaultdict
 from pathlib import Path
 
+from panocap.config.schema import Data
 from panocap.data.finder import File, Finder
 from panocap.data.photos import read_images, roots_of
 from panocap.data.sources import load_source
 from panocap.evaluation.scores import write_subset
 from panocap.io.containers import json_files
+from panocap.regions.file import as_record, read_recipe, read_regions, write_regions
 from panocap.regions.geometry import is_dense
 from panocap.regions.masks import match_annotations
-from panocap.regions.region import Region, as_record, read_recipe, read_regions, write_regions
+from panocap.regions.region import Region
 from panocap.regions.stuff import merge_by_parent
 from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log, track
 
 
-def read_masks(source: str, kind: str, annotations: list[Path], images: Path, masks: Path) -> None:
+def read_masks(data: Data, kind: str, annotations: list[Path], images: Path, masks: Path) -> None:
     photos = {(photo.root, photo.name): photo for photo in read_images(images)}
     finder = Finder.over(roots_of(photos.values()))
-    matches = match_annotations(annotations, kind, load_source(source), finder)
+    matches = match_annotations(annotations, kind, load_source(data), finder)
     regions: dict[File, list[Region]] = defaultdict(list)
     for file, annotated in track((m for m in matches if m[0] in photos), "photos", len(photos)):
         regions[file] += annotated.regions(photos[file].width, photos[file].height)

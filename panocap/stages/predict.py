@@ -19,6 +19,7 @@ from panocap.runtime.progress import Progress
 
 
 def predict(
+    decoder: str,
     decoding: Decoding,
     split: str,
     precision: Precision,
@@ -29,7 +30,7 @@ def predict(
     predictions: Path,
     attention: Path,
 ) -> None:
-    entries, file = read_captions(captions, split), ModelFile.read(model)
+    entries, file = read_captions(captions, split), ModelFile.read(model, trusted=decoder)
     attend = file.architecture.attend
     records: list[Json] = []
     torch.manual_seed(0)  # Hard attention may sample.

@@ -1,17 +1,65 @@
-"""Copy a result of the active data set to the top of `results/`."""
+"""What leaves a run's folder: copies for the top of `results/`, and captions for COCO's server."""
 
 import shutil
+import zipfile
+from dataclasses import replace
 from pathlib import Path
 
+from panocap.data.entries import read_captions, write_captions
+from panocap.data.sources import coco
 from panocap.io.files import replacing
+from panocap.runtime.errors import PanocapError, some
+from panocap.runtime.progress import log
+
+_WANTED = {"val2014": 40504, "test2014": 40775}
 
 
-def publish(result: Path | list[Path], published: Path) -> None:
-    """Several files become a folder."""
+def publish(result: Path, published: Path) -> None:
     with replacing(published) as partial:
-        if isinstance(result, Path):
-            shutil.copyfile(result, partial)
-            return
+        shutil.copyfile(result, partial)
+
+
+def publish_folder(results: list[Path], published: Path) -> None:
+    with replacing(published) as partial:
         partial.mkdir()
-        for path in result:
+        for path in results:
             shutil.copyfile(path, partial / path.name)
+
+
+def list_submission(part: str, index: Path, images: Path, captions: Path) -> None:
+    from panocap.data.photos import read_images
+
+    read = coco.read if part == "val2014" else coco.read_unlabelled
+    entries = [entry for entry in read(index) if part in entry.file]
+    listed = {photo.id for photo in read_images(images)}
+    if missing := [entry.file for entry in entries if entry.id not in listed]:
+        raise PanocapError(
+            f"The test server wants all of {part}, and {images} lacks {some(missing)}. "
+            "Run without data.limit, and replace any bad photos."
+        )
+    write_captions(captions, (replace(e, split="test", references=[], tokens=[]) for e in entries))
+
+
+def pack_submission(
+    method: str, official: bool, lists: list[Path], predictions: list[Path], submission: Path
+) -> None:
+    from panocap.evaluation.results import read_predictions  # Copying does without it.
+
+    with (
+        replacing(submission) as partial,
+        zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        for (part, wanted), listed, path in zip(_WANTED.items(), lists, predictions, strict=True):
+            captions, ids = read_predictions(path), {entry.id for entry in read_captions(listed)}
+            if odd := ids ^ captions.keys():
+                raise PanocapError(
+                    f"{path} and {listed} differ in {some(sorted(odd))}. Delete both."
+                )
+            if len(ids) != wanted:
+                fault = (
+                    f"{path} has {len(ids):,} captions, and the server wants {wanted:,} for {part}"
+                )
+                if official:
+                    raise PanocapError(f"{fault}. Check your copy of COCO.")
+                log.warning(f"{fault}: this is not all of COCO, so the server will refuse it")
+            archive.write(path, f"captions_{part}_{method}_results.json")

@@ -1,17 +1,23 @@
 """The cross-entropy objective (Eq. 3), with scheduled sampling."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from panocap.config.schema import Architecture
 from panocap.config.schema import CrossEntropy as Settings
 from panocap.data.vocabulary import END, Vocabulary
 from panocap.features.batch import Batch
 from panocap.models.base import Model, Trace
+from panocap.models.file import ModelFile, transfer
 from panocap.models.rollout import sample_from
 from panocap.networks.linear import one_batch
 from panocap.training.corpus import Corpus, Step, by_length, by_photo
+
+_PHOTOS_TO_STANDARDISE_ON = 2000
 
 
 class CrossEntropy:
@@ -77,3 +83,27 @@ def caption_loss(
         states.append(state)
         word = target
     return model.loss(Trace(losses, states))
+
+
+def initial_model(
+    architecture: Architecture,
+    vocabulary: Vocabulary,
+    corpus: Corpus,
+    seed: int,
+    start: Path | None,
+) -> ModelFile:
+    """Untrained, or with the weights and also the words of the model file `start`."""
+    bank = corpus.bank
+    torch.manual_seed(seed)
+    if start:
+        old = ModelFile.read(start, trusted=architecture.model)
+        vocabulary = Vocabulary(list(dict.fromkeys(vocabulary.words + old.vocabulary.words)))
+        file = ModelFile.new(architecture, vocabulary, bank.width, bank.recipe)
+        transfer(old, file, start)
+        return file
+    file = ModelFile.new(architecture, vocabulary, bank.width, bank.recipe)
+    file.model.expect_words(corpus.word_counts(vocabulary))
+    if architecture.decoder.standardise:
+        stride = len(corpus.train) // _PHOTOS_TO_STANDARDISE_ON + 1
+        file.model.standardise_on(bank.batch(corpus.train[::stride]))
+    return file

@@ -14,12 +14,12 @@ from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from panocap.config.schema import Schedule
+from panocap.io.history import write_history
 from panocap.models.base import Model
 from panocap.models.file import ModelFile
 from panocap.networks.hardware import Hardware
 from panocap.runtime.progress import Progress, log
 from panocap.training.corpus import Corpus, Step
-from panocap.training.history import write_history
 from panocap.training.resume import Run
 from panocap.training.validation import Validation
 
@@ -57,10 +57,9 @@ class Trainer:
     def train(self, stage: str) -> None:
         """Train, or go on training, and leave the best epoch's weights in the model file."""
         per_epoch = len(self.plan(0))
-        run = Run(self.model, self.optimiser(), self._average(per_epoch))
+        run = Run(self.model, self.optimiser(), self._ema(per_epoch))
         steps = per_epoch * self.schedule.epochs
-        if self.files.state.exists():
-            run.load(self.files.state)
+        if self.files.state.exists() and run.load(self.files.state, steps):
             log.info(f"resuming after {run.step:,} of {steps:,} steps")
         elif start := self.file.training.get("val_cider"):
             log.info(f"starting from val_cider {start:.3f}")
@@ -94,11 +93,11 @@ class Trainer:
         adam = torch.optim.AdamW if self.schedule.decoupled_decay else torch.optim.Adam
         return adam(self.model.parameters(), weight_decay=self.schedule.weight_decay, fused=True)
 
-    def _average(self, per_epoch: int) -> AveragedModel | None:
+    def _ema(self, per_epoch: int) -> AveragedModel | None:
         """It takes out the noise of a high rate, which a short run cannot afford to lower."""
-        if not self.schedule.average:
+        if not self.schedule.ema:
             return None
-        decay = math.exp(-1 / (self.schedule.average * per_epoch))
+        decay = math.exp(-1 / (self.schedule.ema * per_epoch))
         return AveragedModel(self.model, multi_avg_fn=get_ema_multi_avg_fn(decay))
 
     def plan(self, epoch: int) -> list[Step]:
@@ -111,7 +110,7 @@ class Trainer:
     def take_step(self, run: Run, epoch: int, step: Step) -> None:
         schedule = self.schedule
         torch.manual_seed(int(np.random.default_rng([self.seed, 1, run.step]).integers(2**63)))
-        rate = schedule.rate * schedule.rate_decay ** (epoch // schedule.decay_every)
+        rate = schedule.learning_rate * schedule.rate_decay ** (epoch // schedule.decay_every)
         run.optimiser.param_groups[0]["lr"] = rate
         with self.hardware.autocast():
             measures = self.objective(self.model.train(), step, epoch)
@@ -119,8 +118,8 @@ class Trainer:
         measures["loss"].backward()
         torch.nn.utils.clip_grad_value_(self.model.parameters(), schedule.clip)
         run.optimiser.step()
-        if run.average:
-            run.average.update_parameters(self.model)
+        if run.ema:
+            run.ema.update_parameters(self.model)
         run.step += 1
         # Summed on the device and read once an epoch, so that a GPU never waits for the host.
         run.sums = {
@@ -131,7 +130,7 @@ class Trainer:
         run.check_finite(self.files.state)
         measures = {name: run.sums[name].item() / per_epoch for name in sorted(run.sums)}
         run.sums = {}
-        model = cast(Model, run.average.module) if run.average else self.model
+        model = cast(Model, run.ema.module) if run.ema else self.model
         with self.hardware.autocast():
             measures |= self.validate(model.eval())
         run.history.append(

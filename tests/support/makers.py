@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from panocap.config.loading import defaults
 from panocap.config.schema import Architecture
 from panocap.data.entries import Entry, write_captions
 from panocap.data.vocabulary import Vocabulary
@@ -13,7 +14,6 @@ from panocap.features.bank import collate
 from panocap.features.store import write_store
 from panocap.models.file import ModelFile
 from panocap.networks.hardware import Hardware
-from panocap.plan.workspace import defaults
 from panocap.regions.region import Region
 
 CPU = Hardware(torch.device("cpu"))

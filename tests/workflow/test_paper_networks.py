@@ -7,7 +7,7 @@ import torch
 import torchvision
 
 from panocap.features.store import open_store
-from panocap.regions.region import read_regions
+from panocap.regions.file import read_regions
 from tests.support.tree import Tree
 from tests.support.weights import deeplab_weights, detectron2_weights
 

@@ -20,19 +20,21 @@ rule check_machine:
         runtime=growing(10),
         gpu=GPUS,
     params:
-        job=job(None, depends=PHOTO_CHECKSUMS),
-        call=call(
-            segmenters=[CONFIG.segmenters[name] for kind, name in CONFIG.regions if kind in KINDS],
-            space=lambda w: space_needed(),
-        ),
+        run=RUN,
+        job=job(None, depends=DATA.photo_checksums),
+        device=DEVICE,
+        segmenters=untracked(FEATURES.segmenters_in_use),
+        space=untracked(FEATURES.space_needed),
     shell:
-        "{params.call} check_machine {params.job:q} {log:q}"
+        "{params.run} check_machine {params.job:q} --log {log:q}"
+        " --segmenters {params.segmenters:q} --space {params.space:q} --passed {output.passed:q}"
+        " --device {params.device:q}"
 
 
 rule check_segmenter:
     """Put one real photo through a segmenter."""
     input:
-        weights=network_inputs,
+        weights=FEATURES.segmenter_weights,
     output:
         passed=f"{OUT}/checks/segmenters/{{segmenter}}.txt",
     log:
@@ -48,16 +50,18 @@ rule check_segmenter:
         runtime=growing(10),
         gpu=GPUS,
     params:
-        job=lambda w: job(None, segmenter=segmenter_settings(w), precision=CONFIG.precision),
-        call=call(),
+        run=RUN,
+        job=FEATURES.check_segmenter_job,
+        device=DEVICE,
     shell:
-        "{params.call} check_network {params.job:q} {log:q}"
+        "{params.run} check_network {params.job:q} --log {log:q} --passed {output.passed:q}"
+        " --device {params.device:q}"
 
 
 rule check_backbone:
     """Put one real photo through a backbone."""
     input:
-        weights=network_inputs,
+        weights=f"{OUT}/downloads/backbones/{{recipe}}.txt",
     output:
         passed=f"{OUT}/checks/backbones/{{recipe}}.txt",
     log:
@@ -73,7 +77,9 @@ rule check_backbone:
         runtime=growing(10),
         gpu=GPUS,
     params:
+        run=RUN,
         job=lambda w: job(None, recipe=CONFIG.features[w.recipe], precision=CONFIG.precision),
-        call=call(),
+        device=DEVICE,
     shell:
-        "{params.call} check_network {params.job:q} {log:q}"
+        "{params.run} check_network {params.job:q} --log {log:q} --passed {output.passed:q}"
+        " --device {params.device:q}"

@@ -15,17 +15,20 @@ rule generate_demo:
     conda:
         ENVIRONMENT
     params:
-        job=job("generate_demo", limit=DATA.limit),
-        call=call(),
+        run=RUN,
+        job=lambda w: job("generate_demo", limit=CONFIG.data.limit),
     shell:
-        "{params.call} generate_demo {params.job:q} {log:q}"
+        "{params.run} generate_demo {params.job:q} --log {log:q} --archives {output.archives:q}"
 
 
 rule list_images:
     """Find every photo and check that it decodes."""
     input:
         check=MACHINE_CHECK,
-        files=listing_inputs,
+        index=lambda w: DATA.index(w.part),
+        photos=lambda w: DATA.photos(w.part),
+        things=lambda w: DATA.orienting_masks("things"),
+        stuff=lambda w: DATA.orienting_masks("stuff"),
     output:
         images=f"{OUT}/{{part}}images.jsonl",
     log:
@@ -36,31 +39,23 @@ rule list_images:
         ENVIRONMENT
     threads: CONFIG.threads
     resources:
-        mem_mb=growing(4000 * SCALE),
+        mem_mb=growing(4000 * DATA.scale),
         runtime=growing(60),
     params:
-        job=lambda w: job(
-            "list_images",
-            READER,
-            source=SOURCE,
-            limit=None if w.part else DATA.limit,
-            skip_bad=DATA.skip_bad_photos,
-            depends=[PHOTO_DIGEST, any(OWN_MASKS.values())],
-        ),
-        call=call(
-            index=lambda w: index_file(w.part),
-            roots=lambda w: photo_roots(w.part),
-            holdout=DATA.holdout,
-            annotations=OWN_MASKS,
-        ),
+        run=RUN,
+        job=DATA.list_images_job,
+        data=untracked(DATA.settings),
+        roots=untracked(lambda w: DATA.roots(w.part)),
     shell:
-        "{params.call} list_images {params.job:q} {log:q}"
+        "{params.run} list_images {params.job:q} --log {log:q} --data {params.data:q}"
+        " --index {input.index:q} --roots {params.roots:q} --things {input.things:q}"
+        " --stuff {input.stuff:q} --images {output.images:q}"
 
 
 rule split_captions:
     """Karpathy's split, or the user's own."""
     input:
-        raw=files_for("captions")[0],
+        raw=lambda w: DATA.files("captions"),
         images=f"{OUT}/images.jsonl",
     output:
         captions=f"{OUT}/captions.jsonl",
@@ -74,10 +69,12 @@ rule split_captions:
         mem_mb=growing(3000),
         runtime=growing(10),
     params:
-        job=job("split_captions", READER, source=SOURCE, limit=DATA.limit, holdout=DATA.holdout),
-        call=call(),
+        run=RUN,
+        job=DATA.split_captions_job,
+        data=untracked(DATA.settings),
     shell:
-        "{params.call} split_captions {params.job:q} {log:q}"
+        "{params.run} split_captions {params.job:q} --log {log:q} --data {params.data:q}"
+        " --raw {input.raw:q} --images {input.images:q} --captions {output.captions:q}"
 
 
 rule build_vocabulary:
@@ -96,16 +93,17 @@ rule build_vocabulary:
         mem_mb=growing(1000),
         runtime=growing(10),
     params:
-        job=job("build_vocabulary", min_count=CONFIG.vocabulary.min_count),
-        call=call(),
+        run=RUN,
+        job=lambda w: job("build_vocabulary", min_count=CONFIG.vocabulary.min_count),
     shell:
-        "{params.call} build_vocabulary {params.job:q} {log:q}"
+        "{params.run} build_vocabulary {params.job:q} --log {log:q} --captions {input.captions:q}"
+        " --vocabulary {output.vocabulary:q}"
 
 
 rule read_masks:
     """Convert the data set's own annotations of things or stuff to regions."""
     input:
-        annotations=lambda w: annotation_files(w.kind),
+        annotations=lambda w: DATA.masks(w.kind),
         images=f"{OUT}/{{part}}images.jsonl",
     output:
         masks=f"{OUT}/{{part}}masks/{{kind}}.jsonl",
@@ -119,16 +117,18 @@ rule read_masks:
         mem_mb=growing(8000),
         runtime=growing(30),
     params:
-        job=lambda w: job("read_masks", READER, source=SOURCE, kind=w.kind),
-        call=call(),
+        run=RUN,
+        job=DATA.read_masks_job,
+        data=untracked(DATA.settings),
     shell:
-        "{params.call} read_masks {params.job:q} {log:q}"
+        "{params.run} read_masks {params.job:q} --log {log:q} --data {params.data:q}"
+        " --annotations {input.annotations:q} --images {input.images:q} --masks {output.masks:q}"
 
 
 rule split_dense:
     """Pick the photos in which two boxes overlap heavily."""
     input:
-        regions=dense_inputs,
+        regions=FEATURES.dense_regions,
     output:
         dense=f"{OUT}/dense.json",
     log:
@@ -141,16 +141,17 @@ rule split_dense:
         mem_mb=growing(1000),
         runtime=growing(10),
     params:
-        job=job("split_dense", iou=CONFIG.dense.iou),
-        call=call(),
+        run=RUN,
+        job=lambda w: job("split_dense", iou=CONFIG.dense.iou),
     shell:
-        "{params.call} split_dense {params.job:q} {log:q}"
+        "{params.run} split_dense {params.job:q} --log {log:q} --regions {input.regions:q}"
+        " --dense {output.dense:q}"
 
 
 rule split_unseen:
     """Pick the photos that no public COCO segmenter was trained on."""
     input:
-        annotations=lambda w: annotation_files("stuff"),
+        annotations=lambda w: DATA.masks("stuff"),
     output:
         subset=f"{OUT}/unseen.json",
     log:
@@ -161,10 +162,11 @@ rule split_unseen:
     conda:
         ENVIRONMENT
     params:
-        job=job("split_unseen"),
-        call=call(),
+        run=RUN,
+        job=lambda w: job("split_unseen", depends=DATA.digests("stuff")),
     shell:
-        "{params.call} split_unseen {params.job:q} {log:q}"
+        "{params.run} split_unseen {params.job:q} --log {log:q}"
+        " --annotations {input.annotations:q} --subset {output.subset:q}"
 
 
 rule summarise:
@@ -184,7 +186,9 @@ rule summarise:
     conda:
         ENVIRONMENT
     params:
-        job=job("summarise"),
-        call=call(),
+        run=RUN,
+        job=lambda w: job("summarise"),
     shell:
-        "{params.call} summarise {params.job:q} {log:q}"
+        "{params.run} summarise {params.job:q} --log {log:q} --images {input.images:q}"
+        " --captions {input.captions:q} --vocabulary {input.vocabulary:q} --dense {input.dense:q}"
+        " --summary {output.summary:q}"

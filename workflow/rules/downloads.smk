@@ -15,17 +15,20 @@ rule download:
     conda:
         ENVIRONMENT
     params:
-        job=download_job,
-        call=call(remote=lambda w: REMOTES[w.archive], store=STORE),
+        run=RUN,
+        job=DATA.download_job,
+        remote=untracked(DATA.remote),
+        store=DOWNLOADS,
     shell:
-        "{params.call} download {params.job:q} {log:q}"
+        "{params.run} download {params.job:q} --log {log:q} --remote {params.remote:q}"
+        " --store {params.store:q} --archive {output.archive:q}"
 
 
 rule download_photos:
     """Fetch a subset of COCO photo by photo."""
     input:
         check=MACHINE_CHECK,
-        wait=[] if in_place("captions") else index_file(),
+        index=lambda w: DATA.index(),
     output:
         receipt=f"{OUT}/downloads/photos.txt",
     log:
@@ -36,10 +39,13 @@ rule download_photos:
     conda:
         ENVIRONMENT
     params:
-        job=job(None, limit=DATA.limit),
-        call=call(index=index_file(), base=catalogue.COCO_URL, folder=SINGLE_PHOTOS),
+        run=RUN,
+        job=DATA.download_photos_job,
+        base=untracked(catalogue.COCO_URL),
+        folder=SINGLE_PHOTOS,
     shell:
-        "{params.call} download_photos {params.job:q} {log:q}"
+        "{params.run} download_photos {params.job:q} --log {log:q} --index {input.index:q}"
+        " --base {params.base:q} --folder {params.folder:q} --receipt {output.receipt:q}"
 
 
 rule download_segmenter:
@@ -57,10 +63,10 @@ rule download_segmenter:
     conda:
         ENVIRONMENT
     params:
-        job=lambda w: job(None, names=weight_names(w)),
-        call=call(),
+        run=RUN,
+        job=FEATURES.download_segmenter_job,
     shell:
-        "{params.call} download_weights {params.job:q} {log:q}"
+        "{params.run} download_weights {params.job:q} --log {log:q} --receipt {output.receipt:q}"
 
 
 rule download_backbone:
@@ -78,7 +84,7 @@ rule download_backbone:
     conda:
         ENVIRONMENT
     params:
+        run=RUN,
         job=lambda w: job(None, recipe=CONFIG.features[w.recipe]),
-        call=call(),
     shell:
-        "{params.call} download_weights {params.job:q} {log:q}"
+        "{params.run} download_weights {params.job:q} --log {log:q} --receipt {output.receipt:q}"

@@ -1,12 +1,15 @@
 # From pixels to regions, and from regions to features.
+#
+# Regions have priority, so that one pass of a backbone finds all kinds of them ready.
 
 
 rule fit_light:
-    """Fit the `light` segmenter's heads to the data set's masks, and report their held-out quality."""
+    """Fit the `light` segmenter's heads to the data set's masks, and measure them."""
     input:
-        files=listing_inputs,
-        things=lambda w: annotation_files("things"),
-        stuff=files_for("stuff"),
+        index=lambda w: DATA.index(),
+        photos=lambda w: DATA.photos(),
+        things=lambda w: DATA.masks("things"),
+        stuff=lambda w: DATA.files("stuff"),
         weights=f"{OUT}/downloads/segmenters/{{segmenter}}.txt",
     output:
         heads=f"{OUT}/segmenters/{{segmenter}}/heads.safetensors",
@@ -23,44 +26,45 @@ rule fit_light:
         runtime=growing(60),
         gpu=GPUS,
     params:
-        job=lambda w: job(
-            "fit_light",
-            READER,
-            source=SOURCE,
-            holdout=DATA.holdout,
-            encoder=segmenter_settings(w).encoder,
-            encoder_size=segmenter_settings(w).encoder_size,
-            settings=CONFIG.fit_light,
-            precision=CONFIG.precision,
-            depends=[PHOTO_DIGEST, SPLIT_DIGEST],
-        ),
-        call=call(index=index_file(), roots=photo_roots()),
+        run=RUN,
+        job=FEATURES.fit_light_job,
+        device=DEVICE,
+        data=untracked(DATA.settings),
+        roots=untracked(lambda w: DATA.roots()),
     shell:
-        "{params.call} fit_light {params.job:q} {log:q}"
+        "{params.run} fit_light {params.job:q} --log {log:q} --data {params.data:q}"
+        " --index {input.index:q} --roots {params.roots:q} --things {input.things:q}"
+        " --stuff {input.stuff:q} --heads {output.heads:q} --quality {output.quality:q}"
+        " --device {params.device:q}"
 
 
 rule segment:
     """Find things, stuff or both in one shard of the photos."""
     input:
-        unpack(segment_inputs),
+        images=f"{OUT}/{{part}}images.jsonl",
+        network=FEATURES.segment_needs,
+        masks=FEATURES.segment_masks,
     output:
         regions=f"{OUT}/{{part}}regions/{{segmenter}}/{{shard}}.jsonl",
     log:
         f"{OUT}/{{part}}logs/segment/{{segmenter}}/{{shard}}.log",
     benchmark:
         f"{OUT}/{{part}}benchmarks/segment/{{segmenter}}/{{shard}}.tsv"
+    priority: 5
     conda:
         ENVIRONMENT
     threads: CONFIG.threads
     resources:
         mem_mb=growing(4000),
-        runtime=growing(120 if GPUS else 720 * SCALE),
+        runtime=growing(120 if GPUS else 720 * DATA.scale),
         gpu=GPUS,
     params:
-        job=segment_job,
-        call=call(),
+        run=RUN,
+        job=FEATURES.segment_job,
+        device=DEVICE,
     shell:
-        "{params.call} segment {params.job:q} {log:q}"
+        "{params.run} segment {params.job:q} --log {log:q} --images {input.images:q}"
+        " --masks {input.masks:q} --regions {output.regions:q} --device {params.device:q}"
 
 
 rule merge_stuff:
@@ -73,22 +77,23 @@ rule merge_stuff:
         f"{OUT}/{{part}}logs/merge_stuff/{{segmenter}}/{{shard}}.log",
     benchmark:
         f"{OUT}/{{part}}benchmarks/merge_stuff/{{segmenter}}/{{shard}}.tsv"
+    priority: 5
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        job=job("merge_stuff", min_area=CONFIG.regions.min_stuff_area),
-        call=call(),
+        run=RUN,
+        job=lambda w: job("merge_stuff", min_area=CONFIG.regions.min_stuff_area),
     shell:
-        "{params.call} merge_stuff {params.job:q} {log:q}"
+        "{params.run} merge_stuff {params.job:q} --log {log:q} --regions {input.regions:q}"
+        " --merged {output.merged:q}"
 
 
 rule extract_features:
     """Pool a backbone's features under one shard's things, stuff or grid."""
     input:
-        unpack(feature_regions),
         images=f"{OUT}/{{part}}images.jsonl",
-        weights=network_inputs,
+        regions=FEATURES.feature_regions,
         check=f"{OUT}/checks/backbones/{{recipe}}.txt",
     output:
         store=directory(f"{OUT}/{{part}}features/{{recipe}}/{{kind}}/{{shard}}.zarr"),
@@ -100,17 +105,15 @@ rule extract_features:
         ENVIRONMENT
     threads: CONFIG.threads
     resources:
-        mem_mb=lambda w, attempt: attempt * (6000 if w.kind == "grid" else 3000),
-        runtime=growing(30 if GPUS else 240 * SCALE),
+        mem_mb=growing(lambda w: 6000 if w.kind == "grid" else 3000),
+        runtime=growing(30 if GPUS else 240 * DATA.scale),
         gpu=GPUS,
     params:
-        job=lambda w: job(
-            "extract_features",
-            recipe=CONFIG.features[w.recipe],
-            kind=w.kind,
-            shard=[int(w.shard), len(SHARDS)],
-            precision=CONFIG.precision,
-        ),
-        call=call(),
+        run=RUN,
+        job=FEATURES.extract_features_job,
+        device=DEVICE,
+        others=untracked(FEATURES.other_kinds),
     shell:
-        "{params.call} extract_features {params.job:q} {log:q}"
+        "{params.run} extract_features {params.job:q} --log {log:q} --images {input.images:q}"
+        " --regions {input.regions:q} --others {params.others:q} --store {output.store:q}"
+        " --device {params.device:q}"

@@ -4,8 +4,8 @@
 rule compare_methods:
     """Test each claim whose two methods were run."""
     input:
-        better=claim_scores("method"),
-        worse=claim_scores("baseline"),
+        better=RESULTS.claim_scores("method"),
+        worse=RESULTS.claim_scores("baseline"),
     output:
         table=report(f"{OUT}/comparisons.csv", category="Tables"),
     log:
@@ -16,32 +16,20 @@ rule compare_methods:
     conda:
         ENVIRONMENT
     params:
-        job=job(
-            "compare_methods",
-            dataset=CONFIG.name,
-            claims=[
-                {
-                    "claim": claim.claim,
-                    "method": METHODS[claim.method].name,
-                    "baseline": METHODS[claim.baseline].name,
-                    "stage": stage,
-                    "split": split,
-                }
-                for claim, stage, split in CLAIMS
-            ],
-        ),
-        call=call(),
+        run=RUN,
+        job=RESULTS.compare_methods_job,
     shell:
-        "{params.call} compare_methods {params.job:q} {log:q}"
+        "{params.run} compare_methods {params.job:q} --log {log:q} --better {input.better:q}"
+        " --worse {input.worse:q} --table {output.table:q}"
 
 
 rule plot_scores:
     """Draw the histogram of per-image CIDEr (Fig. 5) and the validation curves (Fig. 6)."""
     input:
-        scores=each_run("scores/{run}.test.jsonl"),
-        histories=each_run("models/{run}.history.csv"),
+        scores=RESULTS.each_run("scores", "test.jsonl"),
+        histories=RESULTS.each_run("models", "history.csv"),
     output:
-        figures=[report(path, category="Figures") for path in CHARTS],
+        figures=[report(path, category="Figures") for path in RESULTS.charts],
     log:
         f"{OUT}/logs/plot_scores.log",
     benchmark:
@@ -50,20 +38,21 @@ rule plot_scores:
     conda:
         ENVIRONMENT
     params:
-        job=job("plot_scores", rows=ROW_NAMES),
-        call=call(),
+        run=RUN,
+        job=lambda w: job("plot_scores", rows=RESULTS.row_names),
     shell:
-        "{params.call} plot_scores {params.job:q} {log:q}"
+        "{params.run} plot_scores {params.job:q} --log {log:q} --scores {input.scores:q}"
+        " --histories {input.histories:q} --figures {output.figures:q}"
 
 
-if EXAMPLES:
+if RESULTS.examples:
 
     rule draw_examples:
-        """Draw regions (Fig. 2), photos on which methods disagree (Fig. 7 and 8), and attention."""
+        """Draw regions (Fig. 2), photos on which methods differ (Fig. 7, 8), and attention."""
         input:
-            unpack(gallery_files),
+            unpack(RESULTS.gallery),
         output:
-            figures=[report(path, category="Figures") for path in EXAMPLES],
+            figures=[report(path, category="Figures") for path in RESULTS.examples],
         log:
             f"{OUT}/logs/draw_examples.log",
         benchmark:
@@ -74,19 +63,23 @@ if EXAMPLES:
             mem_mb=growing(2000),
             runtime=growing(15),
         params:
-            job=job("draw_examples", methods=SHOWN),
-            call=call(sources=gallery_files),
+            run=RUN,
+            job=lambda w: job("draw_examples", methods=RESULTS.shown()),
         shell:
-            "{params.call} draw_examples {params.job:q} {log:q}"
+            "{params.run} draw_examples {params.job:q} --log {log:q}"
+            " --sources.images {input.images:q} --sources.captions {input.captions:q}"
+            " --sources.dense {input.dense:q} --sources.things {input.things:q}"
+            " --sources.stuff {input.stuff:q} --sources.scores {input.scores:q}"
+            " --sources.attention {input.attention:q} --figures {output.figures:q}"
 
 
 rule write_report:
-    """Put it all on one page."""
+    """Put it all on one page. Settings are only shown: one that matters has changed an input."""
     input:
-        unpack(gallery_files),
+        unpack(RESULTS.gallery),
         comparisons=f"{OUT}/comparisons.csv",
         tables=[f"{OUT}/table1.csv", f"{OUT}/table3.csv"],
-        figures=CHARTS + EXAMPLES,
+        figures=RESULTS.charts + RESULTS.examples,
     output:
         report=report(f"{OUT}/report.html", category="Report"),
     log:
@@ -99,25 +92,36 @@ rule write_report:
         mem_mb=growing(2000),
         runtime=growing(15),
     params:
-        job=job("write_report", methods=SHOWN, whole=WHOLE),
-        # Settings are only shown: one that matters has changed an input. A mirror may hold a password.
-        call=call(
-            sources=gallery_files,
-            benchmarks=f"{OUT}/benchmarks",
-            settings=CONFIG.model_dump(
-                exclude={"mirror": True, "methods": set(METHODS) - set(VIEWS)}
-            ),
-        ),
+        run=RUN,
+        job=lambda w: job("write_report", methods=RESULTS.shown(), whole=DATA.whole),
+        benchmarks=f"{OUT}/benchmarks",
+        settings=untracked(RESULTS.shown_settings),
     shell:
-        "{params.call} write_report {params.job:q} {log:q}"
+        "{params.run} write_report {params.job:q} --log {log:q} --sources.images {input.images:q}"
+        " --sources.captions {input.captions:q} --sources.dense {input.dense:q}"
+        " --sources.things {input.things:q} --sources.stuff {input.stuff:q}"
+        " --sources.scores {input.scores:q} --sources.attention {input.attention:q}"
+        " --comparisons {input.comparisons:q} --tables {input.tables:q}"
+        " --figures {input.figures:q} --benchmarks {params.benchmarks:q}"
+        " --settings {params.settings:q} --report {output.report:q}"
 
 
-use rule publish as publish_figures with:
+rule publish_figures:
+    """Copy the active data set's figures to the top of `results/`."""
     input:
-        result=CHARTS + EXAMPLES,
+        results=RESULTS.charts + RESULTS.examples,
     output:
         published=directory("results/figures"),
     log:
-        f"{OUT}/logs/publish/figures.log",
+        f"{OUT}/logs/publish_figures.log",
     benchmark:
-        f"{OUT}/benchmarks/publish/figures.tsv"
+        f"{OUT}/benchmarks/publish_figures.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN,
+        job=job(None, depends=CONFIG.name),
+    shell:
+        "{params.run} publish_folder {params.job:q} --log {log:q} --results {input.results:q}"
+        " --published {output.published:q}"

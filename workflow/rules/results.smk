@@ -4,88 +4,110 @@
 rule predict:
     """Caption one split by beam search."""
     input:
-        model=f"{OUT}/models/{{method}}/seed{{seed}}/{{stage}}.safetensors",
-        captions=lambda w: (
-            f"{OUT}/submission/{w.split}.jsonl" if "2014" in w.split else f"{OUT}/captions.jsonl"
-        ),
-        stores=stores,
+        model=f"{OUT}/models/{{method}}/seed{{seed}}/{{objective}}.safetensors",
+        captions=RESULTS.captions_to_write,
+        stores=RESULTS.stores,
     output:
-        predictions=f"{OUT}/predictions/{{method}}/seed{{seed}}/{{stage}}.{{split}}.json",
-        attention=f"{OUT}/predictions/{{method}}/seed{{seed}}/{{stage}}.{{split}}.attention.jsonl",
+        predictions=f"{OUT}/predictions/{{method}}/seed{{seed}}/{{objective}}.{{split}}.json",
+        attention=f"{OUT}/predictions/{{method}}/seed{{seed}}/{{objective}}.{{split}}.attention.jsonl",
     log:
-        f"{OUT}/logs/predict/{{method}}/seed{{seed}}/{{stage}}.{{split}}.log",
+        f"{OUT}/logs/predict/{{method}}/seed{{seed}}/{{objective}}.{{split}}.log",
     benchmark:
-        f"{OUT}/benchmarks/predict/{{method}}/seed{{seed}}/{{stage}}.{{split}}.tsv"
+        f"{OUT}/benchmarks/predict/{{method}}/seed{{seed}}/{{objective}}.{{split}}.tsv"
     wildcard_constraints:
         split="val|test|val2014|test2014",
     conda:
         ENVIRONMENT
     threads: CONFIG.threads
     resources:
-        mem_mb=growing(6000 * SCALE),
+        mem_mb=growing(6000 * DATA.scale),
         runtime=growing(60),
         gpu=GPUS,
     params:
-        job=lambda w: job(
-            "predict",
-            model_module(w),
-            decoding=METHODS[w.method].decoding,
-            split="val" if w.split == "val" else "test",
-            precision=CONFIG.precision,
-        ),
-        call=call(),
+        run=RUN,
+        job=RESULTS.predict_job,
+        device=DEVICE,
     shell:
-        "{params.call} predict {params.job:q} {log:q}"
+        "{params.run} predict {params.job:q} --log {log:q} --model {input.model:q}"
+        " --captions {input.captions:q} --stores {input.stores:q}"
+        " --predictions {output.predictions:q} --attention {output.attention:q}"
+        " --device {params.device:q}"
 
 
 rule score:
     """Score predictions with COCO's official scorers."""
     input:
-        predictions=f"{OUT}/predictions/{{method}}/seed{{seed}}/{{stage}}.{{split}}.json",
+        predictions=f"{OUT}/predictions/{{method}}/seed{{seed}}/{{objective}}.{{split}}.json",
         captions=f"{OUT}/captions.jsonl",
     output:
-        scores=f"{OUT}/scores/{{method}}/seed{{seed}}/{{stage}}.{{split,val|test}}.jsonl",
+        scores=f"{OUT}/scores/{{method}}/seed{{seed}}/{{objective}}.{{split,val|test}}.jsonl",
     log:
-        f"{OUT}/logs/score/{{method}}/seed{{seed}}/{{stage}}.{{split}}.log",
+        f"{OUT}/logs/score/{{method}}/seed{{seed}}/{{objective}}.{{split}}.log",
     benchmark:
-        f"{OUT}/benchmarks/score/{{method}}/seed{{seed}}/{{stage}}.{{split}}.tsv"
+        f"{OUT}/benchmarks/score/{{method}}/seed{{seed}}/{{objective}}.{{split}}.tsv"
     conda:
         ENVIRONMENT
     resources:
         mem_mb=growing(3000),
         runtime=growing(15),
     params:
+        run=RUN,
         job=lambda w: job("score", split=w.split),
-        call=call(),
     shell:
-        "{params.call} score {params.job:q} {log:q}"
+        "{params.run} score {params.job:q} --log {log:q} --predictions {input.predictions:q}"
+        " --captions {input.captions:q} --scores {output.scores:q}"
 
 
 rule score_subset:
     """Score the dense or the unseen test photos by themselves."""
     input:
-        test=f"{OUT}/scores/{{method}}/seed{{seed}}/{{stage}}.test.jsonl",
+        test=f"{OUT}/scores/{{method}}/seed{{seed}}/{{objective}}.test.jsonl",
         subset=f"{OUT}/{{subset}}.json",
     output:
-        scores=f"{OUT}/scores/{{method}}/seed{{seed}}/{{stage}}.{{subset,dense|unseen}}.jsonl",
+        scores=f"{OUT}/scores/{{method}}/seed{{seed}}/{{objective}}.{{subset,dense|unseen}}.jsonl",
     log:
-        f"{OUT}/logs/score_subset/{{method}}/seed{{seed}}/{{stage}}.{{subset}}.log",
+        f"{OUT}/logs/score_subset/{{method}}/seed{{seed}}/{{objective}}.{{subset}}.log",
     benchmark:
-        f"{OUT}/benchmarks/score_subset/{{method}}/seed{{seed}}/{{stage}}.{{subset}}.tsv"
+        f"{OUT}/benchmarks/score_subset/{{method}}/seed{{seed}}/{{objective}}.{{subset}}.tsv"
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        job=job("score_subset"),
-        call=call(),
+        run=RUN,
+        job=lambda w: job("score_subset"),
     shell:
-        "{params.call} score_subset {params.job:q} {log:q}"
+        "{params.run} score_subset {params.job:q} --log {log:q} --test {input.test:q}"
+        " --subset {input.subset:q} --scores {output.scores:q}"
+
+
+rule score_metric:
+    """Score the same captions with a metric from outside."""
+    input:
+        scores=f"{OUT}/scores/{{method}}/seed{{seed}}/{{objective}}.{{split}}.jsonl",
+    output:
+        measured=f"{OUT}/metrics/{{metric}}/{{method}}/seed{{seed}}/{{objective}}.{{split}}.jsonl",
+    log:
+        f"{OUT}/logs/score_metric/{{metric}}/{{method}}/seed{{seed}}/{{objective}}.{{split}}.log",
+    benchmark:
+        f"{OUT}/benchmarks/score_metric/{{metric}}/{{method}}/seed{{seed}}/{{objective}}.{{split}}.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        run=RUN,
+        job=RESULTS.score_metric_job,
+    shell:
+        "{params.run} score_metric {params.job:q} --log {log:q} --scores {input.scores:q}"
+        " --measured {output.measured:q}"
 
 
 rule tabulate:
     """Table 1 is of the test split and Table 3 of its dense part. Tune on the validation table."""
     input:
-        scores=table_scores,
+        scores=RESULTS.table_scores,
+        measured=RESULTS.table_metrics,
         summary=lambda w: f"{OUT}/summary.csv" if w.table == "table3" else [],
     output:
         table=report(f"{OUT}/{{table}}.csv", category="Tables"),
@@ -99,19 +121,19 @@ rule tabulate:
     conda:
         ENVIRONMENT
     params:
-        job=job("tabulate", dataset=CONFIG.name, whole=WHOLE, rows=ROW_NAMES),
-        call=call(),
+        run=RUN,
+        job=RESULTS.tabulate_job,
     shell:
-        "{params.call} tabulate {params.job:q} {log:q}"
+        "{params.run} tabulate {params.job:q} --log {log:q} --scores {input.scores:q}"
+        " --measured {input.measured:q} --table {output.table:q}"
+        " --as-markdown {output.as_markdown:q} --as-latex {output.as_latex:q}"
 
 
 rule list_submission:
     """List the photos that COCO's test server wants."""
     input:
-        index=lambda w: files_for("captions" if w.split == "val2014" else "test_list")[0],
-        images=lambda w: (
-            f"{OUT}/images.jsonl" if w.split == "val2014" else f"{OUT}/test2014/images.jsonl"
-        ),
+        index=lambda w: DATA.files(DATA.submission_role(w)),
+        images=lambda w: f"{OUT}/{'test2014/' if w.split== 'test2014' else ''}images.jsonl",
     output:
         captions=f"{OUT}/submission/{{split}}.jsonl",
     log:
@@ -124,16 +146,17 @@ rule list_submission:
         mem_mb=growing(3000),
         runtime=growing(10),
     params:
-        job=lambda w: job("list_submission", part=w.split),
-        call=call(),
+        run=RUN,
+        job=DATA.list_submission_job,
     shell:
-        "{params.call} list_submission {params.job:q} {log:q}"
+        "{params.run} list_submission {params.job:q} --log {log:q} --index {input.index:q}"
+        " --images {input.images:q} --captions {output.captions:q}"
 
 
 rule pack_submission:
     """Check and pack the captions for COCO's test server (Table 2)."""
     input:
-        predictions=submitted_predictions,
+        predictions=RESULTS.submitted_predictions,
         lists=expand(f"{OUT}/submission/{{split}}.jsonl", split=["val2014", "test2014"]),
     output:
         submission=f"{OUT}/submission.zip",
@@ -145,10 +168,12 @@ rule pack_submission:
     conda:
         ENVIRONMENT
     params:
-        job=job("pack_submission", method=CONFIG.compare[-1], official=OFFICIAL),
-        call=call(),
+        run=RUN,
+        job=lambda w: job("pack_submission", method=CONFIG.compare[-1], official=DATA.official),
     shell:
-        "{params.call} pack_submission {params.job:q} {log:q}"
+        "{params.run} pack_submission {params.job:q} --log {log:q}"
+        " --predictions {input.predictions:q} --lists {input.lists:q}"
+        " --submission {output.submission:q}"
 
 
 rule publish:
@@ -165,7 +190,8 @@ rule publish:
     conda:
         ENVIRONMENT
     params:
+        run=RUN,
         job=job(None, depends=CONFIG.name),
-        call=call(),
     shell:
-        "{params.call} publish {params.job:q} {log:q}"
+        "{params.run} publish {params.job:q} --log {log:q} --result {input.result:q}"
+        " --published {output.published:q}"

@@ -1,4 +1,4 @@
-# The two stages of training, for each method and seed.
+# The two objectives of training, for each method and seed.
 
 
 rule train_xe:
@@ -6,8 +6,8 @@ rule train_xe:
     input:
         captions=f"{OUT}/captions.jsonl",
         vocabulary=f"{OUT}/vocabulary.json",
-        stores=stores,
-        start=lambda w: METHODS[w.method].xe.start_from or [],
+        stores=RESULTS.stores,
+        start=RESULTS.start_from,
     output:
         model=f"{OUT}/models/{{method}}/seed{{seed}}/xe.safetensors",
         history=f"{OUT}/models/{{method}}/seed{{seed}}/xe.history.csv",
@@ -19,14 +19,20 @@ rule train_xe:
         ENVIRONMENT
     threads: CONFIG.threads
     resources:
-        mem_mb=growing(14000 * SCALE),
-        runtime=growing(720 * SCALE),
+        mem_mb=growing(14000 * DATA.scale),
+        runtime=growing(720 * DATA.scale),
         gpu=GPUS,
     params:
-        job=lambda w: train_job("xe", w, architecture=architecture(w)),
-        call=call(curves=lambda w: f"{OUT}/tensorboard/{w.method}/seed{w.seed}/xe"),
+        run=RUN,
+        job=RESULTS.train_xe_job,
+        device=DEVICE,
+        save_seconds=untracked(CONFIG.save_seconds),
+        curves=f"{OUT}/tensorboard/{{method}}/seed{{seed}}/xe",
     shell:
-        "{params.call} train_xe {params.job:q} {log:q}"
+        "{params.run} train_xe {params.job:q} --log {log:q} --captions {input.captions:q}"
+        " --vocabulary {input.vocabulary:q} --stores {input.stores:q} --start {input.start:q}"
+        " --model {output.model:q} --history {output.history:q} --curves {params.curves:q}"
+        " --save-seconds {params.save_seconds:q} --device {params.device:q}"
 
 
 rule train_scst:
@@ -34,7 +40,7 @@ rule train_scst:
     input:
         start=f"{OUT}/models/{{method}}/seed{{seed}}/xe.safetensors",
         captions=f"{OUT}/captions.jsonl",
-        stores=stores,
+        stores=RESULTS.stores,
     output:
         model=f"{OUT}/models/{{method}}/seed{{seed}}/scst.safetensors",
         history=f"{OUT}/models/{{method}}/seed{{seed}}/scst.history.csv",
@@ -46,11 +52,17 @@ rule train_scst:
         ENVIRONMENT
     threads: CONFIG.threads
     resources:
-        mem_mb=growing(14000 * SCALE),
-        runtime=growing(1440 * SCALE),
+        mem_mb=growing(14000 * DATA.scale),
+        runtime=growing(1440 * DATA.scale),
         gpu=GPUS,
     params:
-        job=lambda w: train_job("scst", w),
-        call=call(curves=lambda w: f"{OUT}/tensorboard/{w.method}/seed{w.seed}/scst"),
+        run=RUN,
+        job=RESULTS.train_scst_job,
+        device=DEVICE,
+        save_seconds=untracked(CONFIG.save_seconds),
+        curves=f"{OUT}/tensorboard/{{method}}/seed{{seed}}/scst",
     shell:
-        "{params.call} train_scst {params.job:q} {log:q}"
+        "{params.run} train_scst {params.job:q} --log {log:q} --start {input.start:q}"
+        " --captions {input.captions:q} --stores {input.stores:q} --model {output.model:q}"
+        " --history {output.history:q} --curves {params.curves:q}"
+        " --save-seconds {params.save_seconds:q} --device {params.device:q}"

@@ -3,23 +3,38 @@
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, cast
+from typing import cast
 
-from panocap.config.schema import Holdout
+from panocap.config import plugins
+from panocap.config.schema import Data
 from panocap.data.entries import Entry
 from panocap.data.finder import Finder
 
 
-class Source(Protocol):
-    UPRIGHT: bool  # Whether a photo without masks is turned as its EXIF orientation says.
-    COMPLETE: bool  # Whether a missing photo is an error, or is reported and left out.
+class Source:
+    """A data set. A built-in one is a module with the same four names."""
 
-    def read(self, path: Path, finder: Finder, holdout: Holdout, /) -> Iterable[Entry]:
+    UPRIGHT = True  # Whether a photo without masks is turned as its EXIF orientation says.
+    COMPLETE = True  # Whether a missing photo is an error, or is reported and left out.
+
+    def __init__(self, settings: object) -> None:
+        self.settings = settings
+
+    def read(self, path: Path, finder: Finder, data: Data, /) -> Iterable[Entry]:
         """Every photo of the captions file at `path`, with its split."""
+        raise NotImplementedError
 
     def spellings(self, id: str, file: str) -> list[str]:
         """The names to look for, for a photo that a captions or masks file calls so."""
+        return [file]
 
 
-def load_source(name: str) -> Source:
-    return cast(Source, import_module(f"panocap.data.sources.{name}"))
+def source_path(name: str) -> str:
+    """Where a source's code is. The demo is in COCO's formats."""
+    return name if plugins.is_plugin(name) else f"{__name__}.{'coco' if name == 'demo' else name}"
+
+
+def load_source(data: Data) -> Source:
+    if plugins.is_plugin(data.source):
+        return plugins.build(data.source, data.settings)
+    return cast(Source, import_module(source_path(data.source)))

@@ -7,9 +7,8 @@ from unicodedata import normalize
 
 from panocap.config.schema import Data, Holdout
 from panocap.data.caption_files import Row, read_rows
-from panocap.data.entries import Entry, hash_fraction, select
+from panocap.data.entries import Entry, hash_fraction
 from panocap.data.finder import Finder
-from panocap.io.files import digest_of
 from panocap.runtime.errors import PanocapError, bullets
 
 UPRIGHT = True
@@ -32,8 +31,8 @@ class Reading:
     notes: list[str] = field(default_factory=list)  # What was left out, or decided.
 
 
-def read(path: Path, finder: Finder, holdout: Holdout) -> list[Entry]:
-    reading = understand(path, finder, holdout)
+def read(path: Path, finder: Finder, data: Data) -> list[Entry]:
+    reading = understand(path, finder, data.holdout)
     if reading.problems:
         raise PanocapError(f"Correct these in {path}:{bullets(reading.problems)}")
     return reading.entries
@@ -109,15 +108,3 @@ def _fill_splits(reading: Reading, holdout: Holdout) -> None:
         drawn = "val" if point < holdout.val else "test" if point >= 1 - holdout.test else "train"
         if not entry.split or (entry.split == "train" and drawn in lacking):
             entry.split = drawn
-
-
-def digests(captions: Path, folder: Path, data: Data) -> tuple[str, str]:
-    """Digests of which photos there are, and of which are withheld from training."""
-    finder = Finder.over([folder])
-    entries = read(captions, finder, data.holdout)
-    photos = []
-    for entry in select(entries, dict(data.limit), captions):
-        file = finder.find(entry.file)
-        size = file and (Path(*file) if folder.is_dir() else folder).stat().st_size
-        photos.append((entry.id, file, size))
-    return digest_of(photos), digest_of(sorted(e.file for e in entries if e.split != "train"))

@@ -36,12 +36,12 @@ class _Bottleneck(nn.Module):
         return (self.increase(self.conv3x3(self.reduce(x).relu()).relu()) + self.shortcut(x)).relu()
 
 
-def _stage(blocks: int, inputs: int, outputs: int, stride: int, dilation: int) -> nn.Module:
-    stage = nn.Sequential()
+def _layer(blocks: int, inputs: int, outputs: int, stride: int, dilation: int) -> nn.Module:
+    layer = nn.Sequential()
     for number in range(1, blocks + 1):
-        stage.add_module(f"block{number}", _Bottleneck(inputs, outputs, stride, dilation))
+        layer.add_module(f"block{number}", _Bottleneck(inputs, outputs, stride, dilation))
         inputs, stride = outputs, 1
-    return stage
+    return layer
 
 
 class _Pyramid(nn.Module):
@@ -63,10 +63,10 @@ class Network(nn.Module):
                 layer1=nn.Sequential(
                     OrderedDict(conv1=_conv(3, 64, 7, 2), relu=nn.ReLU(), pool=pool)
                 ),
-                layer2=_stage(3, 64, 256, stride=1, dilation=1),
-                layer3=_stage(4, 256, 512, stride=2, dilation=1),
-                layer4=_stage(23, 512, 1024, stride=1, dilation=2),
-                layer5=_stage(3, 1024, 2048, stride=1, dilation=4),
+                layer2=_layer(3, 64, 256, stride=1, dilation=1),
+                layer3=_layer(4, 256, 512, stride=2, dilation=1),
+                layer4=_layer(23, 512, 1024, stride=1, dilation=2),
+                layer5=_layer(3, 1024, 2048, stride=1, dilation=4),
                 aspp=_Pyramid(),
             )
         )
@@ -84,13 +84,13 @@ class Network(nn.Module):
 
 class DeepLab:
     def __init__(self, settings: Settings, hardware: Hardware) -> None:
-        self.settings, self.hardware, self.recipe = settings, hardware, settings.model_dump()
+        self.settings, self.hardware = settings, hardware
         network = Network()
         load_strictly(network, locate(settings.weights))
         self.network = frozen(fold_batch_norms(network), hardware)
 
     @torch.inference_mode()
-    def __call__(self, picture: Image.Image, id: str = "") -> list[Region]:
+    def __call__(self, picture: Image.Image) -> list[Region]:
         scale = self.settings.long_side / max(picture.size)
         size = [max(8, round(side * scale)) for side in (picture.height, picture.width)]
         bgr = torch.from_numpy(np.array(picture)).to(self.hardware.device).flip(2).float()

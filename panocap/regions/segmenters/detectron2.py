@@ -54,7 +54,6 @@ class Detectron2:
         from detectron2.data.transforms import ResizeShortestEdge
         from detectron2.modeling import build_model
 
-        self.recipe = settings.model_dump()
         self.model = build_model(config).eval()
         # DefaultPredictor would unpickle anything, and only warn of weights that do not fit.
         load_strictly(self.model, locate(settings.weights), _CONSTANTS)
@@ -63,7 +62,7 @@ class Detectron2:
         self.names = MetadataCatalog.get(config.DATASETS.TEST[0]).thing_classes
 
     @torch.no_grad()
-    def __call__(self, picture: Image.Image, id: str = "") -> list[Region]:
+    def __call__(self, picture: Image.Image) -> list[Region]:
         pixels = np.asarray(picture)[:, :, self.channels]
         pixels = self.resize.get_transform(pixels).apply_image(pixels)
         image = torch.from_numpy(pixels.astype(np.float32)).permute(2, 0, 1)

@@ -29,16 +29,15 @@ class Light:
         detector = from_transformers("AutoModelForObjectDetection", locate(settings.detector))
         self.detector = frozen(fold_batch_norms(detector), hardware)
         self.encoder = Encoder(settings.encoder, settings.encoder_size, hardware)
-        heads, inline = read_heads(settings.heads)
+        heads = read_heads(settings.heads)
         if heads.features != self.encoder.width:
             raise PanocapError(
                 f"The light heads were not fitted on {settings.encoder}. Set `heads` to fit."
             )
         self.heads = heads.to(hardware.device)
-        self.recipe = settings.model_dump() | {"heads": inline}
 
     @torch.inference_mode()
-    def __call__(self, picture: Image.Image, id: str = "") -> list[Region]:
+    def __call__(self, picture: Image.Image) -> list[Region]:
         features = self.encoder(picture)
         classes = self.heads.stuff(features, picture.height, picture.width).cpu().numpy()
         return self._things(picture, features) + stuff_regions(classes, dict(enumerate(PARENTS)))

@@ -18,7 +18,7 @@ class Transformers:
     def __init__(self, settings: Settings, hardware: Hardware) -> None:
         from transformers import AutoImageProcessor
 
-        self.settings, self.hardware, self.recipe = settings, hardware, settings.model_dump()
+        self.settings, self.hardware = settings, hardware
         folder = locate(settings.weights)
         model = from_transformers("AutoModelForUniversalSegmentation", folder)
         self.model = model.eval().to(hardware.device)
@@ -32,7 +32,7 @@ class Transformers:
         self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
 
     @torch.inference_mode()
-    def __call__(self, picture: Image.Image, id: str = "") -> list[Region]:
+    def __call__(self, picture: Image.Image) -> list[Region]:
         # Processors round a sliver's short side to nothing. A mask may have a size of its own.
         side = max(32, max(picture.size) // 8)
         picture = picture.resize((max(side, picture.width), max(side, picture.height)))

@@ -1,0 +1,40 @@
+"""What happens to a workspace before Snakemake looks at it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from panocap.cache.records import Dates, keep_records, record_of
+from panocap.io.digests import KEPT
+from panocap.plan.features import FeaturePlan
+
+
+def prepare(plan: FeaturePlan) -> None:
+    """It only adds links and puts dates back, so a dry run may do it too."""
+    KEPT.mkdir(parents=True, exist_ok=True)
+    with FileLock(KEPT / ".lock"):
+        keep_records()
+        for run in (path.parent for path in KEPT.parent.glob("[!.]*/images.jsonl")):
+            if not (seen := KEPT / "seen" / run.name).exists():
+                _take_in(run)
+                seen.parent.mkdir(exist_ok=True)
+                seen.touch()
+        if (run := Path(plan.out)).exists():
+            from panocap.cache.first_release import take_progress
+
+            take_progress(plan)
+            Dates(run).restore()
+
+
+def _take_in(run: Path) -> None:
+    from panocap.cache.first_release import take_models
+    from panocap.cache.outputs import take_in
+
+    take_in(run)
+    take_models(run)
+    if not record_of(run / "images.jsonl"):
+        # Nothing says which settings these files had. Every job follows this check, so all run
+        # again, and take over what still holds.
+        with suppress(FileNotFoundError):
+            (run / "checks/machine.txt").touch()

@@ -1,0 +1,177 @@
+# The paper, on all of COCO. This is the one home of defaults: configs hold only departures.
+# config/README.md explains every key.
+
+name: coco
+compare: [detection, instance, panoptic_single, panoptic]
+seeds: [0]
+
+# Changing one of these four reruns nothing.
+mirror: null
+device: cuda
+threads: 4
+save_seconds: 120
+
+precision: auto
+
+data:
+  source: coco
+  folder: null
+  captions: null
+  columns: {}
+  things: []
+  stuff: []
+  limit: {train: null, val: null, test: null}
+  holdout: {val: 0.1, test: 0.1}
+  skip_bad_photos: false
+
+vocabulary:
+  min_count: 5
+
+dense:
+  iou: 0.5
+  boxes: auto
+
+regions:
+  things: mask_rcnn
+  stuff: deeplab
+  shards: 32
+  min_stuff_area: 0
+
+segmenters:
+  mask_rcnn:
+    kind: detectron2
+    config: COCO-InstanceSegmentation/mask_rcnn_R_101_FPN_3x.yaml
+    weights: https://dl.fbaipublicfiles.com/detectron2/COCO-InstanceSegmentation/mask_rcnn_R_101_FPN_3x/138205316/model_final_a3ec72.pkl
+    min_score: 0.6
+    nms: 0.5
+    max_things: 100
+  deeplab:
+    kind: deeplab
+    weights: https://github.com/kazuto1011/deeplab-pytorch/releases/download/v1.0/deeplabv2_resnet101_msc-cocostuff164k-100000.pth
+    long_side: 513
+  panoptic_fpn:
+    kind: detectron2
+    config: COCO-PanopticSegmentation/panoptic_fpn_R_101_3x.yaml
+    weights: https://dl.fbaipublicfiles.com/detectron2/COCO-PanopticSegmentation/panoptic_fpn_R_101_3x/139514519/model_final_cafdb1.pkl
+    min_score: 0.6
+    nms: 0.5
+    max_things: 100
+  mask2former:
+    kind: transformers
+    weights: facebook/mask2former-swin-large-coco-panoptic
+    min_score: 0.8
+    max_things: 100
+  eomt:
+    kind: transformers
+    weights: tue-mps/coco_panoptic_eomt_large_640
+    min_score: 0.8
+    max_things: 100
+  light:
+    kind: light
+    detector: facebook/detr-resnet-50
+    detector_size: 448
+    encoder: facebook/dinov2-small
+    encoder_size: 448
+    heads: shipped
+    min_score: 0.6
+    nms: 0.5
+    max_things: 100
+  annotations:
+    kind: annotations
+
+fit_light:
+  epochs: 20
+  max_photos: 800
+
+features:
+  default:
+    backbone: torchvision/resnet101
+    weights: null
+    max_side: 640
+    pooling: weighted
+    crop: null
+    cells: 7
+
+decoder:
+  embedding: 1000
+  hidden: 1000
+  attention: 512
+  dropout: 0.5
+  shared_attention: false
+  standardise: false
+
+show_attend_tell:
+  coverage: 0.33
+  expected_share: 0.5
+  reinforce: 0.1
+  baseline_decay: 0.9
+  entropy: 0.002
+
+xe:
+  precision: null
+  epochs: 50
+  keep_best: cider
+  patience: null
+  batch_images: 100
+  captions_per_image: 5
+  bucket_by_length: false
+  max_words: 16
+  learning_rate: 5.0e-4
+  rate_decay: 0.8
+  decay_every: 3
+  weight_decay: 1.0e-4
+  decoupled_decay: true
+  clip: 0.1
+  ema: 0
+  label_smoothing: 0
+  sampling_step: 0.05
+  sampling_every: 5
+  sampling_max: 0.25
+  start_from: null
+
+scst:
+  precision: null
+  epochs: 50
+  keep_best: cider
+  patience: null
+  batch_images: 100
+  samples: 5
+  baseline: greedy
+  temperature: 1
+  dropout: true
+  max_words: 16
+  learning_rate: 5.0e-5
+  rate_decay: 1
+  decay_every: 3
+  weight_decay: 1.0e-4
+  decoupled_decay: true
+  clip: 0.1
+  ema: 0
+
+decoding:
+  beam: 2
+  max_words: 16
+  length_penalty: 0
+  suppress_unknown: true
+  location: likeliest
+
+# Each inner list of `attend` is one attention head.
+methods:
+  detection: {name: DetectionAtt, model: updown, attend: [[boxes]]}
+  instance: {name: InstanceSegAtt, model: updown, attend: [[things]]}
+  panoptic_single: {name: PanopticSegAtt (w/o Dual-Attend), model: updown, attend: [[things, stuff]]}
+  panoptic: {name: PanopticSegAtt, model: updown, attend: [[things], [stuff]]}
+  grid: {name: GridAtt, model: updown, attend: [[grid]], self_critical: false}
+  encoder_decoder: {name: Encoder-Decoder, model: show_tell, attend: [], self_critical: false}
+  soft: {name: Soft-Attention, model: soft_attention, attend: [[grid]], self_critical: false}
+  hard: {name: Hard-Attention, model: hard_attention, attend: [[grid]], self_critical: false}
+
+# Further columns of the tables, from plug-ins.
+metrics: {}
+
+# Each is tested if both of its methods are in `compare`.
+claims:
+  - {claim: Masks beat boxes, method: instance, baseline: detection}
+  - {claim: Stuff helps, method: panoptic_single, baseline: instance}
+  - {claim: Dual attention helps, method: panoptic, baseline: panoptic_single}
+  - {claim: Regions beat a grid, method: panoptic, baseline: grid}

@@ -1,0 +1,30 @@
+"""The names that a plug-in may rely on. See docs/extending.md."""
+
+from panocap.config.schema import Architecture, Data
+from panocap.config.schema import Section as Settings
+from panocap.data.entries import Entry
+from panocap.data.sources import Source
+from panocap.features.batch import Batch, Vectors
+from panocap.models.base import Model, State, Trace
+from panocap.models.layers import Attention, FeatureEmbedding
+from panocap.networks.hardware import Hardware
+from panocap.regions.region import Region
+from panocap.runtime.errors import PanocapError
+
+__all__ = [
+    "Architecture",
+    "Attention",
+    "Batch",
+    "Data",
+    "Entry",
+    "FeatureEmbedding",
+    "Hardware",
+    "Model",
+    "PanocapError",
+    "Region",
+    "Settings",
+    "Source",
+    "State",
+    "Trace",
+    "Vectors",
+]

@@ -1,0 +1,65 @@
+"""What users' files hold, whatever their dates, without reading them again at every start."""
+
+import json
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from panocap.io.containers import walk
+from panocap.io.files import digest, digest_of, write_json
+
+KEPT = Path("results/.panocap")  # All that the runs of a workspace share.
+_MOST_READ = 2 * 10**9  # Bytes. A dry run cannot read all of COCO.
+_SETTLING = 2 * 10**9  # Nanoseconds, in which a file may change again under the same dates.
+
+
+def content_digest(path: Path | str, most: float = _MOST_READ) -> str:
+    return digest_of(file_digests(Path(path), most))
+
+
+def file_digests(path: Path, most: float = _MOST_READ) -> dict[str, str]:
+    """Of each file below a folder, or of one file under the name "".
+
+    Beyond `most` bytes, sizes and dates stand in for content. The change date is among them, which
+    no copying tool can set back, so a replaced file is still noticed.
+    """
+    stamps = {}
+    for name in walk(path) if path.is_dir() else [""]:
+        with suppress(FileNotFoundError):  # A broken link.
+            if (path / name).is_file() and "/." not in f"/{name}":
+                status = (path / name).stat()
+                stamps[name] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    if sum(stamp[0] for stamp in stamps.values()) > most:
+        return {name: str(stamp) for name, stamp in stamps.items()}
+    memo, now = KEPT / "memo" / digest_of(str(path)), time.time_ns()
+    known = _recall(memo) or {}
+    digests = {
+        name: known[name][1] if name in known and known[name][0] == stamp else digest(path / name)
+        for name, stamp in stamps.items()
+    }
+    settled = {name: [s, digests[name]] for name, s in stamps.items() if now - s[2] > _SETTLING}
+    if settled != known:
+        _note(memo, settled)
+    return digests
+
+
+def remembered(question: object, answer: Callable[[], Any]) -> Any:
+    """Every cluster job reads the Snakefile again, and should find the slow answers ready."""
+    memo = KEPT / "memo" / digest_of(question)
+    if (known := _recall(memo)) is None:
+        _note(memo, known := [answer()])
+    return known[0]
+
+
+def _recall(memo: Path) -> Any:
+    with suppress(OSError, ValueError):
+        return json.loads(memo.read_bytes())
+    return None
+
+
+def _note(memo: Path, content: object) -> None:
+    with suppress(OSError):  # It only saves time.
+        if KEPT.is_dir():
+            write_json(memo, content)

@@ -1,0 +1,29 @@
+"""Training curves, as a CSV file and for TensorBoard."""
+
+import csv
+import io
+from pathlib import Path
+
+from torch.utils.tensorboard import SummaryWriter
+
+from panocap.io.files import write_text
+from panocap.io.formats import Json
+
+_AXES = ("epoch", "step", "time")
+
+
+def write_history(rows: list[Json], table: Path, curves: Path) -> None:
+    """Both are written from all rows, so a resumed run has no gaps and no doubled epochs."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[-1]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_text(table, text.getvalue())
+
+    for old in curves.glob("events.out.tfevents.*"):
+        old.unlink()
+    # `purge_step` tells a running TensorBoard to forget what it has read.
+    with SummaryWriter(curves, purge_step=0) as board:
+        for row in rows:
+            for tag in row.keys() - _AXES:
+                board.add_scalar(tag, row[tag], row["epoch"], row["time"])

@@ -1,0 +1,164 @@
+"""Which regions and features the config asks for, and what each of them depends on."""
+
+import math
+from pathlib import Path
+
+from panocap.config.plugins import is_plugin
+from panocap.config.schema import Light, Method, Segmenter
+from panocap.io.digests import content_digest
+from panocap.io.formats import Json
+from panocap.plan.data import DataPlan
+from panocap.plan.fingerprint import PACKAGE
+from panocap.plan.jobs import Wildcards, as_json, job
+
+SHIPPED_HEADS = PACKAGE / "regions/light_heads.safetensors"
+_NAME_WEIGHTS = ("backbone", "weights", "detector", "encoder")
+
+
+def segmenter_code(kind: str) -> str:
+    package = "panocap.regions.segmenters"
+    return kind if is_plugin(kind) else package if kind == "annotations" else f"{package}.{kind}"
+
+
+def backbone_code(recipe: Json) -> list[str]:
+    return [recipe["backbone"]] if is_plugin(recipe["backbone"]) else []
+
+
+def local_weights(recipe: Json) -> dict[str, str]:
+    """Those of a segmenter's or a backbone's weights that are the user's own files, by key."""
+    names = {key: recipe[key] for key in _NAME_WEIGHTS if recipe.get(key) not in (None, "tiny")}
+    paths = {key: Path(name).expanduser() for key, name in names.items() if len(name) < 250}
+    return {key: str(path) for key, path in paths.items() if path.exists()}
+
+
+def kinds_of(method: Method) -> list[str]:
+    """The stores that a method reads. Each has the global feature; the grid needs no segmenter."""
+    views = {view for head in method.attend for view in head}
+    return sorted({"things" if view == "boxes" else view for view in views} or {"grid"})[::-1]
+
+
+class FeaturePlan:
+    def __init__(self, data: DataPlan) -> None:
+        self.data, self.config, self.out = data, data.config, data.out
+        self.shards = [f"{shard:03}" for shard in range(self.config.regions.shards)]
+        self.methods = [self.config.methods[key] for key in self.config.compare]
+        self.kinds = {kind for method in self.methods for kind in kinds_of(method)}
+
+    def segmenter_for(self, kind: str) -> str:
+        """A network that finds both kinds runs once. Annotations are read kind by kind."""
+        name = getattr(self.config.regions, kind)
+        return f"{name}.{kind}" if self.config.segmenters[name].kind == "annotations" else name
+
+    def segmenter(self, name: str) -> Segmenter:
+        settings = self.config.segmenters[name.partition(".")[0]]
+        if isinstance(settings, Light) and settings.heads == "fit":
+            heads = f"{self.out}/segmenters/{name}/heads.safetensors"
+            return settings.model_copy(update={"heads": heads})
+        return settings
+
+    def segmenters_in_use(self, _: Wildcards) -> str:
+        names = [name for kind, name in self.config.regions if kind in self.kinds]
+        return as_json([self.config.segmenters[name] for name in names])
+
+    def space_needed(self, _: Wildcards) -> str:
+        """Bytes that the run will add to each folder."""
+        # For all of COCO: regions, their features and the models, and each grid of 2,048 channels.
+        grids = {method.recipe for method in self.methods if "grid" in kinds_of(method)}
+        results = (35 + 25 * len(grids)) * 10**9 if self.data.scale == 1 else 2 * 10**8
+        return as_json({"resources": self.data.bytes_to_download(), "results": results})
+
+    def regions_file(self, kind: str, shard: str, part: str = "") -> str:
+        merged = "merged/" if kind == "stuff" else ""
+        return f"{self.out}/{part}regions/{self.segmenter_for(kind)}/{merged}{shard}.jsonl"
+
+    def all_regions(self, kind: str) -> list[str]:
+        return [self.regions_file(kind, shard) for shard in self.shards if kind in self.kinds]
+
+    def stores(self, method: Method, part: str = "") -> list[str]:
+        folder = f"{self.out}/{part}features/{method.recipe}"
+        return [f"{folder}/{kind}/{n}.zarr" for kind in kinds_of(method) for n in self.shards]
+
+    def segmenter_weights(self, wildcards: Wildcards) -> list[str]:
+        """The jobs that fetch or fit them. The user's own files count in `weight_digests`."""
+        name = wildcards.segmenter
+        fitted = getattr(self.config.segmenters[name], "heads", None) == "fit"
+        heads = [f"{self.out}/segmenters/{name}/heads.safetensors"] if fitted else []
+        return [f"{self.out}/downloads/segmenters/{name}.txt", *heads]
+
+    def weight_digests(self, recipe: Json) -> list[str]:
+        paths = list(local_weights(recipe).values())
+        if (heads := recipe.get("heads", "fit")) != "fit":
+            paths.append(str(SHIPPED_HEADS) if heads == "shipped" else heads)
+        return [content_digest(path, math.inf) for path in paths]
+
+    def download_segmenter_job(self, wildcards: Wildcards) -> str:
+        recipe = self.segmenter(wildcards.segmenter).model_dump()
+        return job(None, names=[recipe[key] for key in _NAME_WEIGHTS if key in recipe])
+
+    def check_segmenter_job(self, wildcards: Wildcards) -> str:
+        settings = self.segmenter(wildcards.segmenter)
+        return job(None, segmenter=settings, precision=self.config.precision)
+
+    def fit_settings(self, name: str) -> Json:
+        light = self.segmenter(name).model_dump(include={"encoder", "encoder_size"})
+        fit = self.config.fit_light.model_dump()
+        return light | {"settings": fit, "precision": self.config.precision}
+
+    def fit_light_job(self, wildcards: Wildcards) -> str:
+        data, settings = self.data, self.fit_settings(wildcards.segmenter)
+        masks = data.digests("things", "stuff")
+        depends = [data.reading(), data.selection, masks, self.weight_digests(settings)]
+        return job("fit_light", data.reader, **settings, depends=depends)
+
+    def segment_needs(self, wildcards: Wildcards) -> list[str]:
+        if "." in wildcards.segmenter:
+            return []
+        check = f"{self.out}/checks/segmenters/{wildcards.segmenter}.txt"
+        return [*self.segmenter_weights(wildcards), check]
+
+    def segment_masks(self, wildcards: Wildcards) -> list[str]:
+        kind = wildcards.segmenter.partition(".")[2]
+        return [f"{self.out}/{wildcards.part}masks/{kind}.jsonl"] if kind else []
+
+    def segment_job(self, wildcards: Wildcards) -> str:
+        settings = self.segmenter(wildcards.segmenter)
+        as_given = self.config.segmenters[wildcards.segmenter.partition(".")[0]]
+        return job(
+            "segment",
+            segmenter_code(settings.kind),
+            segmenter=settings,
+            shard=[int(wildcards.shard), len(self.shards)],
+            precision=self.config.precision,
+            depends=self.weight_digests(as_given.model_dump()),
+        )
+
+    def dense_regions(self, _: Wildcards) -> list[str]:
+        boxes = self.config.dense.boxes
+        if boxes == "predicted" or (boxes == "auto" and not self.data.files("things")):
+            return [self.regions_file("things", shard) for shard in self.shards]
+        return [f"{self.out}/masks/things.jsonl"]
+
+    def feature_regions(self, wildcards: Wildcards) -> list[str]:
+        if wildcards.kind == "grid":
+            return []
+        return [self.regions_file(wildcards.kind, wildcards.shard, wildcards.part)]
+
+    def other_kinds(self, wildcards: Wildcards) -> str:
+        """The other stores of these photos that the same pass of the backbone can serve."""
+        methods = self.methods[-1:] if wildcards.part else self.methods
+        kinds = {kind for m in methods if m.recipe == wildcards.recipe for kind in kinds_of(m)}
+        place = wildcards.shard, wildcards.part
+        others = kinds - {wildcards.kind}
+        return as_json({k: None if k == "grid" else self.regions_file(k, *place) for k in others})
+
+    def extract_features_job(self, wildcards: Wildcards) -> str:
+        recipe = self.config.features[wildcards.recipe].model_dump()
+        return job(
+            "extract_features",
+            *backbone_code(recipe),
+            recipe=recipe,
+            kind=wildcards.kind,
+            shard=[int(wildcards.shard), len(self.shards)],
+            precision=self.config.precision,
+            depends=self.weight_digests(recipe),
+        )

@@ -1,0 +1,83 @@
+# The whole workflow. A rule says what goes in, what comes out and what runs. `panocap.plan` works
+# out the paths and each job's settings.
+
+from pathlib import Path
+
+from snakemake.settings.types import DeploymentMethod
+from snakemake.utils import min_version
+
+from panocap.cache.records import Dates
+from panocap.cache.start import prepare
+from panocap.config.loading import resolve
+from panocap.plan import catalogue, jobs, workspace
+from panocap.plan.data import DOWNLOADS, SINGLE_PHOTOS, DataPlan
+from panocap.plan.features import FeaturePlan
+from panocap.plan.jobs import ForRules, growing, job, untracked, without_traceback
+from panocap.plan.results import TABLE_SPLITS, ResultPlan
+
+min_version("9.27")
+
+IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+# `--config` is laid over once more, so that it wins even under a key's former name.
+CONFIG = without_traceback(resolve)(config, workflow.config_settings.config)
+REMOTES = without_traceback(catalogue.remotes)(CONFIG, workflow.is_main_process)
+DATA = ForRules(without_traceback(DataPlan)(CONFIG, REMOTES, undated=ancient))
+FEATURES = ForRules(FeaturePlan(DATA))
+RESULTS = ForRules(ResultPlan(FEATURES))
+
+OUT = DATA.out
+MACHINE_CHECK = f"{OUT}/checks/machine.txt"
+ENVIRONMENT = workspace.environment(BASEDIR)
+RUN = jobs.command(jobs.interpreter(BASEDIR, IN_CONDA))
+DEVICE = untracked(CONFIG.device)
+GPUS = int(CONFIG.device == "cuda")
+TABLES = "|".join(TABLE_SPLITS)
+TARGETS = [
+    *expand("results/table{n}.{ending}", n=[1, 3], ending=["csv", "md", "tex"]),
+    "results/comparisons.csv",
+    "results/figures",
+    "results/report.html",
+]
+
+if workflow.is_main_process:
+    without_traceback(prepare)(FEATURES)
+    if not IN_CONDA:  # A plug-in may need packages that only the rules' environment has.
+        without_traceback(workspace.check_plugins)(CONFIG)
+
+
+wildcard_constraints:
+    part="(test2014/)?",  # The test server's photos go through the same rules, in a subfolder.
+    segmenter=r"[\w.-]+",
+    recipe=r"[\w-]+",
+    method=r"[\w-]+",
+    metric=r"[\w-]+",
+    kind="things|stuff|grid",
+    shard=r"\d+",
+    seed=r"\d+",
+    objective="xe|scst",
+    table=TABLES,
+    file=rf"({TABLES})\.(csv|md|tex)|(summary|comparisons)\.csv|submission\.zip|report\.html",
+
+
+include: "rules/checks.smk"
+include: "rules/downloads.smk"
+include: "rules/data.smk"
+include: "rules/regions.smk"
+include: "rules/training.smk"
+include: "rules/results.smk"
+include: "rules/report.smk"
+
+
+onstart:
+    Dates(Path(OUT)).forget()
+
+
+onsuccess:
+    from panocap.cache.storage import tidy
+
+    Dates(Path(OUT)).remember()
+    tidy()
+
+
+onerror:
+    Dates(Path(OUT)).remember()
