@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
 
-from panocap.data.words import space_out
+from panocap.data import words
 from panocap.runtime.errors import PanocapError
 
 # These would add options, or print into the tools' output.
@@ -25,6 +25,8 @@ _ENCODING = ("-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8", "-Dstdin.encodi
 _CURE = "Install a Java runtime, such as conda-forge's openjdk or your system's default-jre."
 # Whatever Java may take for the end of a line, and the separator of METEOR's fields.
 _PROTOCOL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]|\|{3,}")
+# Letters of other scripts than Latin, and the dotted capital I.
+_BEYOND_PTB = re.compile(r"(?![\x00-\u02ff\u2000-\u2bff\ufb00-\ufb06])\w|\u0130")
 
 
 def find_java() -> str:
@@ -63,12 +65,20 @@ def run_lines(tool: str, arguments: Sequence[str], lines: Sequence[str]) -> list
     return answers
 
 
-def tokenise(captions: Sequence[str]) -> list[str]:
+def tokenise(captions: Sequence[str], english: bool = True) -> list[str]:
+    """English is cut by the official PTB tokeniser, and all else as it is for training.
+
+    The PTB tokeniser deletes the vowel signs of some scripts, and keeps their punctuation.
+    """
+    texts = [_PROTOCOL.sub(" ", unicodedata.normalize("NFC", caption)) for caption in captions]
+    if not english:
+        return [" ".join(words.tokenise(text)) for text in texts]
     classpath = jar(f"tokenizer/{STANFORD_CORENLP_3_4_1_JAR}")
     arguments = ["-cp", classpath, "edu.stanford.nlp.process.PTBTokenizer"]
-    lines = [space_out(_PROTOCOL.sub(" ", unicodedata.normalize("NFC", c))) for c in captions]
-    answers = run_lines("The PTB tokeniser", [*arguments, "-preserveLines", "-lowerCase"], lines)
+    answers = run_lines("The PTB tokeniser", [*arguments, "-preserveLines", "-lowerCase"], texts)
     return [
-        " ".join(word for word in answer.rstrip().split(" ") if word not in PUNCTUATIONS)
-        for answer in answers
+        " ".join(words.tokenise(text))
+        if _BEYOND_PTB.search(text)
+        else " ".join(word for word in answer.rstrip().split(" ") if word not in PUNCTUATIONS)
+        for text, answer in zip(texts, answers, strict=True)
     ]

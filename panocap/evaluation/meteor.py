@@ -31,19 +31,22 @@ _MOST_PIECES = 100  # No word of the table has as many letters.
 
 
 def alignment_counts(
-    captions: Sequence[str], references: Sequence[Sequence[str]]
+    captions: Sequence[str], references: Sequence[Sequence[str]], english: bool = True
 ) -> list[list[int]]:
     """The tool's 23 counts for each tokenised caption, against its best reference."""
     lines = [
         " ||| ".join(text.replace("|||", "") for text in ("SCORE", *theirs, caption))
         for caption, theirs in zip(captions, references, strict=True)
     ]
-    arguments = ["-jar", jar("meteor/meteor-1.5.jar"), "-", "-", "-stdio", "-l", "en", "-norm"]
-    with tempfile.TemporaryDirectory(prefix="panocap-") as folder:
-        table = Path(folder, "paraphrases.gz")
-        entries = paraphrases_within(chain(captions, *references), Path(jar(_PARAPHRASES)))
-        table.write_bytes(gzip.compress(entries, compresslevel=1))
-        answers = run_lines("METEOR", [*arguments, "-a", str(table)], lines)
+    arguments = ["-jar", jar("meteor/meteor-1.5.jar"), "-", "-", "-stdio", "-l", "en"]
+    if english:
+        with tempfile.TemporaryDirectory(prefix="panocap-") as folder:
+            table = Path(folder, "paraphrases.gz")
+            entries = paraphrases_within(chain(captions, *references), Path(jar(_PARAPHRASES)))
+            table.write_bytes(gzip.compress(entries, compresslevel=1))
+            answers = run_lines("METEOR", [*arguments, "-norm", "-a", str(table)], lines)
+    else:  # Its tables are English, and its normaliser cuts other scripts into letters.
+        answers = run_lines("METEOR", [*arguments, "-m", "exact"], lines)
     return [[int(float(number)) for number in answer.split()] for answer in answers]
 
 

@@ -12,6 +12,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider import cider
 from pycocoevalcap.rouge import rouge
 
+from panocap.data.words import looks_english
 from panocap.evaluation import meteor
 from panocap.evaluation.java import tokenise
 from panocap.io.formats import Format, Json, read_header, read_lines, write_lines
@@ -83,11 +84,15 @@ def score_captions(captions: Mapping[str, str], references: Mapping[str, Sequenc
     if not references:
         return Scores({}, [])
     texts = [text for theirs in references.values() for text in theirs]
-    _note_language(texts)
-    lines = iter(tokenise([*texts, *(captions[id] for id in references)]))
+    if not (english := looks_english(texts)):
+        log.warning(
+            "the references do not look English, so words are cut as in training. METEOR means "
+            "little here: its tables are English, so it counts exact matches only"
+        )
+    lines = iter(tokenise([*texts, *(captions[id] for id in references)], english))
     theirs = [list(islice(lines, len(own))) for own in references.values()]
     ours = list(lines)
-    counts = meteor.alignment_counts(ours, theirs)
+    counts = meteor.alignment_counts(ours, theirs, english)
     pairs = zip(ours, theirs, strict=True)
     ngrams = [
         bleu_counts(caption.split(), [text.split() for text in own]) for caption, own in pairs
@@ -118,16 +123,6 @@ def rescore(images: Sequence[Json]) -> Scores:
 
 def _texts(images: Sequence[Json]) -> tuple[list[str], list[list[str]]]:
     return [image["caption"] for image in images], [image["references"] for image in images]
-
-
-def _note_language(references: Sequence[str]) -> None:
-    common = {"the", "of", "and", "with", "on", "is", "in", "at", "to"}
-    english = sum(not common.isdisjoint(text.lower().split()) for text in references)
-    if len(references) >= 10 and english < 0.3 * len(references):
-        log.warning(
-            "the references do not look English: METEOR's stems, synonyms and paraphrases are "
-            "English-only, so go by the other scores"
-        )
 
 
 def measure(scorer: Scorer, name: str, scores: Scores) -> dict[str, float]:
