@@ -1,44 +1,36 @@
-"""The Flickr8k captions and statistics in docs/, and the scripts that make and compare them."""
+"""The Flickr8k captions in docs/, and the scripts that share and compare a run's statistics."""
 
 import json
 import sys
 import zipfile
 
-import numpy as np
-import pytest
-
 from panocap.cli import main
 from panocap.evaluation.scores import Scores
-from panocap.evaluation.statistics import resampled
 from tests.support.tree import ROOT, command
 
-FOLDER = ROOT / "docs/flickr8k"
 
-
-def test_the_manuals_table_follows_from_the_statistics():
-    manual, paths = (ROOT / "docs/results.md").read_text(), list(FOLDER.glob("*.scores.jsonl"))
-    assert len(paths) == 11
-    for path in paths:
-        [figures] = resampled(Scores.read(path), np.ones((1, 1000)))
-        stage = path.name.split(".")[2]
-        assert " | ".join([stage, *(f"{100 * figure:.1f}" for figure in figures)]) in manual, path
-
-
-def test_the_captions_score_as_their_statistics_say(samples, tmp_path, capsys):
+def test_the_captions_score_as_the_manuals_table_says(samples, tmp_path, capsys):
     with zipfile.ZipFile(samples / "flickr8k/Flickr8k_text.zip") as archive:
         references = archive.extract("Flickr8k.token.txt", tmp_path)
-    captions = FOLDER / "panoptic.seed0.xe.json"
+    captions = ROOT / "docs/flickr8k/panoptic.seed0.xe.json"
     assert main(["score", str(captions), references, "--subset", "--json"]) == 0
-    published = Scores.read(captions.with_suffix(".scores.jsonl"))
-    assert json.loads(capsys.readouterr().out) == pytest.approx(published.corpus)
+    figures = [f"{100 * figure:.1f}" for figure in json.loads(capsys.readouterr().out).values()]
+    row = " | ".join(["PanopticSegAtt", "xe", *figures])
+    assert len(figures) == 7 and f"| {row} |" in (ROOT / "docs/results.md").read_text()
 
 
-def test_two_models_are_compared_by_their_statistics():
-    paths = [FOLDER / f"{method}.seed0.xe.scores.jsonl" for method in ("grid_dinov2", "grid")]
-    output = command(sys.executable, "-m", "benchmarks.compare", *paths, cwd=ROOT).stdout
+def test_two_models_are_compared_photo_by_photo(tmp_path):
+    runs = {"better": {"a": 0.6, "b": 2.2, "c": 1.3}, "worse": {"a": 0.5, "b": 2.1, "c": 1.18}}
+    runs["shuffled"] = dict(reversed(runs["worse"].items()))
+    for name, ciders in runs.items():
+        images = [{"id": id, "CIDEr": cider} for id, cider in ciders.items()]
+        Scores({}, images).write(tmp_path / name)
+    compare = (sys.executable, "-m", "benchmarks.compare", tmp_path / "better")
+    output = command(*compare, tmp_path / "worse", cwd=ROOT).stdout
     row = dict(zip(*map(str.split, output.splitlines()), strict=True))
-    better, worse = (100 * Scores.read(path).corpus["CIDEr"] for path in paths)
-    assert float(row["difference"]) == pytest.approx(better - worse, abs=0.01)
+    assert (row["difference"], row["verdict"]) == ("10.67", "supported")
+    refused = command(*compare, tmp_path / "shuffled", cwd=ROOT, check=False)
+    assert refused.returncode == 2 and "must be of the same photos" in refused.output
 
 
 def test_publishing_leaves_the_references_behind(tmp_path):

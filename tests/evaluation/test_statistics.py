@@ -6,19 +6,21 @@ from panocap.evaluation import statistics
 from panocap.evaluation.results import read_predictions, read_references
 from panocap.evaluation.scores import METRICS, Scores, rescore, score_captions
 
+IMAGES = 400
+
 
 @pytest.fixture(scope="module")
 def real(samples):
     ours = read_predictions(samples / "scoring/karpathy_test_predictions.json")
     theirs = read_references(samples / "scoring/karpathy_test_references.json")
-    ids = sorted(ours)[:1000]
+    ids = sorted(ours)[:IMAGES]
     return score_captions({id: ours[id] for id in ids}, {id: theirs[id] for id in ids})
 
 
 def test_a_resample_scores_as_the_official_scorers_score_those_images(real):
-    counts = np.random.default_rng(0).multinomial(200, [1 / 1000] * 1000)
+    counts = np.random.default_rng(0).multinomial(200, [1 / IMAGES] * IMAGES)
     drawn = rescore([image for image, n in zip(real.images, counts, strict=True) for _ in range(n)])
-    some, whole = statistics.resampled(real, np.array([counts, [1] * 1000]))
+    some, whole = statistics.resampled(real, np.array([counts, [1] * IMAGES]))
     assert whole == pytest.approx(list(real.corpus.values()), abs=1e-9)
     assert some[:-1] == pytest.approx(list(drawn.corpus.values())[:-1], abs=1e-9)
 
@@ -28,7 +30,7 @@ def test_intervals_cover_the_populations_scores(real, monkeypatch):
     random, truth = np.random.default_rng(0), np.array(list(real.corpus.values()))
     hits = []
     for _ in range(300):
-        sample = Scores({}, [real.images[i] for i in random.integers(1000, size=200)])
+        sample = Scores({}, [real.images[i] for i in random.integers(IMAGES, size=200)])
         low, high = statistics.intervals([sample])
         hits.append((low <= truth) & (truth <= high))
     assert np.mean(hits, 0) == pytest.approx([0.95] * len(METRICS), abs=0.04)
