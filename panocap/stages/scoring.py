@@ -1,10 +1,19 @@
-"""Scoring a model's predictions, on a whole split or on a part of it."""
+"""Scoring a model's predictions, on a whole split or on a part of it, and with plug-ins."""
 
 from pathlib import Path
 
+from panocap.config.plugins import build
+from panocap.config.schema import Metric
 from panocap.data.entries import read_captions
 from panocap.evaluation.results import read_predictions
-from panocap.evaluation.scores import Scores, read_subset, rescore, score_captions
+from panocap.evaluation.scores import (
+    Scores,
+    measure,
+    read_subset,
+    rescore,
+    score_captions,
+    write_measured,
+)
 from panocap.runtime.progress import log
 
 
@@ -18,3 +27,8 @@ def score(split: str, predictions: Path, captions: Path, scores: Path) -> None:
 def score_subset(test: Path, subset: Path, scores: Path) -> None:
     chosen = set(read_subset(subset)["ids"])
     rescore([image for image in Scores.read(test).images if image["id"] in chosen]).write(scores)
+
+
+def score_metric(metric: Metric, scores: Path, measured: Path) -> None:
+    scorer = build(metric.metric, metric.settings)
+    write_measured(measured, metric.metric, measure(scorer, metric.metric, Scores.read(scores)))
