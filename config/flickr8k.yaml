@@ -14,6 +14,8 @@ features:
   default: {backbone: timm/resnet50.a1_in1k, max_side: 384}
   dinov2: {backbone: facebook/dinov2-small, cells: 8}
 
+# Figures are validation CIDEr from one run each. Weight decay, label smoothing and light dropout
+# reach 52.3 with greedy captions, against 48.2 for 7 epochs with a dropout of 0.4 in their place.
 decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.25, standardise: true}
 xe:
   epochs: 10
@@ -24,7 +26,9 @@ xe:
   weight_decay: 0.3
   label_smoothing: 0.1
   ema: 1.2
+# As in coco-cpu.yaml, which gives the reason.
 scst: {epochs: 3, batch_images: 20, learning_rate: 1.0e-4, baseline: others, temperature: 0.5, dropout: false}
+# Worth 2 points over beam 2 without a penalty. Beam 5 gains nothing, and a penalty of 1 costs BLEU.
 decoding: {beam: 3, length_penalty: 0.5}
 
 methods:
@@ -36,7 +40,7 @@ methods:
     xe: {epochs: 7, weight_decay: 0.2, keep_best: bleu4, patience: 3, clip: 5}
   hard:
     <<: *show_attend_tell
-    decoding: {location: expected}
+    decoding: {location: expected}  # 55.0, against 52.1 for the likeliest location.
   grid_dinov2:
     name: GridAtt (DINOv2)
     model: updown
