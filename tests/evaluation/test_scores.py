@@ -1,13 +1,17 @@
 import json
+import sys
 
+import numpy as np
 import pytest
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from panocap.cli import main
+from panocap.config.schema import Metric
 from panocap.evaluation import java
 from panocap.evaluation.java import tokenise
-from panocap.evaluation.scores import rescore, score_captions
+from panocap.evaluation.scores import Scores, read_measured, rescore, score_captions, write_subset
 from panocap.runtime.errors import PanocapError
+from panocap.stages.scoring import score_metric, score_subset
 
 REFERENCES = {
     "a": ["A dog runs on the grass.", "The puppy (brown) is running across a lawn"],
@@ -52,6 +56,15 @@ def test_an_empty_caption_scores_zero_and_other_scripts_score(scores):
     assert by_id["d"]["caption"] == "un café" and by_id["e"]["CIDEr"] > 1
 
 
+def test_another_language_is_warned_of_and_matched_exactly(caplog):
+    references = {"a": ["Un garçon (à vélo)"], "b": ["Deux cafés"]}
+    found = score_captions({"a": "un garçon à vélo", "b": "deux café"}, references)
+    assert "do not look English" in caplog.text
+    assert found.images[0]["ROUGE-L"] == 1
+    # The last two counts are the matched words. English stems would match "café" too.
+    assert [image["meteor"][21:] for image in found.images] == [[4, 4], [1, 1]]
+
+
 def test_a_single_image_is_warned_of(scores, caplog):
     assert rescore(scores.images[:1]).corpus["CIDEr"] == 0
     assert "needs a corpus" in caplog.text
@@ -74,6 +87,97 @@ def test_a_failing_java_is_never_a_number(tmp_path, monkeypatch):
     (tmp_path / "java").chmod(0o755)
     with pytest.raises(PanocapError, match="1 answers to 13 lines"):
         score_captions(CAPTIONS, REFERENCES)
+    (tmp_path / "java").write_text("#!/bin/sh\necho one line\nexit 3\n")
+    with pytest.raises(PanocapError, match="exit status 3, 1 answers to 1 lines"):
+        tokenise(["one line"])
+
+
+def test_an_accent_scores_alike_in_both_of_its_unicode_forms():
+    assert tokenise(["a cafe\u0301", "a caf\u00e9"]) == ["a caf\u00e9"] * 2
+
+
+def test_captions_and_references_must_be_of_the_same_images(scores):
+    with pytest.raises(PanocapError, match="no references for the images a, f"):
+        score_captions(CAPTIONS | {"f": "a dog"}, REFERENCES | {"a": []})
+    with pytest.raises(PanocapError, match="no predictions for the images f"):
+        score_captions(CAPTIONS, REFERENCES | {"f": ["a dog"]})
+    with pytest.raises(PanocapError, match="hold no words"):
+        rescore([image | {"references": [""]} for image in scores.images])
+
+
+def test_a_subset_is_scored_by_itself(scores, tmp_path):
+    scores.write(tmp_path / "test")
+    write_subset(tmp_path / "subset", ["b", "a", "a training photo"])
+    score_subset(tmp_path / "test", tmp_path / "subset", tmp_path / "scores")
+    found = Scores.read(tmp_path / "scores")
+    assert found == rescore(scores.images[:2])
+    assert found.images[0]["CIDEr"] != scores.images[0]["CIDEr"]
+
+
+PLUGIN = """
+import numpy as np
+from pydantic import BaseModel
+
+class Length:
+    class Settings(BaseModel):
+        scale: float = 1
+
+    def __init__(self, settings):
+        self.scale = settings.scale
+
+    def __call__(self, captions, references):
+        lengths = np.array([len(caption.split()) for caption in captions], np.float32)
+        return {}
+"""
+
+
+@pytest.fixture
+def plug_in(tmp_path, monkeypatch):
+    """Scores by a metric in the workspace that returns `answer`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def run(scores, answer="", path="lab_metrics:Length", **settings):
+        (tmp_path / "lab_metrics.py").write_text(PLUGIN.format(answer))
+        scores.write(tmp_path / "scores")
+        score_metric(Metric(metric=path, settings=settings), tmp_path / "scores", tmp_path / "out")
+        return read_measured(tmp_path / "out", scores)
+
+    yield run
+    sys.modules.pop("lab_metrics", None)
+
+
+def test_a_plug_in_gets_its_settings_and_the_tokenised_texts(scores, plug_in):
+    answer = "self.scale * lengths + [len(own[0].split()) for own in references]"
+    assert plug_in(Scores({}, scores.images[:3]), answer, scale=0.5) == [3 + 6, 3 + 4, 0 + 7]
+
+
+def test_a_plug_in_is_not_asked_about_no_images(plug_in):
+    assert plug_in(Scores({}, []), "1 / 0") == []
+
+
+@pytest.mark.parametrize(("name", "column"), [("RougeL", "ROUGE-L"), ("Cider", "CIDEr")])
+def test_a_built_in_metric_works_as_a_plug_in(name, column, scores, plug_in):
+    values = plug_in(scores, path=f"panocap.evaluation.scores:{name}")
+    assert np.mean(values) == pytest.approx(scores.corpus[column])
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ("lengths[1:]", "gave 4 numbers for 5 images"),
+        ("0.5", "gave 0.5 for 5 images"),
+        ("0.5, [0.5] * 5", r"gave \(0.5, \[0.5, "),
+        ("['1'] * 5", r"gave \['1', "),
+        ("[1, None, 1, 1, 1]", r"gave \[1, None, "),
+        ("[1, np.nan, 1, np.inf, 1]", "gave NaN or infinity for the images b, d"),
+        ("1 / 0", r"failed at .*lab_metrics.py, line 14 \(ZeroDivisionError"),
+    ],
+)
+def test_a_plug_in_that_gives_no_number_for_each_image(answer, message, scores, plug_in, tmp_path):
+    with pytest.raises(PanocapError, match=f"lab_metrics:Length {message}"):
+        plug_in(scores, answer)
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize(

@@ -65,4 +65,5 @@ def test_with_one_seed_it_is_the_paired_t_test():
     )
     assert found.verdict() == "supported"
     assert statistics.difference(worse, better).verdict() == "contradicted"
-    assert statistics.difference(worse, worse).verdict() == "no detectable difference"
+    same = statistics.difference(worse, worse)
+    assert (same.p, same.verdict()) == (1, "no detectable difference")

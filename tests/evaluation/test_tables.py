@@ -169,6 +169,20 @@ def test_a_name_stays_text_and_a_number_a_number(tmp_path):
     assert read_table(path) == rows
 
 
+@pytest.mark.parametrize("name", ["=A1", "+A1", "-1+A1", "@A1", "\tA1"])
+def test_no_name_is_a_spreadsheets_formula(name, tmp_path):
+    write_table(path := tmp_path / "t.csv", [{name: name}])
+    assert path.read_text() == f"'{name}\n'{name}\n" and read_table(path) == [{name: name}]
+
+
+def test_every_special_character_is_escaped():
+    rows = [{"name": r"[a]\`*~^$#{}"}]
+    assert cells_of(markdown(rows).splitlines()[2]) == [r"\[a\]\\\`\*\~^\$#{}"]
+    assert latex(rows).splitlines()[4] == (
+        r"{[}a]\textbackslash{}`*\textasciitilde{}\textasciicircum{}\$\#\{\} \\"
+    )
+
+
 def test_the_terminal_has_numbers_to_the_right_and_as_they_were_given():
     rows = [{"": "step", "n": 1000, "seconds": 0.5}, {"": "all", "n": 2, "seconds": "1.250"}]
     assert aligned(rows).splitlines() == [

@@ -10,6 +10,7 @@ from panocap.regions.region import Region
 from panocap.report.figures import attention, cider_histogram, new_figure, of_examples
 from panocap.report.overlays import lit, show_regions
 from tests.support.galleries import LEFT, RIGHT, WEIGHTS, gallery
+from tests.support.makers import rectangle
 
 
 @pytest.mark.parametrize("boxes", [True, False])
@@ -35,6 +36,13 @@ def test_each_word_lights_its_own_regions():
     panels = lit(grey, 2, [("things", [LEFT, RIGHT], WEIGHTS["things"])])
     middles = panels[:, 24, [16, 48], 0]
     assert middles == pytest.approx(np.array([[200, 60], [60 + 140 / 3, 200]]))
+
+
+def test_a_grid_lights_its_cells_row_by_row():
+    cells = [rectangle((x, y, x + 32, y + 24), kind="grid") for y in (0, 24) for x in (0, 32)]
+    [panel] = lit(Image.new("RGB", (64, 48)), 1, [("grid", cells, np.array([[0, 1.0, 0, 0]]))])
+    [[top_left, top_right], bottom] = panel[[4, 44]][:, [4, 60], 0]
+    assert top_right > 100 and max(top_left, *bottom) < 20
 
 
 def test_examples_show_the_largest_gains_and_the_largest_losses(tmp_path):
