@@ -3,11 +3,13 @@
 import argparse
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from panocap.runtime.errors import PanocapError
 
@@ -41,6 +43,13 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"panocap {version('panocap')}")
     commands = parser.add_subparsers(dest="command", required=True)
 
+    columns: dict[str, Any] = {
+        "type": _columns,
+        "default": {},
+        "metavar": "ROLE=NAME,...",
+        "help": "which column is the image, caption, split or id, as in caption=text_en",
+    }
+
     def command(name: str, summary: str, json: str = "") -> argparse.ArgumentParser:
         own = commands.add_parser(name, help=summary, description=summary)
         if json:
@@ -69,16 +78,16 @@ def _parser() -> argparse.ArgumentParser:
     add = command(
         "score", "score captions with COCO's metrics", "unscaled scores as JSON"
     ).add_argument
-    add("predictions", type=Path, help='COCO\'s result format: [{"image_id", "caption"}, ...]')
-    add(
-        "references", type=Path, help="COCO's or Karpathy's JSON, or a table of photos and captions"
-    )
+    add("predictions", type=Path, help="one caption per image, such as COCO's result format")
+    add("references", type=Path, help="any captions that `panocap inspect` reads")
+    add("--columns", **columns)
     add("--subset", action="store_true", help="score only the images that have a prediction")
 
     add = command(
         "inspect", "show how a captions file is read", "a JSON line per image"
     ).add_argument
-    add("captions", type=Path, help="CSV, TSV, xlsx, JSON, JSON Lines or a Flickr token file")
+    add("captions", type=Path, help="CSV, TSV, xlsx, JSON, JSON Lines, text, or a folder")
+    add("--columns", **columns)
     add("--images", type=Path, metavar="DIR", help="also find and check the photos")
 
     add = command("init", "make a workspace in which to run Snakemake").add_argument
@@ -98,3 +107,11 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
     return int(text)
+
+
+def _columns(text: str) -> dict[str, str]:
+    """A column's name may hold commas, so the text is cut at the roles."""
+    before, *parts = re.split(r"(?:^|,)\s*(image|caption|split|id)\s*=", text)
+    if before or not parts:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like image=NAME,caption=NAME")
+    return dict(zip(parts[::2], map(str.strip, parts[1::2]), strict=True))

@@ -14,9 +14,9 @@ from panocap.evaluation.tables import aligned
 from panocap.runtime.errors import PanocapError, bullets
 
 
-def run(captions: Path, images: Path | None, as_json: bool) -> int:
+def run(captions: Path, images: Path | None, columns: dict[str, str], as_json: bool) -> int:
     finder = Finder.over([images]) if images else None
-    reading = understand(captions, finder, defaults().data.holdout)
+    reading = understand(captions, finder, defaults().data.model_copy(update={"columns": columns}))
     if finder:
         _check_photos(reading, finder)
     if not reading.entries and not reading.problems:

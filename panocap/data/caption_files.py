@@ -1,207 +1,271 @@
-"""Users' captions files, in any of the usual formats, as one kind of row."""
+"""The one reader of users' captions, references and predictions, from a file or a folder."""
 
 import ast
-import json
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
-from panocap.data.sheets import Sheet, as_text, delimited, read_text, workbook
-from panocap.runtime.errors import PanocapError, some
+import pandas as pd
+
+from panocap.data.columns import (
+    FIELDS,
+    SPLIT_WORDS,
+    NoCaptionsError,
+    Roles,
+    Table,
+    as_text,
+    assign_roles,
+    split_in,
+    split_word,
+)
+from panocap.data.finder import Finder, is_photo
+from panocap.data.folders import folder_rows
+from panocap.data.records import FLAGGED, FLAGS, is_set, json_tables
+from panocap.data.sheets import clean_text, text_tables, workbook_tables
+from panocap.runtime.errors import PanocapError, bullets, some
 
 MAX_FILE_BYTES = 2_000_000_000
-# Column names without case, spaces or punctuation. Earlier ones win.
-_IMAGE = (
-    *("(image|img|photo|picture)?(filename|file)", "(image|img|photo|picture)(name|path)"),
-    *("(image|img|photo|picture)s?", "(file)?path", "(image|img|photo)id", "name", "id"),
-)
-_CAPTION = tuple(
-    rf"(image|photo)?{name}s?(text)?\d*"
-    for name in ("caption", "sentence", "description", "text", "comment", "reference", "raw", "alt")
-)
-_SPLIT = ("(data|dataset)?split", "(sub)?set", "partition")
-_PHOTO = r"\.(?:jpe?g|png|webp|heic|heif|avif|gif|bmp|tiff?)"
+MAX_CAPTION_CHARACTERS = 5000
 # Comments above the data, and a code fence around it.
 _NOT_DATA = re.compile(r"\A(?:(?:```\w*|(?://|#) [^,;\t\n]*)\n)+|^```\s*\Z", re.M)
-_ROWS_ABOVE_HEADER = 30
+_MARKER = re.compile(
+    r"(?i:<\s*/?(?:start|end|pad|s|[bes]os)\s*>|<\|\w+\|>|\b(?:start|end)seq\b)"
+    r"|\[(?:CLS|SEP|PAD|START|END)\]"
+)
+_NO_VALUE = re.compile(r"#(?:n/a|[a-z/0_]+[!?])|n/a|nan|null|none|<na>", re.I)
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_LIST = re.compile(rf"\[(?:{_QUOTED}|[\s,()]|np\.str_|None|nan|null)*+\]", re.S)
 
 
-@dataclass(frozen=True)
-class Row:
-    place: str  # Such as "row 5", for messages.
-    image: str
-    captions: Sequence[Any] = ()
-    split: str = ""
-    id: int | str | None = None  # Where the format has ids besides file names.
-    fault: str = ""
+class CaptionReader:
+    """Reads files into rows of `FIELDS`, one to a caption, and keeps account of the rest.
 
+    `columns` has the user's choice for a role, with + between several names. Each table takes
+    those names that it has, so one choice serves for predictions and references together.
+    """
 
-def read_rows(path: Path) -> list[Row]:
-    """The format is told from the content, whatever the file is called."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise PanocapError(f"{path} is over 2 GB. Is it the captions file?")
-    with path.open("rb") as file:
-        start = file.read(4)
-    if start == b"\xd0\xcf\x11\xe0":
-        raise PanocapError(f"{path} is an old or encrypted Excel file. Save it as xlsx or CSV.")
-    if start == b"PK\x03\x04":
-        sheets = ((f"sheet {name}, row", sheet) for name, sheet in workbook(path))
-        rows = [row for unit, sheet in sheets for row in _table(sheet, unit)]
-    else:
-        text = _NOT_DATA.sub(lambda found: "\n" * found[0].count("\n"), read_text(path))
-        rows = list(_json(text, path) if re.match(r"\s*(\{|\[\s*[\[{\]])", text) else _plain(text))
-    if not rows:
-        raise PanocapError(
-            f"{path} has no rows of photos and captions. It needs a column named image with each "
-            "photo's file name, one named caption, and rows below them. See docs/own-data.md."
-        )
-    return rows
+    def __init__(self, columns: Mapping[Any, str] | None = None, finder: Finder | None = None):
+        self.columns, self.finder = dict(columns or {}), finder
+        self.problems: list[str] = []  # These stop a run.
+        self.forms: set[str] = set()  # Those of the tables that were last read.
+        self._notes: list[str] = []
+        self._left_out: dict[str, list[str]] = defaultdict(list)
+        self._seen: dict[str, None] = {}  # The names of all tables' columns.
 
+    def note(self, text: str) -> None:
+        self._notes.append(text)
 
-def _plain(text: str) -> Iterable[Row]:
-    # A Flickr token file is a table without a header. Some copies have a space for the tab.
-    text = re.sub(rf"(?im)^([^,;\t\n]+{_PHOTO}\S*#\d+) +(?![ \t])", "\\1\t", text)
-    for find_header in (_header, _implied_header):
-        for delimiter in "\t;,|":
-            if find_header(list(islice(delimited(text[:100_000], delimiter), _ROWS_ABOVE_HEADER))):
-                return _table(list(delimited(text, delimiter)), "line", delimiter)
-    return []
+    def leave_out(self, reason: str, place: str) -> None:
+        self._left_out[reason].append(place)
 
+    def take_notes(self) -> list[str]:
+        """What was decided and what was left out, since the last call."""
+        counted = [
+            f"{len(places):,} left out ({reason}): {some(places, 10)}"
+            for reason, places in self._left_out.items()
+        ]
+        notes = [*dict.fromkeys(self._notes), *counted]
+        self._notes, self._left_out = [], defaultdict(list)
+        return notes
 
-def _columns(names: Sequence[str], patterns: Sequence[str]) -> list[int]:
-    plain = [re.sub(r"\(.*?\)|[\W_]", "", name.lower()) for name in names]
-    found = ([i for i, name in enumerate(plain) if re.fullmatch(p, name)] for p in patterns)
-    return next(filter(None, found), [])
+    def refuse_problems(self, path: Path) -> None:
+        if self.problems:
+            raise PanocapError(f"Correct these in {path}:{bullets(self.problems)}")
 
+    def refuse_unknown_columns(self, source: object) -> None:
+        for role, choice in self.columns.items():
+            names = [choice] if choice in self._seen else choice.split("+")
+            if unknown := [name for name in names if name and name.strip() not in self._seen]:
+                raise PanocapError(
+                    f"There is no column {some(unknown)} in {source}. "
+                    f"Choose the {role} from {some(self._seen, 20)}."
+                )
 
-def _header(sheet: Sheet) -> tuple[int, list[str]] | None:
-    rows = sheet[:_ROWS_ABOVE_HEADER]
-    return next(
-        (row for row in rows if _columns(row[1], _IMAGE) and _columns(row[1], _CAPTION)), None
-    )
+    def read(self, path: Path, predicted: bool = False) -> pd.DataFrame:
+        """The format is told from the content, whatever the file is called."""
+        self.forms = set()
+        read_file = partial(self._file, predicted=predicted)
+        if path.is_dir():
+            rows = folder_rows(path, read_file, self.finder, self.leave_out)
+        else:
+            rows = read_file(path, "")
+        # One name in two folders is two photos.
+        shared = rows.groupby("image")["folder"].transform("nunique").gt(1) & rows["folder"].ne("")
+        rows.loc[shared, "image"] = rows["folder"][shared] + "/" + rows["image"][shared]
+        return self._checked(rows)
 
+    def worded(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows whose captions have words. A prediction may do without."""
+        keep = []
+        for place, image, caption in rows[["place", "image", "caption"]].to_numpy():
+            keep.append(any(map(str.isalnum, caption or "")) and not _NO_VALUE.fullmatch(caption))
+            if not keep[-1]:
+                reason = "caption without words" if caption else "empty caption"
+                self.leave_out(reason, f"{place} ({image})")
+        return rows.loc[keep]
 
-def _implied_header(sheet: Sheet) -> tuple[int, list[str]] | None:
-    """A table without a header is understood only if it is just photos and captions."""
-
-    def name(cell: str) -> str:
-        is_photo = re.fullmatch(rf"[^,;|\t]+{_PHOTO}(#\d+)?", cell, re.I)
-        return "image" if is_photo else cell and "caption"
-
-    for number, cells in sheet[:_ROWS_ABOVE_HEADER]:
-        if any(re.search(_PHOTO, cell, re.I) for cell in cells):
-            names = [name(cell.strip()) for cell in cells]
-            fits = sorted(filter(None, names)) == ["caption", "image"]
-            return (number - 1, names) if fits else None
-    return None
-
-
-def _table(sheet: Sheet, unit: str, delimiter: str = "") -> Iterator[Row]:
-    header = _header(sheet) or _implied_header(sheet)
-    if header is None:
-        return
-    top, names = header
-    image, texts, split = (_columns(names, kind) for kind in (_IMAGE, _CAPTION, _SPLIT))
-    width = max(column for column, name in enumerate(names, 1) if name.strip())
-    # If the one caption column is the last, delimiters without quotes can only belong to it.
-    open_ended = texts == [len(names) - 1] and delimiter in (",", ";", "|")
-    for number, cells in sheet:
-        if number <= top or cells == names or not any(cell.strip() for cell in cells):
-            continue
-        if open_ended and any(cells[width:]):
-            cells = [*cells[: width - 1], f"{delimiter} ".join(cells[width - 1 :])]
-        cells = [*cells, *[""] * width]
-        name = re.sub(r"#\d+\s*$", "", cells[image[0]])
-        captions = [text for column in texts for text in _listed(cells[column])]
-        fault = _bad_quoting(cells, width, delimiter) if delimiter else ""
-        yield Row(f"{unit} {number}", name, captions, cells[split[0]] if split else "", fault=fault)
-
-
-def _bad_quoting(cells: list[str], width: int, delimiter: str) -> str:
-    next_row = rf"\n.*{_PHOTO}\"?{re.escape(delimiter)}"
-    if any("\n" in cell and re.search(next_row, cell, re.I) for cell in cells):
-        return "a quote opens here and is not closed, so it swallows the next lines"
-    if any(cell.strip() for cell in cells[width:]):
-        return f"it has more cells than the header; put quotes around a caption with {delimiter!r}"
-    return ""
-
-
-def _listed(cell: str) -> list[str]:
-    """pandas and Hugging Face write a photo's captions into one cell as a list."""
-    if re.fullmatch(r"""\[\s*["'].*["']\s*\]""", cell.strip(), re.S) and len(cell) < 100_000:
+    def _file(self, path: Path, prefix: str, predicted: bool) -> pd.DataFrame:
+        """Where some tables say which column is the caption, any others are passed over."""
+        found, lacking = [], None
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return list(ast.literal_eval(cell.strip()))
-        except (ValueError, SyntaxError, TypeError):
-            pass
-    return [cell]
+            tables = list(self._tables(path))
+            for table in tables:
+                self._seen |= dict.fromkeys(table.frame)
+                try:
+                    found.append((table, self._roles(table, predicted)))
+                except NoCaptionsError as error:
+                    lacking = lacking or error
+        except PanocapError as error:
+            raise PanocapError(f"{path}: {error}") from None
+        found = [pair for pair in found if not pair[1].guessed] or found
+        if not found:
+            self.problems += [prefix + problem for table in tables for problem in table.problems]
+            if not any(table.problems for table in tables):
+                advice = lacking or "it needs the columns image and caption. See docs/own-data.md."
+                raise NoCaptionsError(f"{path} has no rows of photos and captions: {advice}")
+        for table in tables:
+            if len(table.frame) and not any(table is other for other, _ in found):
+                self.leave_out("not a table of captions", prefix + table.name)
+        # A workbook's only sheet may well be called Test.
+        named = len(found) > 1 or any(table.form != "xlsx" for table, _ in found)
+        parts = [self._rows(t, roles, prefix, named * split_in(t.name)) for t, roles in found]
+        return pd.concat(parts or [pd.DataFrame(columns=FIELDS, dtype=object)], ignore_index=True)
 
+    def _tables(self, path: Path) -> Iterator[Table]:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise PanocapError("it is over 2 GB. Is it the captions file?")
+        chosen = {n.strip() for choice in self.columns.values() for n in choice.split("+")}
+        content = path.read_bytes()
+        if content.startswith(b"\xd0\xcf\x11\xe0"):
+            raise PanocapError("it is an old or encrypted Excel file. Save it as xlsx or CSV.")
+        if content.startswith(b"PAR1"):
+            raise PanocapError("it is a Parquet file. Save it as CSV or JSON Lines.")
+        if content.startswith(b"PK\x03\x04"):
+            return workbook_tables(path, chosen)
+        text = _NOT_DATA.sub(lambda found: "\n" * found[0].count("\n"), clean_text(content, path))
+        is_json = re.match(r"\s*+(\{|\[\s*+[\[{\]])", text)
+        return iter(json_tables(text) if is_json else text_tables(text, chosen))
 
-def _json(text: str, path: Path) -> Iterable[Row]:
-    try:
-        content = json.loads(text, strict=False)
-    except ValueError as error:
-        first = text.strip().partition("\n")[0].strip()
-        if first.startswith("{") and first.endswith("}"):
-            return _json_lines(text)
-        raise PanocapError(f"{path} is not valid JSON ({error}). Repair it.") from None
-    try:
-        return list(_document(content))
-    except (KeyError, TypeError, AttributeError) as error:
-        raise PanocapError(
-            f"{path} is not in COCO's or Karpathy's format ({type(error).__name__}: {error}). "
-            "See docs/own-data.md."
-        ) from None
+    def _roles(self, table: Table, predicted: bool) -> Roles:
+        if table.frame.empty:
+            raise NoCaptionsError("it holds no captions.")
+        chosen = {}
+        for role, choice in self.columns.items():
+            names = [choice] if choice in table.frame else map(str.strip, choice.split("+"))
+            if (own := [name for name in names if name in table.frame]) or not choice:
+                chosen[role] = own
+        roles = assign_roles(table, chosen, self.finder, predicted)
+        roles.guessed |= "caption" in self.columns and "caption" not in chosen
+        return roles
 
+    def _rows(self, table: Table, roles: Roles, prefix: str, split: str) -> pd.DataFrame:
+        frame = self._usable(table, roles, prefix)
+        self.forms.add(table.form)
+        self._notes += [prefix + note for note in roles.notes]
+        self.problems += [prefix + problem for problem in table.problems]
+        for reason, place in table.left_out:
+            self.leave_out(reason, prefix + place)
 
-def _json_lines(text: str) -> Iterator[Row]:
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            if line.strip():
-                yield _record(json.loads(line, strict=False), f"line {number}")
-        except ValueError as error:
-            yield Row(f"line {number}", "", fault=f"it is not valid JSON ({error})")
+        def cells(role: str) -> list[list[Any]]:
+            return frame[roles.columns.get(role, [])].to_numpy().tolist()
 
+        def texts(role: str) -> list[str]:
+            return [next(filter(None, map(as_text, row)), "") for row in cells(role)]
 
-def _document(content: Any) -> Iterator[Row]:
-    if isinstance(content, list):
-        yield from (_record(item, f"entry {number}") for number, item in enumerate(content, 1))
-    elif "annotations" in content:  # COCO
-        images = {as_text(image["id"]): image for image in content["images"]}
-        for number, annotation in enumerate(content["annotations"], 1):
-            place, id = f"annotation {number}", as_text(annotation["image_id"])
-            if image := images.get(id):
-                split = as_text(image.get("split"))
-                yield Row(place, image["file_name"], [annotation["caption"]], split, image["id"])
+        # Flickr numbers a photo's captions after its name.
+        counter = r"#\d+$" if table.form in ("text", "xlsx") else r"(?<=\.jpg)#\d+$"
+        rows = {
+            "place": [prefix + place for place in frame.index],
+            "image": [re.sub(counter, "", name).strip() for name in texts("image")],
+            "folder": ["" if is_photo(name) else name for name in texts("folder")],
+            "id": [row[0] if row and as_text(row[0]) else None for row in cells("id")],
+            "number": texts("number"),
+            "split": [_split(cell) or split for cell in texts("split")],
+            "caption": [_captions(row) for row in cells("caption")],
+        }
+        return pd.DataFrame(rows, dtype=object).explode("caption")
+
+    def _usable(self, table: Table, roles: Roles, prefix: str) -> pd.DataFrame:
+        """The table without the rows that it marks as unusable, or whose cells have slipped."""
+        frame, caption = table.frame, roles.columns["caption"]
+        for flag in (flag for flag in FLAGS if flag in frame):
+            flagged = frame[flag].map(is_set).astype(bool)
+            table.left_out += [(FLAGGED, place) for place in frame.index[flagged]]
+            frame = frame[~flagged]
+        if "error" in frame and table.form == "json":  # As `panocap caption --json` writes it.
+            failed = frame["error"].notna() & frame[caption].isna().all(axis=1)
+            table.left_out += [("an error for a caption", place) for place in frame.index[failed]]
+            frame = frame[~failed]
+        if table.form == "text" and caption:
+            short = frame[frame.iloc[:, -1].isna()]
+            later = [name for name in frame.loc[:, caption[0] :] if name not in caption]
+            known = {*frame[later].to_numpy().ravel(), *SPLIT_WORDS} - {"", None}
+            slipped = short.index[short[caption[0]].isin(known)] if later else short.index[:0]
+            table.problems += [f"{place}: it has fewer cells than the header" for place in slipped]
+            frame = frame.drop(slipped)
+        for name in (name for name in frame if name.lower() in ("lang", "language", "locale")):
+            if len(languages := set(map(as_text, frame[name])) - {""}) > 1:
+                self.note(f"{prefix}the captions mix the languages {some(sorted(languages))}")
+        return frame
+
+    def _checked(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows that are sound, with their captions tidied."""
+        keep, captions, markers = [], [], []
+        for place, image, id, caption in rows[["place", "image", "id", "caption"]].to_numpy():
+            caption = None if pd.isna(caption) else caption
+            nameless = not image and id is None
+            fault = "it names no photo" if nameless else _fault(image, id, caption)
+            if nameless and not caption:
+                self.leave_out("neither photo nor caption", place)
+            elif fault:
+                self.problems.append(f"{place}: {fault}")
+            elif caption is None:
+                captions.append(None)
             else:
-                yield Row(place, "", fault=f"`images` has no image {id}")
-    elif "images" in content:  # Karpathy
-        for number, image in enumerate(content["images"], 1):
-            captions = [sentence["raw"] for sentence in image["sentences"]]
-            file = "/".join(filter(None, (image.get("filepath"), image["filename"])))
-            yield Row(
-                f"image {number}", file, captions, as_text(image.get("split")), image.get("cocoid")
-            )
-    elif all(re.search(f"{_PHOTO}$", key, re.I) for key in content):  # {file name: captions}
-        yield from (_record({"image": k, "caption": v}, f"entry {k}") for k, v in content.items())
-    else:
-        yield _record(content, "line 1")
+                text, count = _MARKER.subn(" ", normalize("NFC", str(caption)))
+                markers += _MARKER.findall(caption) if count else []
+                captions.append(" ".join(text.replace("\u200b", "").split()))
+            keep.append(not fault)
+        if markers:
+            self.note(f"{len(markers):,} markers are dropped: {some(dict.fromkeys(markers))}")
+        self.problems = list(dict.fromkeys(self.problems))
+        rows = rows.loc[keep]
+        return rows.assign(caption=pd.Series(captions, rows.index, dtype=object))
 
 
-def _record(item: Any, place: str) -> Row:
-    keys, values = (list(item), list(item.values())) if isinstance(item, dict) else ([], [])
-    image, texts, split = (_columns(keys, kind) for kind in (_IMAGE, _CAPTION, _SPLIT))
-    if not image or not texts:
-        return Row(
-            place, "", fault=f"it needs the keys image and caption, and has {some(keys) or 'none'}"
-        )
-    captions = [
-        text for i in texts for text in (values[i] if isinstance(values[i], list) else [values[i]])
-    ]
-    return Row(
-        place, as_text(values[image[0]]), captions, as_text(values[split[0]]) if split else ""
-    )
+def _split(cell: str) -> str:
+    """`--columns split=image` takes the split from the photo's folders."""
+    return split_in(re.sub(r"[^/\\]*$", "", cell)) if is_photo(cell) else split_word(cell)
+
+
+def _captions(cells: list[Any]) -> list[Any]:
+    """A row's captions without the blank ones. A row with none keeps one, to be reported."""
+    captions = [caption for cell in cells for caption in _listed(cell)]
+    blank = "" if any(isinstance(caption, str) for caption in captions) else None
+    return [c for c in captions if as_text(c)] or [blank]
+
+
+def _listed(cell: Any) -> list[Any]:
+    """pandas and NumPy write a photo's captions into one cell, with or without commas."""
+    if isinstance(cell, str) and cell.lstrip().startswith("[") and _LIST.fullmatch(cell.strip()):
+        with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+            return [ast.literal_eval(item) for item in re.findall(_QUOTED, cell, re.S)]
+    return cell if isinstance(cell, list) else [cell]
+
+
+def _fault(image: str, id: object, caption: object) -> str:
+    if isinstance(id, list) or re.match(r"\[['\"]", image):
+        return "it names several photos"
+    if re.search("[\0\ud800-\udfff]", f"{image}{id}") or len(image) > MAX_CAPTION_CHARACTERS:
+        return "the photo's name is damaged"
+    if len(str(caption)) > MAX_CAPTION_CHARACTERS:
+        return f"a caption has over {MAX_CAPTION_CHARACTERS:,} characters"
+    if re.fullmatch(r"""\[\s*['"{].*['"}]\s*\]""", str(caption), re.S):
+        return "a caption looks like a list, but not like a whole list of quoted texts"
+    return ""

@@ -1,16 +1,20 @@
 """Matching the photos that captions and masks name with the files that there are."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from unicodedata import normalize
+from urllib.parse import unquote
 
 from panocap.io.containers import open_container
-from panocap.runtime.errors import PanocapError, some
+from panocap.runtime.errors import PanocapError
 
 File = tuple[str, str]  # A root, and a name in it.
-_SIDECARS = (".txt", ".json", ".xml", ".xmp", ".csv")
+PHOTO = r"\.(?:jpe?g|png|webp|heic|heif|avif|gif|bmp|tiff?)"
+_SIDECARS = (".txt", ".caption", ".json", ".xml", ".xmp", ".csv")
+_PHOTO_NAME = re.compile(rf"{PHOTO}(#\d+|\?\S*)?\s*$", re.I)
 
 
 class Finder:
@@ -20,15 +24,22 @@ class Finder:
         self._files = files
 
     @cached_property
-    def _index(self) -> tuple[dict[str, list[File]], dict[str, list[File]]]:
-        """Files by name and by name without its ending. Archives are not opened until needed."""
-        by_name, by_stem = defaultdict(list), defaultdict(list)
+    def _index(self) -> dict[str, list[File]]:
+        """Files by each end of their paths. Archives are not opened until needed.
+
+        A key that starts with a slash is a whole path, and one that ends with a slash lacks the
+        extension.
+        """
+        index = defaultdict(list)
         for file in self._files:
-            name = _parts(file[1])[-1]
-            by_name[name].append(file)
-            if not name.endswith(_SIDECARS):
-                by_stem[name.rpartition(".")[0]].append(file)
-        return by_name, by_stem
+            parts = path_parts(file[1])
+            ends = ["/".join(parts[start:]) for start in range(len(parts))]
+            has_stem = "." in parts[-1] and not parts[-1].endswith(_SIDECARS)
+            for end in (f"/{ends[0]}", *ends):
+                index[end].append(file)
+                if has_stem:
+                    index[end.rpartition(".")[0] + "/"].append(file)
+        return index
 
     @classmethod
     def over(cls, roots: Iterable[Path]) -> "Finder":
@@ -36,29 +47,47 @@ class Finder:
 
     def find(self, *spellings: str) -> File | None:
         """The file for the first spelling that fits one. Where several fit, it does not guess."""
-        by_name, by_stem = self._index
-        for spelling in spellings:
-            parts = _parts(spelling)
-            named = by_name.get(parts[-1]) or by_stem.get(parts[-1], [])
-            files = [file for file in named if file[1] == spelling] or _closest(named, parts)
-            if len(files) > 1:
-                names = some(name for _, name in files)
-                raise PanocapError(f"{spelling} could be any of {names}. Give its whole path.")
-            if files:
-                return files[0]
-        return None
+        files = self.fits(*spellings)
+        if len(files) > 1:
+            names = ", ".join(name for _, name in files[:5]) + " and more" * (len(files) > 5)
+            raise PanocapError(f"{spellings[0]} could be any of {names}. Give its whole path.")
+        return files[0] if files else None
+
+    def fits(self, *spellings: str) -> list[File]:
+        """All files that the first spelling to fit any may mean."""
+        return next(filter(None, map(self._closest, _with_originals(spellings))), [])
+
+    def _closest(self, spelling: str) -> list[File]:
+        """The files that share the most folders with a path, from its end, and contradict none."""
+        parts = path_parts(spelling)[-100:]
+        stem = "" if parts[-1] in self._index else "/"
+        path = "/".join(parts)
+        whole = self._index.get(f"/{path}{stem}", [])
+        if same := [file for file in whole if file[1] == spelling]:
+            return same
+        keys = [path, *("/" + "/".join(parts[start:]) for start in range(1, len(parts)))]
+        return next(filter(None, (self._index.get(key + stem) for key in keys)), [])
 
 
-def _parts(path: str) -> list[str]:
+def is_photo(name: str) -> bool:
+    return bool(_PHOTO_NAME.search(name[-500:]))
+
+
+def path_parts(path: str) -> list[str]:
     folded = normalize("NFC", path).casefold().replace("\\", "/")
     return [part for part in folded.split("/") if part not in ("", ".")] or [""]
 
 
-def _closest(files: list[File], parts: list[str]) -> list[File]:
-    """The files that share the most folders with `parts`, from the end, and contradict none."""
-    shared = defaultdict(list)
-    for file in files:
-        pairs = list(zip(_parts(file[1])[-2::-1], parts[-2::-1], strict=False))
-        if all(ours == theirs for ours, theirs in pairs):
-            shared[len(pairs)].append(file)
-    return shared[max(shared)] if shared else []
+def _with_originals(spellings: tuple[str, ...]) -> Iterator[str]:
+    """The spellings, and then the names that they had before a link or an export changed them."""
+    yield from spellings
+    for spelling in spellings:
+        path = unquote(spelling.rpartition("?d=")[2].partition("?")[0])  # Label Studio has ?d=.
+        name = path.replace("\\", "/").rpartition("/")[2]
+        if path != spelling:
+            yield path
+        if roboflow := re.fullmatch(r"(.+)_(\w{3,4})\.rf\.\w{20,}\.\w+", name):
+            stem, extension = roboflow.groups()
+            yield from (f"{stem}.{extension}", f"{stem.replace('-', ' ')}.{extension}")
+        if uploaded := re.fullmatch(r"[0-9a-f]{8}-(.+)", name):  # Label Studio again.
+            yield uploaded[1]

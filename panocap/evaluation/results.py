@@ -1,69 +1,127 @@
-"""COCO's result format, and the references to score it against."""
+"""Predictions, the references to score them against, and which belong together."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
-from panocap.io.files import parse_json, read_json
-from panocap.runtime.errors import PanocapError, some
+import pandas as pd
+
+from panocap.data.caption_files import CaptionReader
+from panocap.data.columns import as_text
+from panocap.data.finder import PHOTO, Finder
+from panocap.runtime.errors import PanocapError, bullets, some
+from panocap.runtime.progress import log
+
+Captions = dict[str, str]
+References = dict[str, list[str]]
 
 
-def read_predictions(path: Path) -> dict[str, str]:
-    """Each image's caption, from `[{"image_id": ..., "caption": ...}, ...]`."""
-    pairs = _pairs(_load(path), path)
-    if repeated := [id for id, count in Counter(id for id, _ in pairs).items() if count > 1]:
+def read_predictions(path: Path) -> Captions:
+    """Each image's caption, by the file's own ids."""
+    rows = _predictions(path, CaptionReader())
+    return _one_each(list(rows[_keys(rows, ("id", "number", "image"))[0]]), rows, path)
+
+
+def read_references(path: Path) -> References:
+    """Each image's references. Of Karpathy's JSON, those of the test split."""
+    rows = _references(path, CaptionReader())
+    return _grouped(rows, _keys(rows, ("id", "image"))[0])
+
+
+def read_pairs(
+    predictions: Path,
+    references: Path,
+    subset: bool = False,
+    columns: Mapping[str, str] | None = None,
+) -> tuple[Captions, References]:
+    """Predictions and their references, both under the references' names for the images."""
+    reader = CaptionReader(columns)
+    ours, theirs = _predictions(predictions, reader), _references(references, reader)
+    reader.refuse_unknown_columns(f"{predictions} or {references}")
+    ways = list(_ways(ours, theirs))
+    fitting = [(grouped, ids) for grouped, ids in ways if all(id in grouped for id in ids)]
+    if not fitting:
+        extra = min(([id for id in ids if id not in grouped] for grouped, ids in ways), key=len)
+        raise PanocapError(
+            f"{predictions} has images that {references} has no captions for: {some(extra)}. "
+            "Check that the two belong together."
+        )
+    if len({tuple(tuple(grouped[id]) for id in ids) for grouped, ids in fitting}) > 1:
+        raise PanocapError(
+            f"The ids of {predictions} fit both the numbers and the file names of {references}, "
+            "but not for the same images. Use whole file names, or choose with `--columns id=NAME`."
+        )
+    grouped, ids = fitting[0]
+    captions = _one_each(ids, ours, predictions)
+    if not subset and (missing := [id for id in grouped if id not in captions]):
+        raise PanocapError(
+            f"{predictions} has no caption for these images of {references}: {some(missing)}. "
+            "To score the others alone, add --subset."
+        )
+    return captions, {id: texts for id, texts in grouped.items() if id in captions}
+
+
+def _predictions(path: Path, reader: CaptionReader) -> pd.DataFrame:
+    rows = reader.read(path, predicted=True)
+    for place in rows["place"][rows["caption"].isna()]:
+        reader.problems.append(f"{place} needs a caption that is text")
+    return _finished(rows, path, reader)
+
+
+def _references(path: Path, reader: CaptionReader) -> pd.DataFrame:
+    rows = reader.read(path)
+    if reader.forms == {"karpathy"} and (test := rows["split"].eq("test")).any():
+        rows = rows[test]
+    return _finished(reader.worded(rows), path, reader)
+
+
+def _finished(rows: pd.DataFrame, path: Path, reader: CaptionReader) -> pd.DataFrame:
+    reader.refuse_problems(path)
+    if notes := reader.take_notes():
+        log.warning(f"Notes on {path}:{bullets(notes)}")
+    if rows.empty:
+        raise PanocapError(f"{path} holds no captions. Is it the right file?")
+    ids = [as_text(id) for id in rows["id"]]
+    # Where a file has ids for some images only, the others go by their names.
+    return rows.assign(
+        id=[i or n for i, n in zip(ids, rows["image"], strict=True)] if any(ids) else ""
+    )
+
+
+def _keys(rows: pd.DataFrame, names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if rows[name].ne("").all()]
+
+
+def _grouped(rows: pd.DataFrame, key: str) -> References:
+    grouped: References = {}
+    for id, caption in zip(rows[key], rows["caption"], strict=True):
+        grouped.setdefault(id, []).append(caption)
+    return grouped
+
+
+def _ways(ours: pd.DataFrame, theirs: pd.DataFrame) -> Iterator[tuple[References, list[str]]]:
+    """Ways to name the predictions as the references do. Their own ids or names settle it."""
+    spellings = [list(ours[key]) for key in _keys(ours, ("id", "number", "image"))]
+    for key in _keys(theirs, ("id", "image")):
+        grouped = _grouped(theirs, key)
+        for ids in spellings:
+            yield grouped, ids
+            if all(id in grouped for id in ids):
+                return
+    if _keys(theirs, ("number",)):
+        grouped = _grouped(theirs, "number")
+        yield from ((grouped, ids) for ids in spellings)
+    grouped = _grouped(theirs, "image")
+    finder = Finder([("", name) for name in grouped])
+    for ids in spellings:
+        files = [finder.fits(id, re.sub(f"(?i){PHOTO}$", "", id)) for id in ids]
+        yield grouped, [f[0][1] if len(f) == 1 else id for f, id in zip(files, ids, strict=True)]
+
+
+def _one_each(ids: list[str], rows: pd.DataFrame, path: Path) -> Captions:
+    if repeated := [id for id, count in Counter(ids).items() if count > 1]:
         raise PanocapError(
             f"{path} has several captions for the images {some(repeated)}. Keep one for each."
         )
-    return dict(pairs)
-
-
-def read_references(path: Path) -> dict[str, list[str]]:
-    """Each image's references, from a COCO captions file or the test split of Karpathy's JSON."""
-    content = _load(path)
-    if isinstance(content, dict) and "images" in content and "annotations" not in content:
-        content = list(_karpathy(content["images"], path))
-    references = defaultdict(list)
-    for id, caption in _pairs(content, path):
-        references[id].append(caption)
-    return dict(references)
-
-
-def _load(path: Path) -> Any:
-    try:
-        return read_json(path)
-    except PanocapError as error:
-        lines = [line for line in path.read_bytes().splitlines() if line.strip()]
-        try:
-            return [parse_json(line, path) for line in lines]  # JSON Lines
-        except PanocapError:
-            raise error from None
-
-
-def _karpathy(images: Any, path: Path) -> Iterable[dict[str, Any]]:
-    try:
-        for image in (image for image in images if image["split"] == "test"):
-            id = image["cocoid"] if "cocoid" in image else image["filename"]
-            yield from ({"image_id": id, "caption": s["raw"]} for s in image["sentences"])
-    except (KeyError, TypeError):
-        raise PanocapError(f"{path} has no `annotations`. Name a COCO captions file.") from None
-
-
-def _pairs(content: Any, path: Path) -> list[tuple[str, str]]:
-    if isinstance(content, dict):
-        content = content.get("annotations", [content])
-    if not isinstance(content, list) or not content:
-        raise PanocapError(f"{path} holds no captions. It needs a list of image_id and caption.")
-    pairs = []
-    for number, item in enumerate(content, 1):
-        id, caption = (
-            item.get(key) if isinstance(item, dict) else None for key in ("image_id", "caption")
-        )
-        if not isinstance(id, int | float | str) or not isinstance(caption, str):
-            raise PanocapError(
-                f"{path}: entry {number} needs an image_id and a caption that is text, "
-                f"but is {str(item)[:80]}. Repair or remove it."
-            )
-        pairs.append((str(id).removesuffix(".0") if isinstance(id, float) else str(id), caption))
-    return pairs
+    return dict(zip(ids, rows["caption"], strict=True))

@@ -1,4 +1,5 @@
 import json
+import os
 import zipfile
 
 import openpyxl
@@ -13,8 +14,9 @@ from panocap.runtime.errors import PanocapError
 from panocap.stages.data import list_images
 from tests.support.makers import DEFAULTS, changed, encoded, picture
 
-HOLDOUT = DEFAULTS.data.holdout
+OWN = changed(DEFAULTS.data, source="own")
 A, B = 'Un café, très "noir"; chaud', ["A dog", "一只狗"]
+SPLIT_NAMES = [("train", "a"), ("validation", "b"), ("test", "c")]
 ESCAPED = A.replace('"', '""')
 FORMATS = {
     "csv": f'image,caption\na.jpg,"{ESCAPED}"\nb.jpg,A dog\nb.jpg,一只狗\n',
@@ -49,10 +51,10 @@ FORMATS = {
 }
 
 
-def understood(path, content=None, finder=None):
+def understood(path, content=None, finder=None, **columns):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return own.understand(path, finder, HOLDOUT)
+    return own.understand(path, finder, changed(OWN, columns=columns))
 
 
 def captions(reading):
@@ -78,14 +80,20 @@ def test_a_workbook_with_a_title_and_merged_cells(tmp_path):
     assert captions(understood(tmp_path / "c.xlsx")) == {"7": [A], "b.jpg": B}
 
 
-def test_a_legacy_encoding_is_read_or_refused_but_never_garbled(tmp_path):
-    text = "image,caption\na.jpg,Un café à côté"
-    assert captions(understood(tmp_path / "c", text.encode("cp1252"))) == {
-        "a.jpg": ["Un café à côté"]
-    }
-    for content in (text.encode("mac_roman"), "image,caption\na.jpg,一只小狗".encode("gbk")):
-        with pytest.raises(PanocapError, match=r"line 2.*UTF-8"):
-            understood(tmp_path / "c", content)
+@pytest.mark.parametrize(
+    ("encoding", "caption"),
+    [
+        ("cp1252", "Un café à côté de la fenêtre"),
+        ("mac_roman", "Un café à côté de la fenêtre"),
+        ("cp1250", "Dívka čte knížku u řeky"),
+        ("cp1251", "Кошка спит на подоконнике"),
+        ("gbk", "一只小狗在草地上跑"),
+    ],
+)
+def test_a_code_page_is_read_and_named(encoding, caption, tmp_path, caplog):
+    content = f"image,caption\na.jpg,{caption}".encode(encoding)
+    assert captions(understood(tmp_path / "c", content)) == {"a.jpg": [caption]}
+    assert "save it as UTF-8" in caplog.text
 
 
 def test_all_problems_are_listed_with_their_rows(tmp_path, capsys):
@@ -117,8 +125,8 @@ def test_what_is_left_out_is_reported(tmp_path, capsys):
     assert main(["inspect", str(tmp_path / "c.txt"), "--images", str(tmp_path), "--json"]) == 0
     output = capsys.readouterr()
     assert json.loads(output.out) == {"image": "a.jpg", "split": "train", "captions": ["One"]}
-    assert "line 2: a.jpg has an empty caption" in output.err
-    assert "line 3: there is no photo gone.jpg.1" in output.err
+    assert "1 left out (empty caption): line 2 (a.jpg)" in output.err
+    assert "1 left out (no such photo): line 3 (gone.jpg.1)" in output.err
 
 
 def test_two_spellings_of_a_photo_cannot_straddle_splits(tmp_path):
@@ -127,27 +135,14 @@ def test_two_spellings_of_a_photo_cannot_straddle_splits(tmp_path):
 
 
 def test_splits_stay_when_photos_are_added(tmp_path):
-    def splits(count, split=lambda i: ""):
+    def drawn(count, split=lambda i: ""):
         text = "image,caption,split\n" + "\n".join(f"{i}.jpg,A,{split(i)}" for i in range(count))
         return [entry.split for entry in understood(tmp_path / "c", text).entries]
 
-    assert splits(1000)[:50] == splits(50)
-    assert 70 < splits(1000).count("val") < 130 and 70 < splits(1000).count("test") < 130
-    given = splits(100, lambda i: "test" if i < 5 else "Train")
+    assert drawn(1000)[:50] == drawn(50)
+    assert 70 < drawn(1000).count("val") < 130 and 70 < drawn(1000).count("test") < 130
+    given = drawn(100, lambda i: "test" if i < 5 else "Train")
     assert given[:5] == ["test"] * 5 and set(given[5:]) == {"train", "val"}
-
-
-def test_only_another_photo_changes_the_digest(tmp_path):
-    (tmp_path / "a.jpg").write_bytes(b"photo")
-
-    def digest(caption):
-        (tmp_path / "c.csv").write_text(f"image,caption\na.jpg,{caption}")
-        return own.digests(tmp_path / "c.csv", tmp_path, changed(DEFAULTS.data, source="own"))
-
-    before = digest("One")
-    assert digest("Corrected") == before
-    (tmp_path / "a.jpg").write_bytes(b"another photo")
-    assert digest("One") != before
 
 
 def test_annotated_photos_keep_the_orientation_of_their_masks(tmp_path):
@@ -159,10 +154,8 @@ def test_annotated_photos_keep_the_orientation_of_their_masks(tmp_path):
         {"id": 2, "file_name": "b.jpg", "width": 20, "height": 40},
     ]
     (tmp_path / "m.json").write_text(json.dumps({"images": images, "annotations": []}))
-    masks, listed = {"things": [tmp_path / "m.json"]}, tmp_path / "images"
-    list_images(
-        "own", DEFAULTS.data.limit, False, tmp_path / "c.csv", [tmp_path], HOLDOUT, masks, listed
-    )
+    masks, listed = [tmp_path / "m.json"], tmp_path / "images"
+    list_images(OWN, OWN.limit, False, tmp_path / "c.csv", [tmp_path], masks, [], listed)
     assert [photo.load().size for photo in read_images(listed)] == [(40, 20), (20, 40), (20, 40)]
 
 
@@ -173,5 +166,170 @@ def test_flickr8ks_own_token_file(samples, tmp_path):
     reading = understood(tmp_path / "tokens", content, finder)
     wanted = [" ".join(line.split("\t")[1].split()) for line in content.decode().splitlines()]
     assert [text for own in captions(reading).values() for text in own] == wanted
-    [note] = reading.notes
-    assert "there is no photo 2258277193_586949ec62.jpg.1" in note
+    assert "no such photo" in reading.notes[-1] and "586949ec62.jpg.1" in reading.notes[-1]
+
+
+def files(folder, contents):
+    for name, content in contents.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
+    return Finder.over([folder])
+
+
+def splits(reading):
+    assert not reading.problems
+    return {entry.file: entry.split for entry in reading.entries}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,upload,caption\n7,p.jpg,An owl on a post",
+        "name,path,caption\nsomething,p.jpg,An owl on a post",
+        "image,comment,caption_fr,caption_author\np.jpg,to do,An owl on a post,The archive",
+        "image,captions,text\np.jpg,1,An owl on a post",
+        "Bild;Ort;Inhalt\np.jpg;Wald;An owl on a post",
+        "p.jpg,train,An owl on a post",
+        "image,caption\np.jpg,startseq An owl on a post endseq",
+        "image,caption\np.jpg,[CLS] An owl on a post</s> <PAD>",
+        "image,caption,is_rejected\np.jpg,An owl on a post,False\np.jpg,Spam,True",
+        "image,caption,split\np.jpg,An owl on a post",
+        '{"image": "p.jpg", "caption": "An owl on a post", "words": [{"text": "owl"}]}',
+        '{"image": "p.jpg", "captions": [{"text": "An owl on a post", "author": "A museum"},'
+        '{"text": "Spam", "is_rejected": true}]}',
+        '{"name": "birds", "description": "A set", "photos": [{"file": "p.jpg", '
+        '"text": "An owl on a post"}], "licenses": [{"id": 1, "name": "Free"}]}',
+    ],
+)
+def test_columns_are_known_by_name_and_by_content(content, tmp_path):
+    assert captions(understood(tmp_path / "c", content)) == {"p.jpg": ["An owl on a post"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "found", "choice"),
+    [
+        ("image,caption_en,caption_sv\np.jpg,Owl,Uggla", "caption_en, caption_sv", "caption_sv"),
+        ("image,text (en),text (sv)\np.jpg,Owl,Uggla", r"text \(en\), text", "text (sv)"),
+        ("image,text,caption_sv\np.jpg,Owl,Uggla", "text, caption_sv", "caption_sv"),
+        ("image,art\np.jpg,Uggla", r"columns \(image, art\)", "art"),
+        ("p.jpg\tOwl\tUggla", "columns 2, 3", "3"),
+        ('{"p.jpg": {"caption": {"en": "Owl", "sv": "Uggla"}}}', "caption.en, ", "caption.sv"),
+    ],
+)
+def test_a_doubt_names_the_columns_and_a_choice_settles_it(content, found, choice, tmp_path):
+    with pytest.raises(PanocapError, match=f"{found}.*--columns"):
+        understood(tmp_path / "c", content)
+    assert captions(understood(tmp_path / "c", caption=choice)) == {"p.jpg": ["Uggla"]}
+
+
+def test_columns_on_the_command_line(tmp_path, capsys):
+    (tmp_path / "c.csv").write_text('k,"a, b",c,d\ntest/p.jpg,One,Two,Three')
+    command = ["inspect", str(tmp_path / "c.csv"), "--json", "--columns"]
+    assert main([*command, "image=k,caption=a, b+d,split=k"]) == 0
+    wanted = {"image": "test/p.jpg", "split": "test", "captions": ["One", "Three"]}
+    assert json.loads(capsys.readouterr().out) == wanted
+    assert main([*command, "caption=c+e"]) == 2
+    assert "There is no column e" in capsys.readouterr().err
+
+
+def test_an_id_stays_the_photo_where_the_links_beside_it_are_not(tmp_path):
+    text = "id,url,caption\n7,https://example.org/large.jpg,One"
+    assert captions(understood(tmp_path / "c", text, Finder([("", "7.jpg")]))) == {"7": ["One"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('image,caption\nowl,"One\nbat,Two\n', "line 2: a quote opens"),
+        ('image,caption\n1,"One\n2,Two"\n3,Three', "line 2: a quote opens"),
+        ("image,caption,by\na.jpg,One,staff\nb.jpg,staff", "line 3: it has fewer cells"),
+        ("image,caption\na.jpg,['One' ... 'Nine']", "line 2: a caption looks like a list"),
+        ('{"images": ["a.jpg", "b.jpg"], "caption": "Both"}', "entry 1: it names several"),
+        ('{"a.jpg": "One", "a.jpg": "Two"}', "key a.jpg twice"),
+        (
+            '{"images": [{"id": 4, "file_name": "a.jpg"}, {"id": 4, "file_name": "b.jpg"}],'
+            '"annotations": [{"image_id": 4, "caption": "One"}]}',
+            "id 4 stands for both a.jpg and b.jpg",
+        ),
+    ],
+)
+def test_what_would_be_misread_is_refused(content, message, tmp_path):
+    (tmp_path / "c").write_text(content)
+    with pytest.raises(PanocapError, match=message):
+        own.read(tmp_path / "c", None, OWN)
+
+
+def test_cells_without_words_are_counted(tmp_path):
+    text = "image,caption\na.jpg,One\na.jpg,?!\na.jpg,#DIV/0!\nb.jpg,❤️"
+    reading = understood(tmp_path / "c", text)
+    assert captions(reading) == {"a.jpg": ["One"]}
+    assert reading.notes[-1].startswith("3 left out (caption without words): line 3 (a.jpg)")
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        {f"{s}/metadata.csv": f"file_name,text\n{n}.jpg,{n}" for s, n in SPLIT_NAMES},
+        {f"{s}.json": json.dumps({f"{n}.jpg": n}) for s, n in SPLIT_NAMES} | {"notes.txt": "Hi"},
+        {"all.json": json.dumps({s: [{"image": f"{n}.jpg", "text": n}] for s, n in SPLIT_NAMES})},
+        {f"my{s.title()}Images.txt": f"{n}.jpg\n" for s, n in SPLIT_NAMES}
+        | {"all.csv": "a.jpg,a\nb.jpg,b\nc.jpg,c"},
+    ],
+)
+def test_splits_as_folders_files_keys_and_lists(contents, tmp_path):
+    files(tmp_path, contents)
+    assert splits(understood(tmp_path)) == {"a.jpg": "train", "b.jpg": "val", "c.jpg": "test"}
+
+
+def test_a_folder_with_two_versions_of_the_captions_is_refused(tmp_path):
+    files(tmp_path, {"en.csv": "a.jpg,Owl", "sv.csv": "a.jpg,Uggla"})
+    with pytest.raises(PanocapError, match=r"a\.jpg in en\.csv, sv\.csv"):
+        understood(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        {"train/1.txt": "One", "test/1.txt": "Two"},
+        {"train/metadata.csv": "1.jpg,One", "test/metadata.csv": "1.jpg,Two"},
+        {"train.csv": "1.jpg,One", "test.csv": "1.jpg,Two"},
+        {"c.csv": "folder,file,text,split\ntrain,1.jpg,One,train\ntest,1.jpg,Two,test"},
+        {"c.csv": "file,path,text,set\n1.jpg,train/1.jpg,One,train\n1.jpg,test/1.jpg,Two,test"},
+    ],
+)
+def test_one_name_in_two_folders_is_two_photos(contents, tmp_path):
+    finder = files(tmp_path, contents | {"train/1.jpg": "a", "test/1.jpg": "b"})
+    reading = understood(tmp_path, finder=finder)
+    assert captions(reading) == {"train/1.jpg": ["One"], "test/1.jpg": ["Two"]}
+    assert splits(reading)["test/1.jpg"] == "test"
+
+
+def test_two_folders_photos_never_share_one_file(tmp_path):
+    reading = understood(tmp_path / "c", "x/1.jpg,One\ny/1.jpg,Two", Finder([("", "1.jpg")]))
+    assert "x/1.jpg, y/1.jpg fit the same file" in reading.problems[0]
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_links_to_one_photo_share_its_split(link, tmp_path):
+    finder = files(tmp_path, {f"a{n}.jpg": "photo" for n in range(40)})
+    for n in range(40):
+        link(tmp_path / f"a{n}.jpg", tmp_path / f"b{n}.jpg")
+    text = "\n".join(f"{name}{n}.jpg,Text" for name in "ba" for n in range(40))
+    alone, found = (splits(understood(tmp_path / "c", text, f)) for f in (None, finder))
+    assert any(alone[f"a{n}.jpg"] != alone[f"b{n}.jpg"] for n in range(40))
+    assert all(found[f"b{n}.jpg"] == found[f"a{n}.jpg"] == alone[f"a{n}.jpg"] for n in range(40))
+    reading = understood(tmp_path / "c", "a1.jpg,One,train\nb1.jpg,Two,test", finder)
+    assert "links to one photo" in reading.problems[0]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "/data/local-files/?d=my%20owl.jpg",
+        "/data/upload/3/0a1b2c3d-my owl.jpg",
+        "https://example.org/my%20owl.jpg?width=80",
+        f"my-owl_jpg.rf.{'5e' * 16}.jpg",
+    ],
+)
+def test_a_name_that_an_export_changed_finds_its_photo(spelling):
+    assert Finder([("", "my owl.jpg"), ("", "owl.jpg")]).find(spelling) == ("", "my owl.jpg")

@@ -220,7 +220,7 @@ def test_references_may_be_a_captions_file(scores, tmp_path, monkeypatch, capsys
         ("r.json", '{"annotations": [', "not valid JSON"),
         (
             "r.json",
-            '[{"image_id": 1, "caption": "x"}, {"image_id": 2, "caption": null}]',
+            '[{"image_id": 1, "caption": "x"}, {"image_id": null, "caption": "y"}]',
             "entry 2",
         ),
         ("r.csv", "a,b\n1,2", "no rows of photos and captions"),

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from panocap.data.coco_json import read_karpathy
 from panocap.data.entries import Entry
-from panocap.data.sources.karpathy import read_karpathy
 from panocap.io.containers import json_files
 
 UPRIGHT = False  # COCO's annotations ignore the EXIF orientation that a few of its photos have.
@@ -12,7 +12,7 @@ COMPLETE = True  # A missing photo means a broken copy.
 
 
 def read(path: Path, *_: object) -> Iterator[Entry]:
-    return read_karpathy(path, "dataset_coco.json", "cocoid")
+    return read_karpathy(path, "dataset_coco.json", "id")
 
 
 def read_unlabelled(path: Path) -> Iterator[Entry]:

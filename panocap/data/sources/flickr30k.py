@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from panocap.data.coco_json import read_karpathy
 from panocap.data.entries import Entry
-from panocap.data.sources.karpathy import read_karpathy
 
 UPRIGHT = True
 COMPLETE = True

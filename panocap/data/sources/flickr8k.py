@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from panocap.data.entries import Entry
 from panocap.io.containers import open_container
+from panocap.io.text import decode_text
 from panocap.runtime.errors import PanocapError
 
 _LISTS = {"train": "train", "val": "dev", "test": "test"}
@@ -21,7 +22,7 @@ def read(path: Path, *_: object) -> Iterator[Entry]:
     def lines(name: str) -> list[str]:
         if name not in members:
             raise PanocapError(f"{path} holds no {name}. Name Flickr8k_text.zip or its folder.")
-        text = container.read(members[name]).decode("utf-8-sig", "replace")
+        text = decode_text(container.read(members[name]), path / name)
         return [line.strip() for line in text.splitlines() if line.strip()]
 
     captions = defaultdict(list)

@@ -1,0 +1,79 @@
+"""A folder of captions: text files beside photos, or tables in files and folders for each split."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from panocap.data.columns import FIELDS, NoCaptionsError, split_in
+from panocap.data.finder import PHOTO, Finder, is_photo
+from panocap.data.sheets import clean_text
+from panocap.io.containers import open_container
+from panocap.runtime.errors import PanocapError, some
+
+_TEXTS = (".txt", ".caption")
+_TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".token")
+
+
+def folder_rows(
+    root: Path,
+    read_file: Callable[[Path, str], pd.DataFrame],
+    finder: Finder | None,
+    leave_out: Callable[[str, str], None],
+) -> pd.DataFrame:
+    """`read_file` reads one table, and puts its second argument before each row's place."""
+    names = list(map(PurePosixPath, open_container(root).names))
+    photos = {key: n for n in names if is_photo(n.name) for key in (n, n.with_suffix(""))}
+    tables, beside, listed = [], [], defaultdict(set)
+    for name in (name for name in names if name.suffix.lower() in _TEXTS + _TABLES):
+        stem, is_text = name.with_suffix(""), name.suffix.lower() in _TEXTS
+        lines = _lines(root / name) if is_text else []
+        folder = "/".join(name.parts[:-1])
+        if is_text and (stem in photos or (finder and finder.fits(str(stem)))):
+            about = (str(name), str(photos.get(stem, stem)), "", None, "", split_in(folder))
+            beside += [(*about, line, str(name)) for line in lines or [""]]
+        elif split_in(name.name) and lines and not any(re.search(r"[\s,;|]", n) for n in lines):
+            for line in lines:  # A list of a split's photos, as Flickr8k has.
+                listed[line].add(split_in(name.name))
+        elif stem in photos:  # What a camera or a downloader knows of that photo.
+            leave_out("not a table of captions", str(name))
+        else:
+            try:
+                rows = read_file(root / name, f"{name}, ")
+            except NoCaptionsError:
+                leave_out("not a table of captions", str(name))
+                continue
+            rows["split"] = rows["split"].replace("", split_in(name.name) or split_in(folder))
+            tables.append(rows.assign(folder=rows["folder"].replace("", folder), file=str(name)))
+    if not tables and not beside:
+        raise PanocapError(
+            f"{root} holds no captions. It needs a table of them, or a text file named after "
+            "each photo. See docs/own-data.md."
+        )
+    texts = pd.DataFrame(beside, columns=[*FIELDS, "file"], dtype=object)
+    rows = pd.concat([*tables, texts], ignore_index=True)
+    _refuse_copies(rows, root)
+    if rows.groupby(rows["id"].dropna().map(str))["file"].nunique().gt(1).any():
+        rows["id"] = None  # Each file counts its photos from 1.
+    if listed:
+        found = (listed.get(n) or listed[re.sub(f"(?i){PHOTO}$", "", n)] for n in rows["image"])
+        pairs = zip(found, rows["split"], strict=True)
+        rows["split"] = [" and ".join(sorted(splits)) or own for splits, own in pairs]
+    return rows
+
+
+def _lines(path: Path) -> list[str]:
+    return list(filter(None, map(str.strip, clean_text(path.read_bytes(), path).split("\n"))))
+
+
+def _refuse_copies(rows: pd.DataFrame, root: Path) -> None:
+    """Two files for one photo are a copy or a translation, unless each is of another split."""
+    path = (rows["folder"] + "/" + rows["image"]).str.lstrip("/")
+    photos = rows.assign(split=rows["split"].where(rows["split"].ne(""))).groupby(path)
+    twice = photos["file"].transform("nunique") > photos["split"].transform("nunique").clip(lower=1)
+    if twice.any():
+        first = path[twice].iloc[0]
+        files = some(rows["file"][path == first].unique())
+        raise PanocapError(f"{root} has captions for {first} in {files}. Name one of them.")
