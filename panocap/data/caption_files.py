@@ -216,7 +216,8 @@ class CaptionReader:
 
     def _checked(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows that are sound, with their captions tidied."""
-        keep, captions, markers = [], [], []
+        captions: list[str | None] = []
+        keep, markers = [], []
         for place, image, id, caption in rows[["place", "image", "id", "caption"]].to_numpy():
             caption = None if pd.isna(caption) else caption
             nameless = not image and id is None

@@ -89,5 +89,7 @@ def _with_originals(spellings: tuple[str, ...]) -> Iterator[str]:
         if roboflow := re.fullmatch(r"(.+)_(\w{3,4})\.rf\.\w{20,}\.\w+", name):
             stem, extension = roboflow.groups()
             yield from (f"{stem}.{extension}", f"{stem.replace('-', ' ')}.{extension}")
-        if uploaded := re.fullmatch(r"[0-9a-f]{8}-(.+)", name):  # Label Studio again.
-            yield uploaded[1]
+        # Label Studio puts a hash before an upload's name. Eight digits may be a date instead.
+        uploaded = re.fullmatch(r"([0-9a-f]{8})-(.+)", name)
+        if uploaded and ("upload" in path or not uploaded[1].isdecimal()):
+            yield uploaded[2]

@@ -102,7 +102,8 @@ def _table(rows: list[Row], header: Row, unit: str, delimiter: str = "") -> Tabl
         raise PanocapError(f"it has over {MAX_COLUMNS:,} columns. Keep only those you need.")
     # If the second of two columns is text, delimiters without quotes can only belong to it.
     open_ended = delimiter in (",", ";", "|") and width == len(names) and _ends_in_caption(header)
-    kept, problems = {}, []
+    kept: dict[str, list[str | None]] = {}
+    problems = []
     for number, cells in rows:
         if number <= top or cells == names or not _filled(cells):
             continue

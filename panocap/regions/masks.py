@@ -1,10 +1,9 @@
-"""Reading masks made elsewhere: COCO instance or stuff JSON, COCO panoptic, stuffthingmaps."""
+"""Reading masks made elsewhere: COCO instance or stuff JSON, COCO panoptic, and class maps."""
 
 import io
-import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -12,17 +11,38 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_mask
 
+from panocap.data.coco_json import id_text, images_by_id
 from panocap.data.finder import File, Finder
 from panocap.data.sources import Source
 from panocap.io.containers import Container, json_files, open_container
 from panocap.io.formats import Json
+from panocap.regions import outlines
 from panocap.regions.region import Region, stuff_regions
 from panocap.regions.stuff import STUFF_NAMES, ZERO_BASED_STUFF
-from panocap.runtime.errors import PanocapError
+from panocap.runtime.errors import PanocapError, bullets
 
 _MEMBERS = {"things": "instances_*.json", "stuff": "stuff_*.json"}
 _NOT_STUFF = "other"  # COCO-Stuff's class 183: all things together.
-_Reader = Callable[[int, int], list[Region]]
+_UNLABELLED = 255
+_OVERHANG = 1.05  # People draw a little beyond a photo's edge.
+_MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError, OSError)
+Size = tuple[int, int]  # Width and height.
+
+
+@dataclass
+class Tally:
+    """What became of the masks that were read."""
+
+    kept: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)  # By reason.
+    remarks: Counter[str] = field(default_factory=Counter)  # On those that were kept.
+
+    def __str__(self) -> str:
+        dropped = self.dropped.total()
+        lines = [f"{count:,} dropped: {reason}" for reason, count in (+self.dropped).items()]
+        lines += [f"{count:,} kept {remark}" for remark, count in (+self.remarks).items()]
+        totals = f"{self.kept + dropped:,} masks read, {self.kept:,} kept, {dropped:,} dropped"
+        return totals + bullets(lines)
 
 
 @dataclass(frozen=True)
@@ -31,15 +51,19 @@ class Annotated:
 
     source: Path
     id: str
-    file: str
-    size: tuple[int, int] | None  # Width and height, where the file says.
-    read: _Reader
+    names: tuple[str, ...]  # For its photo, the likeliest first.
+    size: Size | None  # Of the picture that was drawn on, where the file says.
+    count: int  # Of masks. A class map counts as one until it is decoded.
+    read: Callable[[Size, Tally], list[Region]]
+    turned: bool = False  # Whether the outlines show that the file has its size the wrong way.
 
-    def regions(self, width: int, height: int) -> list[Region]:
-        """The regions, for a photo of this size. Crowds are left out."""
+    def regions(self, width: int, height: int, tally: Tally | None = None) -> list[Region]:
+        """The regions, for a photo of this size."""
+        tally, size = tally or Tally(), self.size or (width, height)
+        turned = self.turned and (size[0] - size[1]) * (width - height) > 0
         try:
-            regions = self.read(*(self.size or (width, height)))
-        except (KeyError, TypeError, ValueError, OSError) as error:
+            regions = self.read(size[::-1] if self.turned and not turned else size, tally)
+        except _MALFORMED as error:
             raise PanocapError(
                 f"{self.source}: an annotation of image {self.id} is not in COCO's format "
                 f"({type(error).__name__}: {error}). Repair or remove it."
@@ -50,19 +74,38 @@ class Annotated:
                     f"{self.source}: image {self.id} is annotated at {columns}x{rows}, but its "
                     f"photo is {width}x{height}. Use the photo that was annotated."
                 )
+        tally.kept += len(regions)
+        if turned:
+            remark = "with width and height swapped, as they fit only so; check other turned photos"
+            tally.remarks[remark] += len(regions)
         return regions
 
 
 def match_annotations(
-    paths: Sequence[Path], kind: str, source: Source, finder: Finder
+    paths: Sequence[Path], kind: str, source: Source, finder: Finder, tally: Tally | None = None
 ) -> Iterator[tuple[File, Annotated]]:
     """The annotations of those photos that `finder` knows, each with its photo's file."""
-    for annotated in read_annotations(paths, kind):
-        if file := finder.find(*source.spellings(annotated.id, annotated.file)):
+    tally, unmatched = tally or Tally(), ""
+    named: dict[tuple[Path, File], str] = {}
+    for annotated in read_annotations(paths, kind, tally):
+        name = annotated.names[0]
+        spellings = (s for own in annotated.names for s in source.spellings(annotated.id, own))
+        if not (file := finder.find(*spellings)):
+            if annotated.count:
+                unmatched = unmatched or f"no photo has their name, such as {name or annotated.id}"
+                tally.dropped[unmatched] += annotated.count
+        elif (first := named.setdefault((annotated.source, file), name)) != name:
+            raise PanocapError(
+                f"{annotated.source}: both {first} and {name} fit the photo {file[1]}. Export "
+                "without augmented copies, or name the folder that has a photo for each."
+            )
+        else:
             yield file, annotated
 
 
-def read_annotations(paths: Sequence[Path], kind: str) -> Iterator[Annotated]:
+def read_annotations(
+    paths: Sequence[Path], kind: str, tally: Tally | None = None
+) -> Iterator[Annotated]:
     """The annotated photos of one `kind`, things or stuff, in files of any of the formats."""
     for path in paths:
         if path.suffix.lower() != ".json":
@@ -72,8 +115,8 @@ def read_annotations(paths: Sequence[Path], kind: str) -> Iterator[Annotated]:
                 continue
         for source, content in json_files([path], _MEMBERS[kind]):
             try:
-                yield from _coco(source, content, kind)
-            except (KeyError, TypeError, AttributeError, ValueError) as error:
+                yield from _coco(source, content, kind, tally or Tally())
+            except _MALFORMED as error:
                 raise PanocapError(
                     f"{source} is not a COCO annotation file ({type(error).__name__}: {error}). "
                     "It needs `images` and `annotations` with masks."
@@ -81,74 +124,90 @@ def read_annotations(paths: Sequence[Path], kind: str) -> Iterator[Annotated]:
             del content  # Before the next file is parsed: each can take gigabytes.
 
 
-def _coco(source: Path, content: Json, kind: str) -> Iterator[Annotated]:
-    categories = {str(category["id"]): category for category in content.get("categories") or []}
-    by_image = defaultdict(list)
-    for annotation in content["annotations"]:
-        by_image[str(annotation["image_id"])].append(annotation)
-    panoptic = any("segments_info" in annotation for annotation in content["annotations"][:1])
-    pngs = _panoptic_pngs(source) if panoptic else None
-    for image in content["images"]:
-        id = str(image["id"])
+def _coco(source: Path, content: Json, kind: str, tally: Tally) -> Iterator[Annotated]:
+    categories = {id_text(c["id"]): c for c in content.get("categories") or []}
+    annotations, by_image = content["annotations"], defaultdict(list)
+    for annotation in annotations:
+        by_image[id_text(annotation["image_id"])].append(annotation)
+    try:
+        images = images_by_id(content["images"])
+    except PanocapError as error:
+        raise PanocapError(f"{source}: {error}") from None
+    for id in by_image.keys() - images.keys():
+        tally.dropped["their image_id is not in `images`"] += len(by_image[id])
+    panoptic = any("segments_info" in annotation for annotation in annotations[:1])
+    if panoptic:
+        read = partial(_panoptic, _panoptic_pngs(source), categories, kind)
+    else:
+        read = partial(_objects, all(map(_is_crowd, annotations)), categories, kind)
+    for id, image in images.items():
+        own = by_image[id]
         size = (int(image["width"]), int(image["height"])) if image.get("width") else None
-        read = partial(_panoptic, pngs) if pngs else _objects
-        yield Annotated(
-            source,
-            id,
-            image.get("file_name", ""),
-            size,
-            partial(read, by_image[id], categories, kind),
+        turned = bool(size and not panoptic and _fits_only_turned(own, size))
+        count = sum(len(a["segments_info"]) for a in own) if panoptic else len(own)
+        drawn_on = size[::-1] if size and turned else size
+        names = (str(image.get("file_name") or ""),)
+        yield Annotated(source, id, names, drawn_on, count, partial(read, own), turned)
+
+
+def _fits_only_turned(annotations: list[Json], size: Size) -> bool:
+    """Some tools show a photo upright, but write the size that its pixels are stored in."""
+    try:
+        across, down = (
+            max(side) / _OVERHANG for side in zip(*map(outlines.reach, annotations), strict=True)
         )
+    except _MALFORMED:  # There are none, or they will be refused when they are decoded.
+        return False
+    return (across > size[0] or down > size[1]) and across <= size[1] and down <= size[0]
 
 
-def _label(segment: Json, categories: Json, kind: str) -> str | None:
+def _is_crowd(segment: Json) -> bool:
+    return str(segment.get("iscrowd")).lower() in ("1", "1.0", "true")
+
+
+def _label(segment: Json, categories: Json, kind: str, crowd: bool, tally: Tally) -> str | None:
     """The segment's class, or None if it is a crowd or is not of this `kind`."""
-    id = str(segment.get("category_id", "object"))
+    id = id_text(segment.get("category_id", "object"))
     category = categories.get(id, {})
-    if category.get("isthing", kind == "things") != (kind == "things"):
-        return None
-    if kind == "things":
-        return None if int(segment.get("iscrowd") or 0) else category.get("name") or id
-    official = {**STUFF_NAMES, 183: _NOT_STUFF}.get(int(id), id) if id.isdigit() else id
-    name = category.get("name") or official
-    return None if name == _NOT_STUFF else name
+    name = str(category.get("name") or id)
+    if kind == "stuff" and name == id and id.isdecimal():
+        name = {**STUFF_NAMES, 183: _NOT_STUFF}.get(int(id), id)
+    other_kind = category.get("isthing", kind == "things") != (kind == "things")
+    if other_kind or (kind == "stuff" and name == _NOT_STUFF):
+        tally.dropped[f"their class is not {kind}"] += 1
+    elif crowd and kind == "things":
+        tally.dropped["they are crowds; to keep them as objects, set their iscrowd to 0"] += 1
+    else:
+        return name
+    return None
 
 
 def _objects(
-    annotations: list[Json], categories: Json, kind: str, width: int, height: int
+    all_crowds: bool, categories: Json, kind: str, annotations: list[Json], size: Size, tally: Tally
 ) -> list[Region]:
-    return [
-        Region.from_runs(label, kind, _runs(annotation, width, height), 1, _box(annotation))
-        for annotation in annotations
-        if (label := _label(annotation, categories, kind))
-    ]
-
-
-def _numbers(values: list[float | str]) -> list[float]:
-    numbers = list(map(float, values))
-    if not math.isfinite(sum(numbers)):
-        raise ValueError("a coordinate is not finite")
-    return numbers
-
-
-def _box(annotation: Json) -> list[float] | None:
-    if not annotation.get("bbox"):
-        return None
-    x, y, width, height = _numbers(annotation["bbox"])
-    return [x, y, x + width, y + height]
-
-
-def _runs(annotation: Json, width: int, height: int) -> Json:
-    shape = annotation.get("segmentation") or []
-    if isinstance(shape, dict):
-        packed = isinstance(shape["counts"], str)
-        return shape if packed else coco_mask.frPyObjects(shape, *shape["size"])
-    # pycocotools takes a polygon of two points for a box. An object without one gets its box.
-    polygons = [_numbers(polygon) for polygon in shape if len(polygon) >= 6]
-    if not polygons:
-        x, y, across, down = _numbers(annotation["bbox"])
-        polygons = [[x, y, x + across, y, x + across, y + down, x, y + down]]
-    return coco_mask.merge(coco_mask.frPyObjects(polygons, height, width))
+    regions = []
+    for annotation in annotations:
+        # CVAT, which is known by `occluded`, marks every painted mask as a crowd.
+        painted = all_crowds or "occluded" in (annotation.get("attributes") or ())
+        crowd = _is_crowd(annotation)
+        if not (label := _label(annotation, categories, kind, crowd and not painted, tally)):
+            continue
+        if (runs := outlines.runs(annotation, *size)) is None:
+            tally.dropped["they have neither an outline nor a box"] += 1
+            continue
+        corners, (across, down) = outlines.box(annotation), outlines.reach(annotation)
+        outside = across > _OVERHANG * runs["size"][1] or down > _OVERHANG * runs["size"][0]
+        # COCO has objects of less than a pixel, which still count by their boxes.
+        if coco_mask.area(runs) <= 1 and max(across, down) <= 1:
+            tally.dropped["their coordinates are fractions; give them in pixels"] += 1
+        elif not coco_mask.area(runs) and (outside or not corners):
+            tally.dropped["they cover no pixel of the photo"] += 1
+        else:
+            regions.append(Region.from_runs(label, kind, runs, 1, corners))
+            tally.remarks["as objects, though marked as crowds"] += crowd and kind == "things"
+            tally.remarks["as boxes, having no outline"] += not outlines.has_mask(annotation)
+            tally.remarks["in part, as they reach beyond the photo"] += outside
+    return regions
 
 
 def _panoptic_pngs(source: Path) -> Callable[[str], Image.Image]:
@@ -163,36 +222,67 @@ def _panoptic_pngs(source: Path) -> Callable[[str], Image.Image]:
 
 
 def _panoptic(
-    png: Callable[[str], Image.Image], annotations: list[Json], categories: Json, kind: str, *_: int
+    png: Callable[[str], Image.Image],
+    categories: Json,
+    kind: str,
+    annotations: list[Json],
+    _: Size,
+    tally: Tally,
 ) -> list[Region]:
     regions = []
     for annotation in annotations:
         colours = np.asarray(png(annotation["file_name"]).convert("RGB"), np.int32)
         ids = colours @ [1, 256, 256**2]
         for segment in annotation["segments_info"]:
-            id = str(segment["category_id"])
+            id = id_text(segment["category_id"])
             known = categories or {id: {"isthing": int(id) not in STUFF_NAMES}}
-            if label := _label(segment, known, kind):
-                regions.append(
-                    Region.from_pixels(label, kind, ids == segment["id"], 1, _box(segment))
-                )
+            if not (label := _label(segment, known, kind, _is_crowd(segment), tally)):
+                continue
+            if (pixels := ids == int(segment["id"])).any():
+                regions.append(Region.from_pixels(label, kind, pixels, 1, outlines.box(segment)))
+            else:
+                tally.dropped["their id is not in the PNG"] += 1
     return regions
 
 
 def _class_maps(container: Container, kind: str) -> Iterator[Annotated]:
+    """The numbers are COCO-Stuff's if any map has one of those, and else the user's own."""
     if kind == "things":
         raise PanocapError(
             f"{container.path} holds no JSON, and class maps cannot tell one thing from the next. "
             "For things, name a COCO instance or panoptic file."
         )
 
-    def read(name: str, *_: int) -> list[Region]:
-        classes = np.asarray(Image.open(io.BytesIO(container.read(name))))
-        if classes.ndim != 2:
-            raise ValueError("the PNG holds colours, not class ids")
-        return stuff_regions(classes, ZERO_BASED_STUFF)
+    def classes(name: str) -> np.ndarray:
+        try:
+            pixels = np.asarray(Image.open(io.BytesIO(container.read(name))))
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+            raise PanocapError(f"{container.path}/{name} is not a sound PNG. Replace it.") from None
+        if pixels.ndim != 2:
+            raise PanocapError(f"{container.path}/{name} holds colours. Give it class numbers.")
+        return pixels.astype(np.uint16)
 
-    for name in container.names:
-        if name.lower().endswith(".png"):
-            id = PurePosixPath(name).stem.rpartition("_")[2].lstrip("0") or "0"
-            yield Annotated(container.path, id, PurePosixPath(name).stem, None, partial(read, name))
+    def read(name: str, _: Size, tally: Tally) -> list[Region]:
+        pixels = classes(name)
+        present = set(np.flatnonzero(np.bincount(pixels.ravel())).tolist()) - {_UNLABELLED}
+        if sizes:
+            tally.remarks["under their own class numbers, with 0 for none"] += len(present - {0})
+            return stuff_regions(pixels, {id: str(id) for id in present - {0}})
+        reason = "their numbers are read as COCO-Stuff's, whose stuff is 91 to 181"
+        tally.dropped[reason] += len(present - ZERO_BASED_STUFF.keys())
+        return stuff_regions(pixels, ZERO_BASED_STUFF)
+
+    names = [name for name in container.names if name.lower().endswith(".png")]
+    sizes: dict[str, Size] = {}  # Filled only where the numbers are the user's own.
+    for name in names:
+        pixels = classes(name)
+        if np.isin(pixels, list(ZERO_BASED_STUFF)).any():
+            sizes.clear()
+            break
+        sizes[name] = pixels.shape[1], pixels.shape[0]
+    stems = Counter(PurePosixPath(name).stem for name in names)
+    for name in names:
+        stem = PurePosixPath(name).stem
+        id = stem.rpartition("_")[2].lstrip("0") or "0"
+        spellings = (name[:-4], stem) if stems[stem] == 1 else (name[:-4],)
+        yield Annotated(container.path, id, spellings, sizes.get(name), 1, partial(read, name))

@@ -1,6 +1,8 @@
 """Work on regions that needs no network."""
 
+import logging
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from panocap.config.schema import Data
@@ -11,7 +13,7 @@ from panocap.evaluation.scores import write_subset
 from panocap.io.containers import json_files
 from panocap.regions.file import as_record, read_recipe, read_regions, write_regions
 from panocap.regions.geometry import is_dense
-from panocap.regions.masks import match_annotations
+from panocap.regions.masks import Annotated, Tally, match_annotations
 from panocap.regions.region import Region
 from panocap.regions.stuff import merge_by_parent
 from panocap.runtime.errors import PanocapError, some
@@ -21,16 +23,27 @@ from panocap.runtime.progress import log, track
 def read_masks(data: Data, kind: str, annotations: list[Path], images: Path, masks: Path) -> None:
     photos = {(photo.root, photo.name): photo for photo in read_images(images)}
     finder = Finder.over(roots_of(photos.values()))
-    matches = match_annotations(annotations, kind, load_source(data), finder)
+    tally = Tally()
+
+    def wanted() -> Iterator[tuple[File, Annotated]]:
+        matches = match_annotations(annotations, kind, load_source(data), finder, tally)
+        for file, annotated in matches:
+            if file in photos:
+                yield file, annotated
+            else:
+                tally.dropped["their photos are not in this run"] += annotated.count
+
     regions: dict[File, list[Region]] = defaultdict(list)
-    for file, annotated in track((m for m in matches if m[0] in photos), "photos", len(photos)):
-        regions[file] += annotated.regions(photos[file].width, photos[file].height)
-    if not regions:
+    for file, annotated in track(wanted(), "photos", len(photos)):
+        regions[file] += annotated.regions(photos[file].width, photos[file].height, tally)
+    if not tally.kept:
         raise PanocapError(
-            f"None of the photos in {images} is annotated in {some(annotations)}. "
-            f"Check data.{kind}, and the file names in it."
+            f"None of the photos in {images} has a region of {kind} in {some(annotations)}: "
+            f"{tally}\nCheck data.{kind}, and the file names in it."
         )
-    log.info(f"{len(regions):,} of {len(photos):,} photos have annotations of {kind}")
+    covered = f"{sum(map(bool, regions.values())):,} of {len(photos):,} photos have {kind}"
+    level = logging.WARNING if +tally.dropped or +tally.remarks else logging.INFO
+    log.log(level, f"{covered}: {tally}")
     records = (as_record(photo.id, regions[file]) for file, photo in photos.items())
     write_regions(masks, {"kind": "annotations"}, records)
 

@@ -1,0 +1,128 @@
+"""Masks as annotation tools export them: each is kept, or counted with the reason why not."""
+
+import json
+import logging
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from panocap.data.photos import read_images
+from panocap.regions.file import read_regions
+from panocap.runtime.errors import PanocapError
+from panocap.stages.data import list_images
+from panocap.stages.masks import read_masks
+from tests.support.makers import DEFAULTS, changed, encoded
+
+OWN = changed(DEFAULTS.data, source="own")
+SQUARE = [2, 2, 8, 2, 8, 8, 2, 8]
+PAINTED = {"segmentation": {"size": [20, 40], "counts": [20, 36, 744]}, "iscrowd": 1}
+IMAGE = {"id": 1, "file_name": "owl.jpg", "width": 40, "height": 20}
+
+
+@pytest.fixture
+def run(tmp_path, caplog):
+    """List the photos and read their masks, as the workflow does."""
+    caplog.set_level(logging.INFO, "panocap")
+
+    def both(annotations, kind="things", names=("owl.jpg",), images=(IMAGE,), orientation=None):
+        for name in names:
+            (photo := tmp_path / "photos" / name).parent.mkdir(parents=True, exist_ok=True)
+            photo.write_bytes(encoded(Image.new("RGB", (40, 20)), orientation=orientation))
+        (tmp_path / "c.csv").write_text("\n".join(f"{name},Text" for name in names))
+        if isinstance(annotations, dict):
+            path = tmp_path / "maps"
+            for name, row in annotations.items():
+                (path / name).parent.mkdir(parents=True, exist_ok=True)
+                Image.fromarray(np.uint8([row] * 20).repeat(10, 1)).save(path / name)
+        else:
+            annotations = [{"image_id": 1, "category_id": 5} | a for a in annotations]
+            path = tmp_path / "m.json"
+            path.write_text(json.dumps({"images": images, "annotations": annotations}))
+        masks, listed = {"things": [], "stuff": [], kind: [path]}, tmp_path / "images"
+        roots = [tmp_path / "photos"]
+        list_images(OWN, OWN.limit, False, tmp_path / "c.csv", roots, **masks, images=listed)
+        read_masks(OWN, kind, [path], listed, tmp_path / "masks")
+        found = read_regions(tmp_path / "masks")
+        return {id: [(r.label, r.pixels().sum()) for r in regions] for id, regions in found}
+
+    return both
+
+
+@pytest.mark.parametrize(
+    "annotation",
+    [
+        {"segmentation": SQUARE},
+        {"segmentation": np.reshape(SQUARE, (4, 2)).tolist()},
+        {"segmentation": np.reshape(SQUARE, (1, 4, 2)).tolist()},
+        PAINTED,
+    ],
+)
+def test_outlines_in_any_form(annotation, run, caplog):
+    assert run([annotation | {"bbox": [1, 0, 9, 20]}]) == {"owl.jpg": [("5", 36)]}
+    assert "1 masks read, 1 kept, 0 dropped" in caplog.text
+
+
+def test_every_mask_is_accounted_for(run, caplog):
+    annotations = [
+        {"segmentation": [SQUARE]},
+        PAINTED | {"attributes": {"occluded": False}},
+        {"bbox": [0, 0, 2, 2]},
+        PAINTED,
+        {"segmentation": [[n / 10 for n in SQUARE]]},
+        {"segmentation": [[n + 90 for n in SQUARE]]},
+        {"keypoints": [1, 1, 2]},
+        {"image_id": 2, "segmentation": [SQUARE]},
+        {"image_id": 3, "segmentation": [SQUARE]},
+    ]
+    images = [IMAGE, IMAGE, {"id": 2, "file_name": "gone.jpg"}]
+    assert run(annotations, images=images) == {"owl.jpg": [("5", 36), ("5", 36), ("5", 4)]}
+    assert "9 masks read, 3 kept, 6 dropped" in caplog.text
+    for part in ("iscrowd to 0", "fractions", "no pixel", "neither", "gone.jpg", "not in `images`"):
+        assert part in caplog.text
+    assert "1 kept as boxes" in caplog.text and "1 kept as objects" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("annotation", "images", "message"),
+    [
+        ({"image_id": 7}, [IMAGE], "has a region of things .*1 masks read, 0 kept"),
+        ({}, [IMAGE, IMAGE | {"file_name": "bat.jpg"}], "id 1 stands for both owl.jpg and bat"),
+        ({}, [IMAGE, {"id": 2, "file_name": f"owl_jpg.rf.{'1' * 32}.jpg"}], "augmented copies"),
+        ({"segmentation": [[0, 0, 1e9, 0, 5, 5]]}, [IMAGE], "beyond 100,000"),
+        ({}, [IMAGE | {"width": 10**6, "height": 10**6}], "no photo is 1000000x"),
+        ({"segmentation": {"size": [20, 40], "counts": [9, 900]}}, [IMAGE], "run lengths"),
+    ],
+)
+def test_masks_that_cannot_be_used(annotation, images, message, run):
+    with pytest.raises(PanocapError, match=message):
+        run([{"segmentation": [SQUARE]} | annotation], images=images)
+
+
+def test_a_hashed_name_finds_the_original(run):
+    images = [IMAGE | {"file_name": f"owl_jpg.rf.{'c4' * 16}.jpg"}]
+    assert run([{"segmentation": [SQUARE]}], images=images) == {"owl.jpg": [("5", 36)]}
+
+
+@pytest.mark.parametrize(
+    ("orientation", "size", "pixels", "remark"),
+    [(6, (20, 40), 120, "width and height swapped"), (None, (40, 20), 60, "reach beyond")],
+)
+def test_an_outline_that_fits_only_upright(
+    orientation, size, pixels, remark, run, caplog, tmp_path
+):
+    outline = {"segmentation": [[2, 10, 8, 10, 8, 30, 2, 30]]}
+    assert run([outline], orientation=orientation) == {"owl.jpg": [("5", pixels)]}
+    assert read_images(tmp_path / "images")[0].load().size == size
+    assert remark in caplog.text
+
+
+def test_class_maps_with_the_users_own_numbers(run):
+    maps = {"x/1.png": [0, 3, 3, 255], "y/1.png": [0, 0, 4, 7]}
+    found = run(maps, "stuff", names=["x/1.jpg", "y/1.jpg"])
+    assert found == {"x/1.jpg": [("3", 400)], "y/1.jpg": [("4", 200), ("7", 200)]}
+
+
+def test_numbers_that_may_be_coco_stuffs_are_said_to_be_read_so(run, caplog):
+    assert run({"owl.png": [1, 2, 123, 255]}, "stuff") == {"owl.jpg": [("grass", 200)]}
+    assert "2 dropped: their numbers are read as COCO-Stuff's" in caplog.text
