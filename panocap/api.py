@@ -16,6 +16,7 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from panocap.config.limits import MAX_BEAM, MAX_WORDS
 from panocap.config.loading import defaults, finds
 from panocap.config.plugins import is_plugin
 from panocap.config.schema import Decoding, Recipe
@@ -145,8 +146,12 @@ class Captioner:
 
         Only a few photos are in memory at a time, and a bad one does not stop the rest.
         """
-        if any(value is not None and value < 1 for value in (best, beam, max_words)):
-            raise PanocapError("best, beam and max_words must each be at least 1.")
+        limits = ((best, MAX_BEAM), (beam, MAX_BEAM), (max_words, MAX_WORDS))
+        if any(value is not None and not 1 <= value <= most for value, most in limits):
+            raise PanocapError(
+                "best, beam and max_words must each be at least 1. "
+                f"The first two may be up to {MAX_BEAM}, and max_words up to {MAX_WORDS:,}."
+            )
         usual = self._decoding
         changes = {"beam": max(beam or usual.beam, best), "max_words": max_words or usual.max_words}
         decoding = usual.model_copy(update=changes)

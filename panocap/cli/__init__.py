@@ -5,12 +5,13 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from panocap.config.limits import MAX_BEAM, MAX_WORDS
 from panocap.runtime.errors import PanocapError
 
 
@@ -67,10 +68,10 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="instead of the model's own: light, mask_rcnn,deeplab, ...",
     )
-    add("--best", type=_count, default=1, metavar="N", help="the N best captions")
+    add("--best", type=_count(MAX_BEAM), default=1, metavar="N", help="the N best captions")
     add("--attention", action="store_true", help="also the regions that each word attended to")
-    add("--beam", type=_count, metavar="N", help="the search's width")
-    add("--max-words", type=_count, metavar="N", help="the longest caption")
+    add("--beam", type=_count(MAX_BEAM), metavar="N", help="the search's width")
+    add("--max-words", type=_count(MAX_WORDS), metavar="N", help="the longest caption")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto")
     add("--precision", choices=["auto", "fp32", "bf16"], default="auto")
     add("--trust", action="store_true", help="let the model import plug-ins and fetch any URL")
@@ -103,10 +104,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
-    return int(text)
+def _count(most: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if not text.isdecimal() or not 1 <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {most:,}")
+        return int(text)
+
+    return count
 
 
 def _columns(text: str) -> dict[str, str]:

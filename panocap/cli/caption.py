@@ -10,7 +10,8 @@ from typing import Any
 from PIL import Image
 from tqdm import tqdm
 
-from panocap.api import Captioner, Result
+from panocap.api import Captioner, PanocapError, Result
+from panocap.data.finder import is_photo
 from panocap.data.user_images import expand, load
 from panocap.report.viewer import Card, Failure, caption_card, write_captions
 
@@ -43,6 +44,7 @@ def run(
             yield result
 
     if html:
+        _check_page(html)
         write_captions(html, map(_card, printed()))
     else:
         for _ in printed():
@@ -50,6 +52,20 @@ def run(
     if failed:
         print(f"{failed:,} of {len(files):,} files could not be captioned", file=sys.stderr)
     return int(failed > 0)
+
+
+def _check_page(path: Path) -> None:
+    """`--html *.jpg`, with the page's name forgotten, must not cost the first photo."""
+    start = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(100).lstrip().lower()
+    is_page = path.is_file() and (not start or start.startswith((b"<!doctype html", b"<html")))
+    if is_photo(path.name) or (path.exists() and not is_page):
+        raise PanocapError(
+            f"--html would write a page over {path}, which is not one. "
+            "Give the page a name of its own, as in `--html captions.html`."
+        )
 
 
 def _json(result: Result, several: bool, attention: bool) -> str:

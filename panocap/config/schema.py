@@ -18,6 +18,8 @@ from pydantic import (
     Tag,
 )
 
+from panocap.config.limits import MAX_BEAM, MAX_WORDS
+
 Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]  # Safe in a path.
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -214,8 +216,8 @@ class SelfCritical(Schedule):
 
 
 class Decoding(Section):
-    beam: PositiveInt
-    max_words: PositiveInt
+    beam: Annotated[int, Field(ge=1, le=MAX_BEAM)]
+    max_words: Annotated[int, Field(ge=1, le=MAX_WORDS)]
     length_penalty: NonNegative
     suppress_unknown: bool
     location: Literal["likeliest", "sample", "expected"]

@@ -75,6 +75,8 @@ def parse_json(content: bytes | str, name: object) -> Any:
         return json.loads(content, strict=False)
     except ValueError as error:
         raise PanocapError(f"{name} is not valid JSON ({error}). Repair or replace it.") from None
+    except RecursionError:
+        raise PanocapError(f"{name} is nested too deep. Is it the right file?") from None
 
 
 def read_json(path: Path) -> Any:
