@@ -1,7 +1,5 @@
 """What a release wrote must open in every later one. Never make `stored/` again."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -13,8 +11,8 @@ from panocap.models.file import ModelFile
 from panocap.regions.file import read_regions
 from panocap.training.resume import Run
 from tests.support.makers import CPU, DEFAULTS, rectangle
+from tests.support.tree import STORED
 
-STORED = Path(__file__).parent / "stored/version1"
 CAPTIONS = ["a red ball on the grass", "dogs", "a blue box on the sand night"]
 SCORES = [-1.1579, -1.3466, -5.0035]
 

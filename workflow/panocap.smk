@@ -21,7 +21,7 @@ IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_met
 # `--config` is laid over once more, so that it wins even under a key's former name.
 CONFIG = without_traceback(resolve)(config, workflow.config_settings.config)
 REMOTES = without_traceback(catalogue.remotes)(CONFIG, workflow.is_main_process)
-DATA = ForRules(without_traceback(DataPlan)(CONFIG, REMOTES, undated=ancient))
+DATA = ForRules(without_traceback(DataPlan)(CONFIG, REMOTES))
 FEATURES = ForRules(FeaturePlan(DATA))
 RESULTS = ForRules(ResultPlan(FEATURES))
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -158,6 +159,7 @@ def _hide_login(url: str) -> str:
     if not (found := re.fullmatch(r"(\w+://)([^/]*)@(.*)", url)):
         return url
     os.environ[_LOGIN] = url
+    sys.argv[:] = [word.replace(f"{found[2]}@", "") for word in sys.argv]  # Snakemake logs these.
     return found[1] + found[3]
 
 

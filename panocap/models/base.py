@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from panocap.features.batch import Batch
+from panocap.runtime.errors import PanocapError
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,9 @@ class Model(nn.Module):
 
     def standardise_on(self, batch: Batch) -> None:
         """Centre and scale all later features by the statistics of these."""
-        raise NotImplementedError
+        raise PanocapError(
+            f"{type(self).__name__} has no standardise_on. Write one, or set decoder.standardise to false."
+        )
 
     def start(self, batch: Batch) -> State:
         """One row per photo, before the first word."""

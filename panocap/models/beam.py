@@ -84,6 +84,8 @@ def attention_of(
         _, state = model.step(state, word)
         steps.append(state.attention)
     photos: list[dict[str, np.ndarray]] = [{} for _ in captions]
+    if not steps[0]:  # A plug-in may read its views without attending to them.
+        return photos
     for views, head in zip(attend, zip(*steps, strict=True), strict=True):
         for photo, weights in enumerate(torch.stack(head, 1).cpu().numpy()):
             ends = np.cumsum([batch.views[view].counts[photo] for view in views])

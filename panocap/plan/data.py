@@ -1,10 +1,11 @@
 """Where a data set's files come from, and what the jobs that read them depend on.
 
 They are the user's own, generated for the demo, or downloaded. The user's own count by their
-content and never by their dates, which copying and restoring leave in any order.
+content. They are no inputs to Snakemake, which would go by their dates, and take braces in their
+names for wildcards.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -27,14 +28,8 @@ MOST_SINGLE_PHOTOS = 20000
 
 
 class DataPlan:
-    def __init__(
-        self,
-        config: Config,
-        remotes: Mapping[str, Remote] = catalogue.ARCHIVES,
-        undated: Callable[[str], str] = str,
-    ) -> None:
-        """`undated` marks an input whose date does not count."""
-        self.config, self.remotes, self.undated = config, remotes, undated
+    def __init__(self, config: Config, remotes: Mapping[str, Remote] = catalogue.ARCHIVES) -> None:
+        self.config, self.remotes = config, remotes
         self.data = data = config.data
         self.out = f"results/{config.name}"
         self.own = data.source == "own" or is_plugin(data.source)
@@ -62,7 +57,7 @@ class DataPlan:
         )
 
     def in_place(self, role: str) -> list[str]:
-        """The user's own files for a role. They are only ever inputs, so nothing deletes them."""
+        """The user's own files for a role. They are only read."""
         data = self.data
         named = {"things": data.things, "stuff": data.stuff}
         named["photos"] = [data.folder] if data.folder and "photos" not in self.roles else []
@@ -79,9 +74,13 @@ class DataPlan:
 
     def files(self, role: str) -> list[str]:
         if own := self.in_place(role):
-            return [self.undated(path) for path in own]
+            return own
         folder = "generated" if self.data.source == "demo" else "downloads/archives"
         return [f"{self.out}/{folder}/{path}" for path in self.roles.get(role, [])]
+
+    def made(self, *roles: str) -> list[str]:
+        """The files that a job downloads or generates."""
+        return [path for role in roles if not self.in_place(role) for path in self.files(role)]
 
     def digests(self, *roles: str) -> list[str]:
         return [content_digest(path) for role in roles for path in self.in_place(role)]
@@ -96,8 +95,8 @@ class DataPlan:
     def roots(self, part: str = "") -> list[str]:
         """The folders and archives that hold the photos."""
         if part:
-            return self.in_place("test_photos") or self.files("test_photos")
-        return [SINGLE_PHOTOS] if self.singly else self.in_place("photos") or self.files("photos")
+            return self.files("test_photos")
+        return [SINGLE_PHOTOS] if self.singly else self.files("photos")
 
     def index(self, part: str = "") -> str:
         """The captions file, as the list of photos that it also is.
@@ -108,11 +107,13 @@ class DataPlan:
             return self.files("test_list" if part else "captions")[0]
         return self.files("captions")[0].replace("/downloads/archives/", "/downloads/index/")
 
-    def photos(self, part: str = "") -> list[str]:
-        """What must be there before the photos are."""
+    def made_index(self, part: str = "") -> list[str]:
+        return [] if self.in_place("test_list" if part else "captions") else [self.index(part)]
+
+    def made_photos(self, part: str = "") -> list[str]:
         if self.singly and not part:
             return [f"{self.out}/downloads/photos.txt"]
-        return self.files("test_photos" if part else "photos")
+        return self.made("test_photos" if part else "photos")
 
     def orienting_masks(self, kind: str) -> list[str]:
         """The user's masks decide whether their photos are turned upright."""
@@ -175,6 +176,9 @@ class DataPlan:
     def read_masks_job(self, wildcards: Wildcards) -> str:
         depends = [self.data.source, self.data.settings, self.digests(wildcards.kind)]
         return job("read_masks", self.reader, kind=wildcards.kind, depends=depends)
+
+    def split_unseen_job(self, _: Wildcards) -> str:
+        return job("split_unseen", depends=self.digests("stuff"))
 
     def submission_role(self, wildcards: Wildcards) -> str:
         return "captions" if wildcards.split == "val2014" else "test_list"

@@ -47,24 +47,24 @@ class ResultPlan:
         part = "test2014/" if getattr(wildcards, "split", "") == "test2014" else ""
         return self.features.stores(self.methods[wildcards.method], part)
 
-    def start_from(self, wildcards: Wildcards) -> list[str]:
-        """A model of this very run is waited for. Any other is the user's file."""
-        if not (path := self.methods[wildcards.method].xe.start_from):
-            return []
-        if trained_here(self.config, path):
-            return [os.path.relpath(path)]
-        if not Path(path).is_file():
-            raise PanocapError(f"There is no model file {path}. Correct xe.start_from.")
-        return [self.data.undated(path)]
+    def start_from(self, wildcards: Wildcards) -> str:
+        return self.methods[wildcards.method].xe.start_from or ""
+
+    def trained_first(self, wildcards: Wildcards) -> list[str]:
+        """A model to start from that this very run makes. Any other is the user's file."""
+        path = self.start_from(wildcards)
+        return [os.path.relpath(path)] if trained_here(self.config, path) else []
 
     def train_xe_job(self, wildcards: Wildcards) -> str:
         method = self.methods[wildcards.method]
         architecture = method.model_dump(
             include={"model", "settings", "attend", "decoder", "show_attend_tell"}
         )
-        start = method.xe.start_from
-        given = start and not trained_here(self.config, start)
-        depends = content_digest(str(start), math.inf) if given else None
+        depends = None
+        if (start := method.xe.start_from) and not trained_here(self.config, start):
+            if not Path(start).is_file():
+                raise PanocapError(f"There is no model file {start}. Correct xe.start_from.")
+            depends = content_digest(start, math.inf)
         return self._training("xe", wildcards, architecture=architecture, depends=depends)
 
     def train_scst_job(self, wildcards: Wildcards) -> str:

@@ -18,7 +18,7 @@ from panocap.stages.downloads import download_photos
 from panocap.stages.masks import read_masks, split_dense
 from tests.support.makers import DEFAULTS, encoded, picture
 
-ALL, HOLDOUT = DEFAULTS.data.limit, DEFAULTS.data.holdout
+COCO, ALL = DEFAULTS.data, DEFAULTS.data.limit
 
 
 def karpathy(folder, splits):
@@ -34,8 +34,8 @@ def karpathy(folder, splits):
 
 
 def prepare(folder, index, roots, skip_bad=False):
-    list_images("coco", ALL, skip_bad, index, roots, HOLDOUT, {}, folder / "images")
-    split_captions("coco", ALL, HOLDOUT, index, folder / "images", folder / "captions")
+    list_images(COCO, ALL, skip_bad, index, roots, [], [], folder / "images")
+    split_captions(COCO, index, folder / "images", folder / "captions")
     return read_captions(folder / "captions")
 
 
@@ -106,7 +106,7 @@ def test_the_splits_of_real_coco(samples, tmp_path):
     )
     assert Counter(entry.split for entry in entries) == {"train": 1834, "val": 179, "test": 209}
     things = catalogue.find_in(mirror, "things")
-    read_masks("coco", "things", things, tmp_path / "images", tmp_path / "masks")
+    read_masks(COCO, "things", things, tmp_path / "images", tmp_path / "masks")
     split_dense(0.5, [tmp_path / "masks"], tmp_path / "dense")
     dense = read_subset(tmp_path / "dense")["ids"]
     assert Counter(e.split for e in entries if e.id in dense) == {"train": 54, "val": 3, "test": 9}

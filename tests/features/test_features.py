@@ -127,7 +127,7 @@ def test_stored_features_equal_live_ones_in_any_order(stored):
         np.array([2, 1, 0])
     )
     live = batch_of([photos[2], photos[1], photos[4]])
-    assert torch.equal(batch.global_feature, live.overall)
+    assert torch.equal(batch.global_feature, live.global_feature)
     for view, vectors in live.views.items():
         assert torch.equal(batch.views[view].flat, vectors.flat)
         assert batch.views[view].counts.tolist() == vectors.counts.tolist()

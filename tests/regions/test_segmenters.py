@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from panocap.cache.keys import segmenter_recipe
 from panocap.data.decoding import decode
 from panocap.regions.light_heads import SHIPPED, read_heads
 from panocap.regions.segmenters import load_segmenter
@@ -91,9 +92,9 @@ def test_a_panoptic_transformer(family, tmp_path, monkeypatch):
 
 
 def test_the_shipped_heads_are_small_and_travel_inline():
-    heads, inline = read_heads("shipped")
+    heads, inline = read_heads("shipped"), segmenter_recipe(DEFAULTS.segmenters["light"])["heads"]
     assert SHIPPED.stat().st_size < 500_000 and "giraffe" in heads.classes
-    assert torch.equal(read_heads(inline)[0].mask.position, heads.mask.position)
+    assert torch.equal(read_heads(inline).mask.position, heads.mask.position)
 
 
 def test_fitting_learns_shapes_and_never_sees_withheld_photos(tmp_path):
@@ -108,8 +109,7 @@ def test_fitting_learns_shapes_and_never_sees_withheld_photos(tmp_path):
     *roots, index, things, stuff = archives = [tmp_path / f"{name}.zip" for name in names.split()]
     generate_demo(changed(DEFAULTS.data.limit, train=20, val=3, test=4), archives)
     fit_light.fit_light(
-        "coco",
-        DEFAULTS.data.holdout,
+        DEFAULTS.data,
         str(tmp_path / "encoder"),
         128,
         changed(DEFAULTS.fit_light, epochs=40),

@@ -28,18 +28,18 @@ def decode(model, photo, words):
             vector = (vector.sign() * vector.abs().sqrt() - layers.mean) * layers.scale
         return torch.relu(layers.linear.weight @ vector + layers.linear.bias)
 
-    overall = embed(model.embed_overall, photo["global"][0])
+    overall = embed(model.embed_global, photo["global"][0])
     heads = [
         [embed(layers, vector) for view in views for vector in photo[view]]
         for layers, views in zip(model.embed_regions, model.attend, strict=True)
     ]
     attentions = list(model.attentions) * len(heads)
-    first = torch.cat([model.overall_gates.weight, model.attention_gates.weight], 1)
+    first = torch.cat([model.global_gates.weight, model.attention_gates.weight], 1)
     h1 = c1 = h2 = c2 = torch.zeros(1, model.output.in_features)
     logits, weights = [], []
     for previous in [0, *words[:-1]]:
         x1 = torch.cat([overall, h2[0], model.embed_word.weight[previous].relu()])  # Eq. 6
-        h1, c1 = lstm(first, model.overall_gates.bias, x1, h1, c1)
+        h1, c1 = lstm(first, model.global_gates.bias, x1, h1, c1)
         attended = [attend(attentions[i], regions, h1[0]) for i, regions in enumerate(heads)]
         x2 = torch.cat([*(context for context, _ in attended), h1[0]])  # Eq. 7 and 19
         h2, c2 = lstm(model.language_gates.weight, model.language_gates.bias, x2, h2, c2)
@@ -58,7 +58,7 @@ def log_probability(model, photo, words, suppress_unknown=False):
 def show_tell(model, photo, words):
     """The summed loss of Section 3.1's decoder, whose first input is the photo."""
     h = c = torch.zeros(1, model.output.in_features)
-    first = model.embed_overall.linear(torch.tensor(photo["global"][0]).float()).relu()
+    first = model.embed_global.linear(torch.tensor(photo["global"][0]).float()).relu()
     h, c = lstm(model.gates.weight, model.gates.bias, first, h, c)
     loss = 0
     for previous, word in zip([0, *words], words, strict=False):

@@ -10,6 +10,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
         server.requests.append((self.path, self.headers.get("Range")))
+        if server.login and self.headers.get("Authorization") != server.login:
+            return self.answer(401, b"")
         fault = server.faults.pop(0) if server.faults else None
         file = server.folder / self.path.lstrip("/")
         if not file.is_file():
@@ -44,6 +46,7 @@ class Handler(BaseHTTPRequestHandler):
 def serve(folder):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.folder, server.faults, server.requests, server.pause = folder, [], [], 0
+    server.login = None
     server.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:

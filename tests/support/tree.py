@@ -1,16 +1,30 @@
-"""A copy of the project in which to run Snakemake as a user does."""
+"""A copy of the project, or a workspace, in which to run Snakemake as a user does."""
 
 import csv
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+STORED = ROOT / "tests/stored/version1"
+# Each job notes the modules that it loaded. One that never loads torch has computed nothing.
+WATCHER = """
+import atexit, json, logging, sys
+def record():
+    if getattr(sys.modules["__main__"], "__package__", "") == "panocap.stages":
+        loaded = [name for name in sys.modules if name.startswith("panocap") or name == "torch"]
+        label = logging.getLogger("panocap").handlers[0].formatter._fmt
+        with open("loaded.jsonl", "a") as file:
+            print(json.dumps([label[1:].partition("]")[0], loaded]), file=file)
+atexit.register(record)
+"""
 
 
 def command(*arguments, check=True, **options):
@@ -22,12 +36,20 @@ def command(*arguments, check=True, **options):
     return done
 
 
-class Tree:
+def first_release(folder):
+    """A workspace that the first release wrote and ran in. Its dates are scrambled, as by a copy."""
+    with tarfile.open(STORED / "workspace.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    for path in sorted(Path(folder).rglob("*"), reverse=True):
+        os.utime(path)
+    return Path(folder)
+
+
+class Workspace:
     def __init__(self, path, *configs):
-        self.path, self.configs = Path(path), list(configs or [ROOT / "tests/tiny.yaml"])
-        for part in ("panocap", "workflow", "config", "profiles", "envs"):
-            shutil.copytree(ROOT / part, self.path / part, dirs_exist_ok=True)
-        shutil.copy(ROOT / "Snakefile", self.path)
+        self.path, self.configs = Path(path), list(configs)
+        (self.path / "watcher").mkdir(exist_ok=True)
+        (self.path / "watcher/sitecustomize.py").write_text(WATCHER)
 
     def arguments(self, *arguments, config=()):
         files = ["--configfile", *self.configs] if self.configs else []
@@ -36,7 +58,8 @@ class Tree:
 
     def run(self, *arguments, config=(), check=True, env=None):
         line = self.arguments(*arguments, config=config)
-        return command(*line, check=check, cwd=self.path, env={**os.environ, **(env or {})})
+        path = {"PYTHONPATH": os.pathsep.join([str(self.path / "watcher"), str(ROOT)])}
+        return command(*line, check=check, cwd=self.path, env=os.environ | path | (env or {}))
 
     def plan(self, *arguments, config=()):
         """How many jobs of each rule a run would start."""
@@ -44,6 +67,20 @@ class Tree:
         rules = Counter(re.findall(r"^(?:local)?rule (\w+):$", output, re.M))
         return {rule: count for rule, count in rules.items() if rule != "all"}
 
+    def loaded(self):
+        """Each job so far, as in `train_xe panoptic 0`, with its modules."""
+        return list(map(json.loads, (self.path / "loaded.jsonl").read_text().splitlines()))
+
     def table(self, name="table1"):
         with (self.path / "results" / f"{name}.csv").open(encoding="utf-8") as file:
             return list(csv.DictReader(file))
+
+
+class Tree(Workspace):
+    """With a package of its own, which a test may edit."""
+
+    def __init__(self, path, *configs):
+        for part in ("panocap", "workflow", "config", "profiles", "envs"):
+            shutil.copytree(ROOT / part, Path(path, part), dirs_exist_ok=True)
+        shutil.copy(ROOT / "Snakefile", path)
+        super().__init__(path, *(configs or [ROOT / "tests/tiny.yaml"]))

@@ -1,4 +1,5 @@
 import csv
+import os
 
 import numpy as np
 import pytest
@@ -15,8 +16,9 @@ from panocap.training.self_critical import SelfCritical
 from tests.support import equations
 from tests.support.makers import CPU, DEFAULTS, architecture, changed, training_files
 
-XE = changed(DEFAULTS.xe, epochs=6, batch_images=4, rate=0.02, sampling_every=2)
-SCST = changed(DEFAULTS.scst, epochs=3, batch_images=4, rate=0.01)
+SEED = int(os.environ.get("PANOCAP_TEST_SEED", 0))  # These tests must pass with any.
+XE = changed(DEFAULTS.xe, epochs=6, batch_images=4, learning_rate=0.02, sampling_every=2)
+SCST = changed(DEFAULTS.scst, epochs=3, batch_images=4, learning_rate=0.01)
 
 
 @pytest.fixture(scope="module")
@@ -27,17 +29,22 @@ def data(tmp_path_factory):
     return files
 
 
-def train(folder, files, stage, precision="fp32", model="updown", **changes):
-    (folder / "state").mkdir(parents=True, exist_ok=True)
+def train(folder, files, stage, precision="fp32", model="updown", seed=SEED, start=None, **changes):
     source = files["captions"].parent
-    common = {"seed": 0, "precision": precision, "device": "cpu", "save_seconds": 0, **files}
-    common |= {name: folder / name for name in ("state", "curves", "model", "history")}
+    common = {"seed": seed, "precision": precision, "device": "cpu", "save_seconds": 0, **files}
+    common |= {name: folder / name for name in ("curves", "model", "history")}
     if stage == "xe":
         attend = {"updown": [["things"], ["stuff"]], "show_tell": []}.get(model, [["things"]])
         design = architecture(attend, model, embedding=32, hidden=32, dropout=0.1, standardise=True)
-        train_xe(design, changed(XE, **changes), vocabulary=source / "vocabulary.json", **common)
+        train_xe(
+            design,
+            changed(XE, **changes),
+            vocabulary=source / "vocabulary.json",
+            start=start,
+            **common,
+        )
     else:
-        train_scst(changed(SCST, **changes), start=source / "model", **common)
+        train_scst("updown", changed(SCST, **changes), start=source / "model", **common)
     with (folder / "history").open() as file:
         return list(csv.DictReader(file))
 
@@ -94,7 +101,7 @@ def test_the_self_critical_loss_is_reinforce_with_the_greedy_baseline(temperatur
     ("stage", "options"),
     [
         ("xe", {}),
-        ("scst", {"average": 0.5}),
+        ("scst", {"ema": 0.5}),
         ("xe", {"model": "hard_attention", "bucket_by_length": True, "patience": 1}),
     ],
 )
@@ -119,6 +126,14 @@ def test_resumed_training_equals_unbroken_training_bit_for_bit(
     assert (tmp_path / "whole/model").read_bytes() == (tmp_path / "broken/model").read_bytes()
 
 
+def test_other_epochs_end_where_a_run_of_that_length_does(data, tmp_path):
+    for epochs in (2, 5, 3):
+        train(tmp_path / "changed", data, "xe", epochs=epochs, ema=0.5)
+        train(tmp_path / f"{epochs}", data, "xe", epochs=epochs, ema=0.5)
+        models = (tmp_path / name / "model" for name in ("changed", f"{epochs}"))
+        assert len({model.read_bytes() for model in models}) == 1
+
+
 def test_the_rate_follows_the_stages_own_schedule(data, tmp_path, monkeypatch):
     step, rates = loop.Trainer.take_step, []
 
@@ -140,7 +155,7 @@ def test_the_weights_that_are_kept_are_the_moving_average(data, tmp_path, monkey
         weights.append(self.model.output.weight.detach().clone())
 
     monkeypatch.setattr(loop.Trainer, "take_step", watched)
-    train(tmp_path, data, "xe", epochs=1, average=0.5)
+    train(tmp_path, data, "xe", epochs=1, ema=0.5)
     decay = np.exp(-1 / 2)  # Half an epoch is two steps.
     shares = [decay**3, *((1 - decay) * decay**age for age in (2, 1, 0))]
     expected = sum(share * weight for share, weight in zip(shares, weights, strict=True))
@@ -164,7 +179,7 @@ def test_a_nan_stops_training_and_keeps_the_last_good_state(data, tmp_path, monk
 
 def test_training_can_start_from_a_model_file(data, tmp_path):
     start = data["captions"].parent / "model"
-    history = train(tmp_path, data, "xe", epochs=1, rate=1e-9, start_from=str(start))
+    history = train(tmp_path, data, "xe", epochs=1, learning_rate=1e-9, start=start)
     assert float(history[0]["val_cider"]) == pytest.approx(
         ModelFile.read(start).training["val_cider"]
     )

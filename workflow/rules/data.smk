@@ -1,4 +1,7 @@
 # Photos, captions, words and splits.
+#
+# A data set's files are inputs where a job makes them. The user's own count by their content, which
+# is part of `job`, and their paths are parameters.
 
 
 rule generate_demo:
@@ -25,10 +28,8 @@ rule list_images:
     """Find every photo and check that it decodes."""
     input:
         check=MACHINE_CHECK,
-        index=lambda w: DATA.index(w.part),
-        photos=lambda w: DATA.photos(w.part),
-        things=lambda w: DATA.orienting_masks("things"),
-        stuff=lambda w: DATA.orienting_masks("stuff"),
+        index=lambda w: DATA.made_index(w.part),
+        photos=lambda w: DATA.made_photos(w.part),
     output:
         images=f"{OUT}/{{part}}images.jsonl",
     log:
@@ -45,17 +46,20 @@ rule list_images:
         run=RUN,
         job=DATA.list_images_job,
         data=untracked(DATA.settings),
-        roots=untracked(lambda w: DATA.roots(w.part)),
+        roots=lambda w: DATA.roots(w.part),
+        index=untracked(lambda w: DATA.index(w.part)),
+        things=untracked(lambda w: DATA.orienting_masks("things")),
+        stuff=untracked(lambda w: DATA.orienting_masks("stuff")),
     shell:
         "{params.run} list_images {params.job:q} --log {log:q} --data {params.data:q}"
-        " --index {input.index:q} --roots {params.roots:q} --things {input.things:q}"
-        " --stuff {input.stuff:q} --images {output.images:q}"
+        " --index {params.index:q} --roots {params.roots:q} --things {params.things:q}"
+        " --stuff {params.stuff:q} --images {output.images:q}"
 
 
 rule split_captions:
     """Karpathy's split, or the user's own."""
     input:
-        raw=lambda w: DATA.files("captions"),
+        raw=lambda w: DATA.made("captions"),
         images=f"{OUT}/images.jsonl",
     output:
         captions=f"{OUT}/captions.jsonl",
@@ -71,10 +75,11 @@ rule split_captions:
     params:
         run=RUN,
         job=DATA.split_captions_job,
+        raw=untracked(lambda w: DATA.files("captions")),
         data=untracked(DATA.settings),
     shell:
         "{params.run} split_captions {params.job:q} --log {log:q} --data {params.data:q}"
-        " --raw {input.raw:q} --images {input.images:q} --captions {output.captions:q}"
+        " --raw {params.raw:q} --images {input.images:q} --captions {output.captions:q}"
 
 
 rule build_vocabulary:
@@ -103,7 +108,7 @@ rule build_vocabulary:
 rule read_masks:
     """Convert the data set's own annotations of things or stuff to regions."""
     input:
-        annotations=lambda w: DATA.masks(w.kind),
+        annotations=lambda w: DATA.made(w.kind),
         images=f"{OUT}/{{part}}images.jsonl",
     output:
         masks=f"{OUT}/{{part}}masks/{{kind}}.jsonl",
@@ -111,6 +116,7 @@ rule read_masks:
         f"{OUT}/{{part}}logs/read_masks/{{kind}}.log",
     benchmark:
         f"{OUT}/{{part}}benchmarks/read_masks/{{kind}}.tsv"
+    priority: 5
     conda:
         ENVIRONMENT
     resources:
@@ -119,10 +125,11 @@ rule read_masks:
     params:
         run=RUN,
         job=DATA.read_masks_job,
+        annotations=untracked(lambda w: DATA.masks(w.kind)),
         data=untracked(DATA.settings),
     shell:
         "{params.run} read_masks {params.job:q} --log {log:q} --data {params.data:q}"
-        " --annotations {input.annotations:q} --images {input.images:q} --masks {output.masks:q}"
+        " --annotations {params.annotations:q} --images {input.images:q} --masks {output.masks:q}"
 
 
 rule split_dense:
@@ -151,7 +158,7 @@ rule split_dense:
 rule split_unseen:
     """Pick the photos that no public COCO segmenter was trained on."""
     input:
-        annotations=lambda w: DATA.masks("stuff"),
+        annotations=lambda w: DATA.made("stuff"),
     output:
         subset=f"{OUT}/unseen.json",
     log:
@@ -163,10 +170,11 @@ rule split_unseen:
         ENVIRONMENT
     params:
         run=RUN,
-        job=lambda w: job("split_unseen", depends=DATA.digests("stuff")),
+        job=DATA.split_unseen_job,
+        annotations=untracked(lambda w: DATA.masks("stuff")),
     shell:
         "{params.run} split_unseen {params.job:q} --log {log:q}"
-        " --annotations {input.annotations:q} --subset {output.subset:q}"
+        " --annotations {params.annotations:q} --subset {output.subset:q}"
 
 
 rule summarise:

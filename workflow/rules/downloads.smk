@@ -28,7 +28,7 @@ rule download_photos:
     """Fetch a subset of COCO photo by photo."""
     input:
         check=MACHINE_CHECK,
-        index=lambda w: DATA.index(),
+        index=lambda w: DATA.made_index(),
     output:
         receipt=f"{OUT}/downloads/photos.txt",
     log:
@@ -41,10 +41,11 @@ rule download_photos:
     params:
         run=RUN,
         job=DATA.download_photos_job,
+        index=untracked(lambda w: DATA.index()),
         base=untracked(catalogue.COCO_URL),
         folder=SINGLE_PHOTOS,
     shell:
-        "{params.run} download_photos {params.job:q} --log {log:q} --index {input.index:q}"
+        "{params.run} download_photos {params.job:q} --log {log:q} --index {params.index:q}"
         " --base {params.base:q} --folder {params.folder:q} --receipt {output.receipt:q}"
 
 

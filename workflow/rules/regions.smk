@@ -6,10 +6,9 @@
 rule fit_light:
     """Fit the `light` segmenter's heads to the data set's masks, and measure them."""
     input:
-        index=lambda w: DATA.index(),
-        photos=lambda w: DATA.photos(),
-        things=lambda w: DATA.masks("things"),
-        stuff=lambda w: DATA.files("stuff"),
+        index=lambda w: DATA.made_index(),
+        photos=lambda w: DATA.made_photos(),
+        masks=lambda w: DATA.made("things", "stuff"),
         weights=f"{OUT}/downloads/segmenters/{{segmenter}}.txt",
     output:
         heads=f"{OUT}/segmenters/{{segmenter}}/heads.safetensors",
@@ -31,10 +30,13 @@ rule fit_light:
         device=DEVICE,
         data=untracked(DATA.settings),
         roots=untracked(lambda w: DATA.roots()),
+        index=untracked(lambda w: DATA.index()),
+        things=untracked(lambda w: DATA.masks("things")),
+        stuff=untracked(lambda w: DATA.files("stuff")),
     shell:
         "{params.run} fit_light {params.job:q} --log {log:q} --data {params.data:q}"
-        " --index {input.index:q} --roots {params.roots:q} --things {input.things:q}"
-        " --stuff {input.stuff:q} --heads {output.heads:q} --quality {output.quality:q}"
+        " --index {params.index:q} --roots {params.roots:q} --things {params.things:q}"
+        " --stuff {params.stuff:q} --heads {output.heads:q} --quality {output.quality:q}"
         " --device {params.device:q}"
 
 

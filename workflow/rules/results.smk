@@ -132,7 +132,7 @@ rule tabulate:
 rule list_submission:
     """List the photos that COCO's test server wants."""
     input:
-        index=lambda w: DATA.files(DATA.submission_role(w)),
+        index=lambda w: DATA.made(DATA.submission_role(w)),
         images=lambda w: f"{OUT}/{'test2014/' if w.split== 'test2014' else ''}images.jsonl",
     output:
         captions=f"{OUT}/submission/{{split}}.jsonl",
@@ -148,8 +148,9 @@ rule list_submission:
     params:
         run=RUN,
         job=DATA.list_submission_job,
+        index=untracked(lambda w: DATA.files(DATA.submission_role(w))),
     shell:
-        "{params.run} list_submission {params.job:q} --log {log:q} --index {input.index:q}"
+        "{params.run} list_submission {params.job:q} --log {log:q} --index {params.index:q}"
         " --images {input.images:q} --captions {output.captions:q}"
 
 

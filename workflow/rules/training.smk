@@ -7,7 +7,7 @@ rule train_xe:
         captions=f"{OUT}/captions.jsonl",
         vocabulary=f"{OUT}/vocabulary.json",
         stores=RESULTS.stores,
-        start=RESULTS.start_from,
+        start=RESULTS.trained_first,
     output:
         model=f"{OUT}/models/{{method}}/seed{{seed}}/xe.safetensors",
         history=f"{OUT}/models/{{method}}/seed{{seed}}/xe.history.csv",
@@ -25,12 +25,13 @@ rule train_xe:
     params:
         run=RUN,
         job=RESULTS.train_xe_job,
+        start=untracked(RESULTS.start_from),
         device=DEVICE,
         save_seconds=untracked(CONFIG.save_seconds),
         curves=f"{OUT}/tensorboard/{{method}}/seed{{seed}}/xe",
     shell:
         "{params.run} train_xe {params.job:q} --log {log:q} --captions {input.captions:q}"
-        " --vocabulary {input.vocabulary:q} --stores {input.stores:q} --start {input.start:q}"
+        " --vocabulary {input.vocabulary:q} --stores {input.stores:q} --start {params.start:q}"
         " --model {output.model:q} --history {output.history:q} --curves {params.curves:q}"
         " --save-seconds {params.save_seconds:q} --device {params.device:q}"
 

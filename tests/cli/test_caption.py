@@ -1,5 +1,7 @@
 import json
 import shutil
+from functools import reduce
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,14 +11,18 @@ from safetensors.torch import save_file
 
 from panocap.api import Captioner, PanocapError
 from panocap.cli import main
+from panocap.io.tensors import read_tensors, write_tensors
+from panocap.models.file import FORMAT
 from panocap.regions.region import Region
 from tests.support.makers import DEFAULTS, changed, encoded, model_file, panoptic_model, picture
 
 MARKUP = "<img src=x onerror=document.title='run'>"
 
 
-def model_with(path, segmenter):
-    features = changed(DEFAULTS.features["default"], backbone="tiny").model_dump()
+def model_with(path, segmenter, **features):
+    features = changed(
+        DEFAULTS.features["default"], **{"backbone": "tiny", **features}
+    ).model_dump()
     recipe = {
         "features": features,
         "segmenters": {"things": segmenter, "stuff": segmenter | {"min_area": 0}},
@@ -38,7 +44,7 @@ def model(tmp_path_factory):
 def halves(monkeypatch):
     """A segmenter that finds a thing in the bright pixels, a second at the left, and grass."""
 
-    def segment(self, image, id=""):
+    def segment(self, image):
         bright = np.asarray(image.convert("L")) > 128
         left = np.indices(bright.shape)[1] < image.width / 2
         found = [(MARKUP, "things", bright), ("cat", "things", left), ("grass", "stuff", ~left)]
@@ -123,6 +129,64 @@ def test_a_file_that_is_no_model(tmp_path, capsys):
     save_file({"x": torch.zeros(1)}, tmp_path / "other.safetensors")
     assert main(["caption", str(tmp_path / "other.safetensors"), "a.jpg"]) == 2
     assert "is not a panocap model file" in capsys.readouterr().err
+
+
+def test_a_model_file_imports_and_downloads_nothing_unless_it_is_trusted(
+    server, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PANOCAP_WEIGHTS", str(tmp_path))
+    monkeypatch.setattr("panocap.io.download._PAUSE", 0)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "stranger.py").write_text("open('imported', 'w').close()")
+    bright, url = {"kind": "tests.support.lab:Bright"}, f"{server.url}/w.pth"
+    deeplab = changed(DEFAULTS.segmenters["deeplab"], weights=url).model_dump()
+    light = DEFAULTS.segmenters["light"].model_dump()
+    paths = [
+        model_with(tmp_path / "a", {"kind": "stranger:Masks"}),
+        model_with(tmp_path / "b", light, backbone="stranger:Net"),
+        model_with(tmp_path / "c", deeplab),
+        model_with(tmp_path / "d", light, backbone="torchvision/resnet18", weights=url),
+        with_header(model_with(tmp_path / "e", light), "architecture.model", "stranger:Decoder"),
+    ]
+    for path in paths:
+        with pytest.raises(PanocapError, match=r"would (import|download) .*--trust"):
+            Captioner.load(path)
+    assert not server.requests and not (tmp_path / "imported").exists()
+    with pytest.raises(PanocapError, match="404"):
+        Captioner.load(paths[2], trust=True)
+    assert (
+        Captioner.load(model_with(tmp_path / "f", bright), trust=True).caption(picture())[0].caption
+    )
+
+
+def with_header(path, key, value):
+    header, tensors = read_tensors(Path(path), FORMAT)
+    *parents, last = key.split(".")
+    reduce(dict.get, parents, header)[last] = value
+    write_tensors(Path(path), header, tensors)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("architecture.decoder.hidden", 10**6),
+        ("architecture.decoder.hidden", 16000),
+        ("architecture.decoder.hidden", 9),
+        ("architecture.attend", []),
+        ("width", 10**9),
+        ("words", []),
+        ("recipe.features.crop", 10**6),
+        ("recipe.features.cells", 10**6),
+        ("recipe.segmenters.things.encoder_size", 10**6),
+        ("recipe.segmenters", None),
+    ],
+)
+def test_a_header_that_asks_for_too_much_is_refused(key, value, tmp_path, capsys):
+    path = model_with(tmp_path / "m", DEFAULTS.segmenters["light"].model_dump())
+    assert main(["caption", with_header(path, key, value), "a.jpg"]) == 2
+    assert path in capsys.readouterr().err
 
 
 @pytest.mark.slow

@@ -1,0 +1,186 @@
+"""Taking over photos and training: what is damaged, interrupted, or in another precision."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from panocap.cache.records import Dates
+from panocap.cache.storage import holdings, tidy
+from panocap.cache.training import TrainingState, superseded
+from panocap.config.loading import resolve
+from panocap.data.photos import probe, write_images
+from panocap.features.store import open_store
+from panocap.io.digests import KEPT, content_digest
+from panocap.io.files import remove
+from panocap.stages.photos import extract_features, segment
+from tests.support import lab
+from tests.support.makers import encoded, picture
+
+CONFIG = resolve(
+    {
+        "segmenters": {"bright": {"kind": "tests.support.lab:Bright"}},
+        "features": {"default": {"backbone": "tests.support.lab:Patches", "cells": 2}},
+    }
+)
+RUN = Path("results/run")
+IMAGES, REGIONS = RUN / "images.jsonl", RUN / "regions/bright/000.jsonl"
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (RUN / "logs").mkdir(parents=True)
+    photos(range(6))
+
+
+def photos(seeds):
+    for number, seed in enumerate(seeds):
+        Path(f"{number}.jpg").write_bytes(encoded(picture(seed=seed)))
+    write_images(IMAGES, [probe(str(n), ".", f"{n}.jpg", True) for n in range(len(seeds))])
+
+
+def store(kind):
+    return RUN / f"features/default/{kind}/000.zarr"
+
+
+def work(kinds=("things",), precision="fp32", shard=(0, 1)):
+    """As Snakemake runs the jobs: their outputs are deleted first."""
+    Path("work.txt").write_text("")
+    remove(REGIONS)
+    segment(CONFIG.segmenters["bright"], shard, precision, IMAGES, "cpu", REGIONS)
+    regions = {kind: None if kind == "grid" else REGIONS for kind in kinds}
+    for kind in kinds:
+        remove(store(kind))
+        others = {other: path for other, path in regions.items() if other != kind}
+        files = IMAGES, "cpu", store(kind), regions[kind], others
+        extract_features(CONFIG.features["default"], kind, shard, precision, *files)
+    return Counter(Path("work.txt").read_text().split())
+
+
+def test_what_is_taken_over_equals_what_is_computed():
+    kinds = ("grid", "things", "stuff")
+    assert work(kinds, shard=(1, 2)) == {"segment": 3, "backbone": 3}
+    photos([9, 5, 4, 3, 3, 1, 8])  # In another order, and one of them twice.
+    assert work(kinds) == {"segment": 3, "backbone": 3}
+    taken = [REGIONS.read_bytes(), *(open_store(store(kind)).checksums for kind in kinds)]
+    remove(KEPT)
+    assert work(kinds) == {"segment": 6, "backbone": 6}
+    assert taken == [REGIONS.read_bytes(), *(open_store(store(kind)).checksums for kind in kinds)]
+
+
+def test_an_empty_shard():
+    assert work(("grid", "things"), shard=(7, 8)) == {}
+    assert open_store(store("things")).ids == []
+
+
+def test_auto_takes_any_precision_and_a_named_one_only_its_own():
+    work(precision="bf16")
+    assert work(precision="auto") == {}
+    assert work(precision="fp32") == {"segment": 6, "backbone": 6}
+
+
+@pytest.mark.parametrize("kind", ["things", "grid"])
+def test_damage_is_never_taken_over(kind):
+    work([kind])
+    sound = REGIONS.read_bytes(), open_store(store(kind)).checksums
+    # In place, so that the cache's link is damaged too.
+    REGIONS.write_bytes(sound[0].replace(b"lamp", b"lamb", 1))
+    chunk = store(kind) / f"{kind}/vectors/c/0/0"
+    chunk.write_bytes(bytes([chunk.read_bytes()[0] ^ 1]) + chunk.read_bytes()[1:])
+    done = work([kind])
+    assert done["segment"] == 1 and done["backbone"] >= 1
+    assert (REGIONS.read_bytes(), open_store(store(kind)).checksums) == sound
+
+
+def test_an_interrupted_job_keeps_its_photos_from_pruning_and_for_other_shards(monkeypatch):
+    work()
+    photos([*range(6), 10, 11, 12])
+    find = lab.Bright.__call__
+
+    def twice(self, picture):
+        if Path("work.txt").read_text().count("segment") == 2:
+            raise KeyboardInterrupt
+        return find(self, picture)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(lab.Bright, "__call__", twice)
+        work()
+    tidy()
+    assert not [path for holding in holdings() for path in holding.unused]
+    assert [path for holding in holdings(unfinished=True) for path in holding.unused]
+    assert work(shard=(0, 2))["segment"] == 1
+
+
+def test_outputs_go_by_themselves_only_if_no_photo_goes_with_them():
+    def entries():
+        tidy()
+        return len(list(KEPT.glob("regions/*/*.index")))
+
+    work()
+    photos(range(8))
+    work()
+    assert entries() == 1
+    photos(range(3))
+    work()
+    assert entries() == 2 and sum(holding.unused_size for holding in holdings()) > 0
+
+
+def test_a_disk_without_hard_links(monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "link", refuse)
+    work()
+    assert work() == {}
+
+
+def trained(epochs, code, finish=True):
+    """Whether a result was restored, and else whether there was progress to go on from."""
+    state = TrainingState([model := Path("model")], "key", epochs, code)
+    remove(model)
+    if state.restore():
+        return f"restored {model.read_text()}"
+    state.begin()
+    outcome = "resumed" if state.resume.exists() else "started"
+    state.resume.write_text("progress")
+    if finish:
+        model.write_text(f"{epochs} {code}")
+        state.keep()
+    return outcome
+
+
+def test_new_code_takes_up_unfinished_training_and_redoes_finished_training():
+    assert trained(5, "a", finish=False) == "started"
+    assert trained(5, "b") == "resumed"
+    assert trained(8, "b") == "resumed"
+    assert trained(8, "c") == "started"
+    assert trained(5, "b") == "restored 5 b"
+    assert sorted(path.name for path in superseded(Path("model.state"))) == ["8-b", "8-c"]
+    Path("model").write_text("damaged in place")
+    assert not trained(5, "b").startswith("restored")
+
+
+def test_dates_are_put_back_only_on_files_that_are_unchanged():
+    same, edited = RUN / "same", RUN / "edited"
+    for path in (same, edited):
+        path.write_text("content")
+        os.utime(path, (1e9, 1e9))
+    Dates(RUN).remember()
+    same.touch()
+    edited.write_text("other")
+    Dates(RUN).restore()
+    assert same.stat().st_mtime == 1e9 < edited.stat().st_mtime
+    Dates(RUN).forget()
+    same.touch()
+    Dates(RUN).restore()
+    assert same.stat().st_mtime > 1e9
+
+
+def test_files_too_large_to_read_are_told_apart_by_their_change_date():
+    before, status = content_digest("0.jpg", most=10), Path("0.jpg").stat()
+    while Path("0.jpg").stat().st_ctime_ns == status.st_ctime_ns:
+        Path("0.jpg").write_bytes(bytes(status.st_size))
+        os.utime("0.jpg", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert content_digest("0.jpg", most=10) != before

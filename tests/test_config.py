@@ -1,0 +1,81 @@
+"""Loading and checking the settings."""
+
+import re
+
+import pytest
+import yaml
+
+from panocap.config.loading import DEFAULTS, resolve
+from panocap.config.schema import Config
+from panocap.runtime.errors import PanocapError
+from tests.support.tree import ROOT, first_release
+
+
+def raw(**changes):
+    content = yaml.safe_load(DEFAULTS.read_text())
+    for path, value in changes.items():
+        *parents, key = path.split("__")
+        section = content
+        for parent in parents:
+            section = section[parent]
+        section[key] = value
+    return content
+
+
+def test_every_key_is_in_the_reference():
+    text = (ROOT / "config/README.md").read_text()
+    schema = Config.model_json_schema()
+    keys = {key for part in (schema, *schema["$defs"].values()) for key in part["properties"]}
+    assert not {key for key in keys if not re.search(rf"[`.]{key}[`.:]", text)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"xe__epoch": 3}, r"xe\.epoch: there is no such key \(did you mean epochs\?\)\nSee"),
+        ({"decoding__beam": "wide"}, r"decoding\.beam: .*integer.*'wide'"),
+        ({"segmenters__light__nms": 2}, r"segmenters\.light\.nms"),
+        ({"methods__panoptic__xe": {"ema": -1}}, r"methods\.panoptic\.xe\.ema"),
+        ({"compare": ["panoptik"]}, "compare: 'panoptik' is not one of the methods"),
+        ({"regions__stuff": "mask_rcnn"}, "mask_rcnn does not find stuff"),
+        (
+            {"methods__panoptic__model": "gru"},
+            "panoptic.model: it should be updown, .* import path",
+        ),
+        ({"methods__panoptic__settings": {"a": 1}}, "only a plug-in has these"),
+        ({"metrics": {"CIDEr": {"metric": "a:B"}}}, "such a column already"),
+        (
+            {"xe__start_from": "results/coco/models/panoptic/seed0/scst.safetensors"},
+            "detection starts from panoptic starts from panoptic",
+        ),
+        ({"name": "../x"}, "name: "),
+        ({"seeds": [1, 1]}, "seeds: each may stand only once"),
+    ],
+)
+def test_a_bad_setting_is_named(changes, message):
+    with pytest.raises(PanocapError, match=message):
+        resolve(raw(**changes))
+
+
+def test_command_line_strings_become_values_and_methods_override():
+    config = resolve(
+        raw(xe__rate="5e-4", data__folder="null", seeds=3, methods__panoptic__xe={"epochs": "7"})
+    )
+    assert (config.xe.learning_rate, config.data.folder, config.seeds) == (0.0005, None, [3])
+    assert [config.methods[key].xe.epochs for key in ("instance", "panoptic")] == [50, 7]
+
+
+def test_the_defaults_that_the_first_release_wrote_out_are_todays(tmp_path):
+    written = yaml.safe_load((first_release(tmp_path) / "config/config.yaml").read_text())
+    assert "rate" in written["xe"] and resolve(written) == resolve()
+
+
+def test_the_last_layer_wins_under_either_name_of_a_key():
+    old, new = {"xe": {"rate": 1, "average": 1}}, {"xe": {"learning_rate": 2}}
+    assert [resolve(*layers).xe.learning_rate for layers in ((old, new), (new, old))] == [2, 1]
+    assert resolve({"methods": {"soft": old}}).methods["soft"].xe.ema == 1
+
+
+def test_a_segmenter_of_another_kind_inherits_nothing():
+    config = resolve({"segmenters": {"mask_rcnn": {"kind": "lab.masks:Mine"}}})
+    assert config.segmenters["mask_rcnn"].finds == ["things", "stuff"]
