@@ -61,7 +61,8 @@ def test_every_link_of_the_manual_leads_somewhere(where, tmp_path):
     assert len(pages) > 10
     for page in pages:
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            assert (target := page.parent / name if name else page).exists(), f"{page}: {name}"
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page}: {name}"
             if anchor:
                 titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
                 anchors = [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]

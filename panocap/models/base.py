@@ -73,7 +73,8 @@ class Model(nn.Module):
     def standardise_on(self, batch: Batch) -> None:
         """Centre and scale all later features by the statistics of these."""
         raise PanocapError(
-            f"{type(self).__name__} has no standardise_on. Write one, or set decoder.standardise to false."
+            f"{type(self).__name__} has no standardise_on. Write one, or set "
+            "decoder.standardise to false."
         )
 
     def start(self, batch: Batch) -> State:

@@ -9,6 +9,7 @@ from panocap.config.plugins import is_plugin
 from panocap.io.digests import content_digest
 from panocap.io.formats import Json
 from panocap.plan.features import FeaturePlan
+from panocap.plan.fingerprint import PACKAGE
 from panocap.plan.jobs import Wildcards, as_json, job
 from panocap.runtime.errors import PanocapError
 
@@ -160,6 +161,10 @@ class ResultPlan:
             }
             for key in self.config.compare
         ]
+
+    def write_report_job(self, _: Wildcards) -> str:
+        templates = content_digest(PACKAGE / "report/templates")
+        return job("write_report", methods=self.shown(), whole=self.data.whole, depends=templates)
 
     def shown_settings(self, _: Wildcards) -> str:
         """A mirror may hold a password."""

@@ -1,5 +1,6 @@
 """Taking over photos and training: what is damaged, interrupted, or in another precision."""
 
+import errno
 import os
 from collections import Counter
 from pathlib import Path
@@ -127,11 +128,13 @@ def test_outputs_go_by_themselves_only_if_no_photo_goes_with_them():
     assert entries() == 2 and sum(holding.unused_size for holding in holdings()) > 0
 
 
-def test_a_disk_without_hard_links(monkeypatch):
-    def refuse(*_):
-        raise PermissionError
+def test_a_run_on_another_disk_than_the_cache(monkeypatch):
+    def link(source, target, real=os.link):
+        if Path(target).is_relative_to(KEPT):
+            raise OSError(errno.EXDEV, "another disk")
+        real(source, target)
 
-    monkeypatch.setattr(os, "link", refuse)
+    monkeypatch.setattr(os, "link", link)
     work()
     assert work() == {}
 

@@ -156,7 +156,10 @@ def test_the_model_file_is_whole_or_refused(damage, tmp_path):
     }
     path.write_bytes(broken[damage])
     with pytest.raises(
-        PanocapError, match="Upgrade" if damage == "newer" else "m.safetensors is damaged"
+        PanocapError,
+        match={"newer": "Upgrade", "other": "not a panocap"}.get(
+            damage, "m.safetensors is damaged"
+        ),
     ):
         ModelFile.read(path)
 

@@ -1,5 +1,7 @@
 """A plug-in of each kind. Those that compute note each piece of work in `work.txt`."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 
@@ -7,13 +9,13 @@ from panocap import extend
 
 
 def note(work):
-    with open("work.txt", "a") as file:  # noqa: PTH123
+    with Path("work.txt").open("a") as file:
         file.write(f"{work}\n")
 
 
 def is_a_check(height, width):
-    """The workflow first tries each network on a portrait, which is larger than the tests' photos."""
-    return max(height, width) > 100
+    """The workflow first tries each network on a portrait, which is larger than our photos."""
+    return max(height, width) > 200
 
 
 class Bright:

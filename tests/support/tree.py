@@ -37,7 +37,7 @@ def command(*arguments, check=True, **options):
 
 
 def first_release(folder):
-    """A workspace that the first release wrote and ran in. Its dates are scrambled, as by a copy."""
+    """A workspace that the first release wrote and ran in, with dates scrambled as by a copy."""
     with tarfile.open(STORED / "workspace.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     for path in sorted(Path(folder).rglob("*"), reverse=True):
@@ -58,8 +58,11 @@ class Workspace:
 
     def run(self, *arguments, config=(), check=True, env=None):
         line = self.arguments(*arguments, config=config)
-        path = {"PYTHONPATH": os.pathsep.join([str(self.path / "watcher"), str(ROOT)])}
-        return command(*line, check=check, cwd=self.path, env=os.environ | path | (env or {}))
+        return command(*line, check=check, cwd=self.path, env=self.environment(env or {}))
+
+    def environment(self, more):
+        path = os.pathsep.join([str(self.path / "watcher"), str(ROOT)])
+        return os.environ | {"PYTHONPATH": path} | more
 
     def plan(self, *arguments, config=()):
         """How many jobs of each rule a run would start."""

@@ -9,7 +9,6 @@ import os
 import random
 import signal
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,36 +17,50 @@ import psutil
 from tests.support.server import serve
 from tests.support.tree import Tree
 
-# Snakemake names a rule as it starts its job. A kill comes a random while after that.
-LONG = ("download", "segment", "extract_features", "train_xe", "train_scst")
-SHORT = (
-    "list_images",
-    "split_captions",
-    "read_masks",
-    "merge_stuff",
-    "predict",
-    "score",
-    "tabulate",
+LONG = ("segment", "extract_features", "train_xe", "train_scst")
+ORDER = (
+    *("download", "list_images", "split_captions", "read_masks", "segment", "merge_stuff"),
+    *("extract_features", "train_xe", "train_scst", "predict", "score", "tabulate"),
 )
-ORDER = ("download", *SHORT[:3], "segment", "merge_stuff", *LONG[2:], *SHORT[4:])
 SETTINGS = """
 compare: [panoptic]
-save_seconds: 0.1
-data: {limit: {train: 400}}
-regions: {shards: 1}
+save_seconds: 0
+data: {limit: {train: 80}}
+regions: {stuff: bright, shards: 1}
+segmenters: {bright: {kind: "tests.support.lab:Bright"}}
 xe: {epochs: 2}
-scst: {epochs: 2}
+scst: {epochs: 4}
+"""
+# The job stands still at a given write, so a kill finds it there on a machine of any speed.
+# A long job is met as it saves progress, and a short one between writing a file and renaming it.
+STAND_STILL = """
+import logging, os, time
+RULE, PROGRESS, LEFT = os.environ.get("STAND_STILL", "none 0 0").split()
+def watch(event, arguments):
+    global LEFT
+    if event in ("open", "os.rename") and (handlers := logging.getLogger("panocap").handlers):
+        saves = event == "open" and arguments[1] in ("a", "w") and any(
+            part in str(arguments[0]) for part in (".journal", "resume.safetensors")
+        )
+        ours = handlers[0].formatter._fmt[1:].replace("]", " ").split()[0] == RULE
+        if ours and (saves if int(PROGRESS) else event == "os.rename"):
+            if not (LEFT := int(LEFT) - 1):
+                print("standing still", flush=True)
+                time.sleep(600)
+import sys
+sys.addaudithook(watch)
 """
 
 
 def prepare(folder, server):
-    """Two trees that take the same generated archives from a slow server."""
+    """Two trees that take the same generated archives from a server."""
     trees = [Tree(folder / name) for name in ("calm", "killed")]
     (folder / "settings.yaml").write_text(SETTINGS)
     for tree in trees:
         tree.configs.append(folder / "settings.yaml")
+    (trees[1].path / "watcher/sitecustomize.py").write_text(STAND_STILL)
     trees[0].run("results/source/generated/caption_datasets.zip", config=["name=source"])
-    server.folder, server.pause = trees[0].path / "results/source/generated", 0.03
+    server.folder = trees[0].path / "results/source/generated"
     archives = {a.relative_to(server.folder): a.read_bytes() for a in server.folder.rglob("*.zip")}
     sums = (
         f"{hashlib.sha256(content).hexdigest()}  {name}\n" for name, content in archives.items()
@@ -61,36 +74,31 @@ def prepare(folder, server):
 
 def kill_during(tree, rule, chance):
     """Start the workflow and SIGKILL all of it inside `rule`. False if it was past that rule."""
+    moment = f"{rule} 1 {chance.randint(3, 6)}" if rule in LONG else f"{rule} 0 1"
     process = subprocess.Popen(
         tree.arguments("results/table1.csv"),
         cwd=tree.path,
+        env=tree.environment({"STAND_STILL": moment}),
         text=True,
         start_new_session=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
     )
-    lines, later = [], ORDER[ORDER.index(rule) + 1 :]
-    # A long stage is killed after its first words, so as to meet its work, not its imports.
-    mark = f"[{rule} " if rule in LONG else f"rule {rule}:"
-    mark += "panoptic 0] training on" * rule.startswith("train")
+    printed = ""
     with process:
         for line in process.stdout:
-            lines.append(line)
-            if mark in line or any(f"[{other} " in line for other in later if other in LONG):
-                time.sleep(chance.uniform(0.05, 1.5 if rule.startswith("train") else 0.7))
+            printed += line
+            if "standing still" in line:
                 break
-        alive = process.poll() is None and mark in lines[-1]
         with suppress(psutil.NoSuchProcess, ProcessLookupError):
             jobs = psutil.Process(process.pid).children(recursive=True)
             os.killpg(process.pid, signal.SIGKILL)
             for job in jobs:
                 with suppress(psutil.NoSuchProcess):
                     job.kill()
-    assert process.returncode in (0, -signal.SIGKILL) and "Error" not in "".join(lines), "".join(
-        lines
-    )
+    assert process.returncode in (0, -signal.SIGKILL) and "Error" not in printed, printed
     tree.run("--unlock")
-    return alive, "".join(lines)
+    return "standing still" in printed, printed
 
 
 def results(tree):

@@ -18,7 +18,7 @@ from panocap.models.file import ModelFile
 from tests.support.server import serve
 from tests.support.tree import BIN, ROOT, Tree, command
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("real_photos")]
 
 SMALL = """
 precision: fp32

@@ -13,7 +13,7 @@ from panocap.models.attended import FORMAT
 from panocap.models.file import ModelFile
 from tests.support.tree import Tree
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
 
 MARKUP = "<img src=x onerror=document.title='run'> $x^$"
 

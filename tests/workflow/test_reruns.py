@@ -1,19 +1,24 @@
 """The whole workflow, and exactly what each change runs again."""
 
+import itertools
 import json
 import re
 import shlex
+import sys
 import zipfile
 from contextlib import contextmanager
+from functools import reduce
+from operator import getitem
 
 import pytest
+import yaml
 
+from panocap.config.loading import DEFAULTS, resolve
 from panocap.evaluation.scores import METRICS
 from panocap.plan import fingerprint
-from tests.support.makers import DEFAULTS
-from tests.support.tree import ROOT
+from tests.support.tree import ROOT, Workspace, command
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("reruns")]
 
 SCORES = {"score": 4, "score_subset": 4}
 DECODING = {"predict": 4, **SCORES}
@@ -52,47 +57,57 @@ def test_the_tables_are_filled_and_nothing_is_left_over(finished):
         assert all(int(row["images"]) == images and float(row["BLEU-1"]) > 20 for row in rows)
         assert all(row[metric] for row in rows for metric in METRICS)
     assert re.search(r"train photos +24 +113287", finished.output)
-    assert not list(finished.path.glob("results/**/*.state"))
+    assert not [*finished.path.rglob("*.journal"), *finished.path.rglob("*.partial")]
     assert "Nothing to be done" in finished.run().output
 
 
+def commands(tree, *targets, config=()):
+    """The stage, the tracked settings and the flags of every job that the config can plan."""
+    output = tree.run(*targets, "--dry-run", "--forceall", "--printshellcmds", config=config).output
+    lines = (shlex.split(line) for line in re.findall(r"; }; stage (.*)", output))
+    return [(stage, json.loads(job), flags) for stage, job, *flags in lines]
+
+
 def test_no_stage_loads_a_module_that_its_fingerprint_misses(finished):
-    chosen = ["data.sources.coco", "regions.segmenters.annotations", "models.updown"]
-    commands = finished.run("--dry-run", "--forceall", "--printshellcmds").output
-    lines = [
-        shlex.split(line.partition("env ")[2])
-        for line in commands.splitlines()
-        if "-m panocap.stages" in line
-    ]
-    hashes = {line[-3]: json.loads(line[-2]).get("code") for line in lines}
+    chosen = ["data.sources.coco", "regions.segmenters", "models.updown"]
+    codes = {stage: job.get("code") for stage, job, _ in commands(finished)}
+    # What the runner and the cache load decides no number.
+    roots = ("panocap.cache.outputs", "panocap.cache.training", "panocap.plan.results")
+    script = f"import sys, panocap.stages.__main__, {', '.join(roots)}; print(*sys.modules)"
+    plumbing = {"torch", "panocap.features", "panocap.features.store"}
+    plumbing |= set(command(sys.executable, "-c", script, cwd=ROOT).stdout.split())
     seen = set()
-    for stage, loaded in map(json.loads, (finished.path / "loaded.jsonl").read_text().splitlines()):
-        if hashes.get(stage):
-            options = [
-                (f"panocap.stages.{stage}", *extra)
-                for extra in ([], *([f"panocap.{c}"] for c in chosen))
-            ]
-            covered = fingerprint.modules(
-                next(r for r in options if fingerprint.code_hash(r) == hashes[stage])
+    for job, loaded in finished.loaded():
+        if codes.get(stage := job.split()[0]):
+            root = fingerprint.stage_root(stage)
+            options = [(root,), *((root, f"panocap.{module}") for module in chosen)]
+            covered = next(
+                fingerprint.hashes(*r) for r in options if fingerprint.code(*r) == codes[stage]
             )
-            assert set(loaded) - {"panocap.config"} <= covered, stage
+            # Stages that share a file load each other's imports, and use none of them.
+            file = root.partition(":")[0]
+            top = f"import sys, {file}; print(*sys.modules)"
+            if missed := {
+                m for m in set(loaded) - plumbing - covered.keys() if not fingerprint._is_outside(m)
+            }:
+                missed -= set(command(sys.executable, "-c", top, cwd=ROOT).stdout.split())
+            assert not missed - {file}, stage
             seen.add(stage)
-    assert {
-        "list_images",
-        "segment",
-        "extract_features",
-        "train_xe",
-        "train_scst",
-        "predict",
-        "score",
-    } <= seen
+            codes[stage] = None
+    assert {"list_images", "extract_features", "train_xe", "train_scst", "predict", "score"} <= seen
 
 
 @pytest.mark.parametrize(
     ("config", "wanted"),
     [
         (
-            ["device=cuda", "threads=2", "save_seconds=1", "xe={rate: 0.02}", "scst={rate: 5e-5}"],
+            [
+                "device=cuda",
+                "threads=2",
+                "save_seconds=1",
+                "xe={learning_rate: 0.02}",
+                "scst={rate: 5e-5}",
+            ],
             {},
         ),
         (["decoding={beam: 3}"], DECODING),
@@ -131,7 +146,7 @@ def test_a_changed_setting(config, wanted, finished):
         ("training/reward", SCST),
         ("models/updown", TRAINING),
         ("regions/segmenters/light", {}),
-        ("config", {}),
+        ("config/schema", {}),
     ],
 )
 def test_changed_code(module, wanted, finished):
@@ -144,8 +159,8 @@ def test_comments_docstrings_and_touches(finished):
         for path in finished.path.glob(pattern):
             path.touch()
     with edited(
-        finished.path / "panocap/files.py",
-        lambda text: "# Why.\n" + text.replace('"""Wr', '"""New. Wr'),
+        finished.path / "panocap/features/pooling.py",
+        lambda text: "# Why.\n" + text.replace('"""One', '"""New. One'),
     ):
         assert finished.plan() == {}
 
@@ -160,27 +175,55 @@ def test_another_data_set_and_back(finished):
     assert finished.table()[0]["dataset"] == "tiny"
 
 
-def test_every_setting_reaches_a_stage(finished):
-    """The keys of every section stand in the commands of the jobs that the config can plan."""
-    text = ""
-    for things, stuff in (("mask_rcnn", "deeplab"), ("light", "eomt")):
-        config = [
-            f"regions={{things: {things}, stuff: {stuff}}}",
-            "segmenters={light: {heads: fit}}",
-        ]
-        text += finished.run("--dry-run", "--forceall", "--printshellcmds", config=config).output
+def leaves(value, path=()):
+    if not isinstance(value, dict) or not value:
+        return [(path, value)]
+    return [leaf for key, item in value.items() for leaf in leaves(item, (*path, key))]
 
-    def keys(section):
-        return {
-            k
-            for key, value in section.items()
-            for k in (keys(value) if isinstance(value, dict) else [key])
-        }
 
-    missing = {key for key in keys(DEFAULTS.model_dump()) if f'"{key}"' not in text}
-    # These choose the jobs and their files, or reach a stage under another name.
-    workflow = "".join(path.read_text() for path in (ROOT / "workflow/rules").glob("*.smk"))
-    assert not {key for key in missing if not re.search(rf"\.{key}\b", workflow)}
+def test_every_setting_reaches_a_stage(finished, tmp_path):
+    """Each number gets a value of its own, which must arrive among some job's tracked settings."""
+    settings = yaml.safe_load(DEFAULTS.read_text())
+    del settings["methods"], settings["claims"]
+    wanted, serial = {}, itertools.count(101)
+    for path, value in leaves(settings):
+        if isinstance(value, int | float) and not isinstance(value, bool) and path[-1] != "shards":
+            value = next(serial)
+            is_share = isinstance(reduce(getitem, path, resolve().model_dump()), float)
+            reduce(getitem, path[:-1], settings)[path[-1]] = value = (
+                value / 1000 if is_share else value
+            )
+        wanted[".".join(path)] = path[-1], value
+    settings["features"]["default"]["cells"], wanted["features.default.cells"] = 99, ("cells", 99)
+    (tmp_path / "all.json").write_text(json.dumps(settings))
+    tree = Workspace(finished.path, tmp_path / "all.json")
+
+    arrived = []
+    for things, stuff in (
+        ("mask_rcnn", "deeplab"),
+        ("panoptic_fpn", "eomt"),
+        ("light", "mask2former"),
+    ):
+        regions = f"regions={{things: {things}, stuff: {stuff}, shards: 1}}"
+        config = [regions, "compare=[panoptic, hard]", "segmenters={light: {heads: fit}}"]
+        for _, job, _ in commands(tree, "results/table1.csv", "results/table3.csv", config=config):
+            jobs = [job, *(part for part in job.get("depends") or [] if isinstance(part, dict))]
+            arrived += [(path[-1], value) for own in jobs for path, value in leaves(own) if path]
+    numbers = {value for _, value in arrived if isinstance(value, int | float)}
+    missing = {
+        name
+        for name, (key, value) in wanted.items()
+        if (key, value) not in arrived and not (type(value) in (int, float) and value in numbers)
+    }
+    assert missing == {
+        # These rerun nothing.
+        *("mirror", "device", "threads", "save_seconds"),
+        # These choose jobs and their files, which the other tests see.
+        *("name", "compare", "seeds", "metrics", "dense.boxes", "segmenters.light.heads"),
+        *("regions.things", "regions.stuff", "regions.shards", "segmenters.annotations.kind"),
+        *(f"data.{key}" for key in ("source", "folder", "captions", "columns", "things", "stuff")),
+        "data.skip_bad_photos",  # As `skip_bad`.
+    }
 
 
 def test_the_submission_for_the_test_server(finished):

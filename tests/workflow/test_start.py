@@ -1,5 +1,6 @@
 """What happens before the long work."""
 
+import base64
 import hashlib
 import json
 import re
@@ -29,8 +30,8 @@ def test_the_bare_command_plans_the_paper_and_touches_nothing(paper):
 
 def test_the_snakefile_imports_nothing_heavy(paper):
     output = paper.run("--dry-run", env={"PYTHONPROFILEIMPORTTIME": "1"}).output
-    assert "panocap.fingerprint" in output and not re.search(
-        r"\| +(torch|zarr|transformers)$", output, re.M
+    assert "panocap.plan.fingerprint" in output and not re.search(
+        r"\| +(torch|zarr|pandas|transformers)$", output, re.M
     )
 
 
@@ -47,6 +48,32 @@ def test_a_misspelt_key_stops_before_any_job(paper):
     done = paper.run(config=["xe={epoch: 3}"], check=False)
     assert done.returncode and "xe.epoch: there is no such key" in done.output
     assert "Traceback" not in done.output and "rule " not in done.output
+
+
+def test_a_mirrors_password_is_sent_and_never_written(paper, server):
+    server.login = "Basic " + base64.b64encode(b"ann:s3cret@").decode()
+    (server.folder / "SHA256SUMS").write_text(f"{'0' * 64}  caption_datasets.zip")
+    (server.folder / "caption_datasets.zip").write_text(
+        "not what the sums say, so that the job fails"
+    )
+    url = server.url.replace("//", "//ann:s3cret%40@")
+    (settings := server.folder / "settings.yaml").write_text(
+        f"{{device: cpu, compare: [soft], mirror: '{url}'}}"
+    )
+    paper.configs = [settings]
+    done = paper.run("results/coco/downloads/archives/caption_datasets.zip", check=False)
+    assert "does not match" in done.output and "s3cret" not in done.output
+    written = [
+        file
+        for part in ("results", "resources", ".snakemake")
+        for file in (paper.path / part).rglob("*.*")
+    ]
+    assert not [file for file in written if file.is_file() and b"s3cret" in file.read_bytes()]
+
+
+def test_braces_in_a_setting_stay_text(paper):
+    config = ["methods={panoptic: {name: 'Grid {large}'}}", "regions={shards: 1}"]
+    assert "Grid {large}" in paper.run("--dry-run", "--printshellcmds", config=config).output
 
 
 def test_the_laptop_config_fetches_photos_singly(paper):

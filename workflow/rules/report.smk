@@ -93,7 +93,7 @@ rule write_report:
         runtime=growing(15),
     params:
         run=RUN,
-        job=lambda w: job("write_report", methods=RESULTS.shown(), whole=DATA.whole),
+        job=RESULTS.write_report_job,
         benchmarks=f"{OUT}/benchmarks",
         settings=untracked(RESULTS.shown_settings),
     shell:
