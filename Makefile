@@ -3,8 +3,9 @@ READY := .venv/.ready
 CORES ?= $(shell getconf _NPROCESSORS_ONLN)
 CONDA ?= $(shell for tool in micromamba mamba conda; do command -v $$tool && break; done)
 PYTHON ?= python3
+SLOW ?= slow
 
-.PHONY: setup demo test test-slow test-slurm lint format
+.PHONY: setup demo test test-slow test-slurm same-results lint format
 
 setup: $(READY)
 
@@ -27,12 +28,18 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile
 
+# Three at a time, since these tests spend much of their time waiting.
 test-slow: $(READY)
-	$(BIN)/pytest -m slow --durations 10
+	$(BIN)/pytest -m '$(SLOW)' -n 3 --dist loadgroup --durations 10
 
 # Starts a private one-node Slurm. Needs root, and Debian's slurmctld, slurmd, slurm-client, munge.
 test-slurm: $(READY)
 	$(BIN)/pytest -m slurm
+
+# Declares that an edit to code that computes leaves its results as they were, so users keep theirs.
+same-results: $(READY)
+	$(BIN)/pytest -m '' tests/test_known_answers.py
+	$(BIN)/python -m panocap.plan.fingerprint
 
 lint: $(READY)
 	$(BIN)/ruff check

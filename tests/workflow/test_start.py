@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+from panocap.plan.catalogue import COCO_ARCHIVES
 from tests.support.tree import ROOT, Tree
 
 
@@ -29,10 +30,11 @@ def test_the_bare_command_plans_the_paper_and_touches_nothing(paper):
 
 
 def test_the_snakefile_imports_nothing_heavy(paper):
-    output = paper.run("--dry-run", env={"PYTHONPROFILEIMPORTTIME": "1"}).output
-    assert "panocap.plan.fingerprint" in output and not re.search(
-        r"\| +(torch|zarr|pandas|transformers)$", output, re.M
-    )
+    """Listing the rules reads it, and stops before Snakemake itself imports pandas."""
+    (paper.path / "results/coco").mkdir(parents=True)
+    output = paper.run("--list-rules", env={"PYTHONPROFILEIMPORTTIME": "1"}).output
+    assert "panocap.cache.first_release" in output
+    assert not re.search(r"\| +(torch|zarr|pandas|transformers)$", output, re.M)
 
 
 def test_without_a_gpu_the_paper_stops_before_downloading(paper, server):
@@ -52,16 +54,17 @@ def test_a_misspelt_key_stops_before_any_job(paper):
 
 def test_a_mirrors_password_is_sent_and_never_written(paper, server):
     server.login = "Basic " + base64.b64encode(b"ann:s3cret@").decode()
-    (server.folder / "SHA256SUMS").write_text(f"{'0' * 64}  caption_datasets.zip")
+    (server.folder / "SHA256SUMS").write_text(
+        "".join(f"{'0' * 64}  {path}\n" for path in COCO_ARCHIVES)
+    )
     (server.folder / "caption_datasets.zip").write_text(
         "not what the sums say, so that the job fails"
     )
     url = server.url.replace("//", "//ann:s3cret%40@")
-    (settings := server.folder / "settings.yaml").write_text(
-        f"{{device: cpu, compare: [soft], mirror: '{url}'}}"
+    config = ["device=cpu", "compare=[soft]", "data={limit: {train: 9}}", f"mirror={url}"]
+    done = paper.run(
+        "results/coco/downloads/archives/caption_datasets.zip", config=config, check=False
     )
-    paper.configs = [settings]
-    done = paper.run("results/coco/downloads/archives/caption_datasets.zip", check=False)
     assert "does not match" in done.output and "s3cret" not in done.output
     written = [
         file
