@@ -24,7 +24,7 @@ from panocap.data.columns import (
     split_in,
     split_word,
 )
-from panocap.data.finder import Finder, is_photo
+from panocap.data.finder import Finder, is_photo, path_parts
 from panocap.data.folders import folder_rows
 from panocap.data.records import FLAGGED, FLAGS, is_set, json_tables
 from panocap.data.sheets import clean_text, text_tables, workbook_tables
@@ -38,8 +38,10 @@ _MARKER = re.compile(
     r"(?i:<\s*/?(?:start|end|pad|s|[bes]os)\s*>|<\|\w+\|>|\b(?:start|end)seq\b)"
     r"|\[(?:CLS|SEP|PAD|START|END)\]"
 )
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|\u200b|\0+$")
 _NO_VALUE = re.compile(r"#(?:n/a|[a-z/0_]+[!?])|n/a|nan|null|none|<na>", re.I)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_BROKEN_LIST = re.compile(rf"""^\[\s*['"{{].*['"}}]\s*\]$|\[(?:{_QUOTED})[,\s]+['"]""", re.S)
 _LIST = re.compile(rf"\[(?:{_QUOTED}|[\s,()]|np\.str_|None|nan|null)*+\]", re.S)
 
 
@@ -150,7 +152,7 @@ class CaptionReader:
             return workbook_tables(path, chosen)
         text = _NOT_DATA.sub(lambda found: "\n" * found[0].count("\n"), clean_text(content, path))
         is_json = re.match(r"\s*+(\{|\[\s*+[\[{\]])", text)
-        return iter(json_tables(text) if is_json else text_tables(text, chosen))
+        return iter(json_tables(text) if is_json else text_tables(text, chosen, self.finder))
 
     def _roles(self, table: Table, predicted: bool) -> Roles:
         if table.frame.empty:
@@ -231,7 +233,7 @@ class CaptionReader:
             else:
                 text, count = _MARKER.subn(" ", normalize("NFC", str(caption)))
                 markers += _MARKER.findall(caption) if count else []
-                captions.append(" ".join(text.replace("\u200b", "").split()))
+                captions.append(" ".join(_INVISIBLE.sub("", text).split()))
             keep.append(not fault)
         if markers:
             self.note(f"{len(markers):,} markers are dropped: {some(dict.fromkeys(markers))}")
@@ -242,14 +244,13 @@ class CaptionReader:
 
 def _split(cell: str) -> str:
     """`--columns split=image` takes the split from the photo's folders."""
-    return split_in(re.sub(r"[^/\\]*$", "", cell)) if is_photo(cell) else split_word(cell)
+    return split_in("/".join(path_parts(cell)[:-1])) if is_photo(cell) else split_word(cell)
 
 
 def _captions(cells: list[Any]) -> list[Any]:
-    """A row's captions without the blank ones. A row with none keeps one, to be reported."""
-    captions = [caption for cell in cells for caption in _listed(cell)]
-    blank = "" if any(isinstance(caption, str) for caption in captions) else None
-    return [c for c in captions if as_text(c)] or [blank]
+    """A row's captions. Spare columns may be blank, but a row with none is to be reported."""
+    captions = [caption for cell in cells if as_text(cell) for caption in _listed(cell)]
+    return captions or ["" if any(isinstance(cell, str) for cell in cells) else None]
 
 
 def _listed(cell: Any) -> list[Any]:
@@ -267,6 +268,6 @@ def _fault(image: str, id: object, caption: object) -> str:
         return "the photo's name is damaged"
     if len(str(caption)) > MAX_CAPTION_CHARACTERS:
         return f"a caption has over {MAX_CAPTION_CHARACTERS:,} characters"
-    if re.fullmatch(r"""\[\s*['"{].*['"}]\s*\]""", str(caption), re.S):
+    if _BROKEN_LIST.search(str(caption)):
         return "a caption looks like a list, but not like a whole list of quoted texts"
     return ""

@@ -108,9 +108,9 @@ def photo_columns(names: Iterable[str]) -> list[str]:
     return _matching(names, *_PHOTO_NAMES, *_ID_NAMES)
 
 
-def is_header(names: Sequence[str]) -> bool:
-    captions = _matching(names, *_CAPTION_NAMES, *_LESSER_NAMES, _QUALIFIED)
-    return bool(photo_columns(names) and captions)
+def caption_columns(names: Sequence[str]) -> list[str]:
+    """The likeliest, by their names alone."""
+    return _best(names, *_CAPTION_NAMES, _QUALIFIED, *_LESSER_NAMES)
 
 
 def assign_roles(
@@ -126,26 +126,23 @@ def assign_roles(
             notes.append(f"the photos are taken from the column {columns['image'][0]}")
     if "split" not in columns:
         columns["split"] = _split(table, samples)
-    taken = {name for names in columns.values() for name in names}
-    texts = {name: cells for name, cells in samples.items() if name not in taken and _text(cells)}
     guessed = False
     if "caption" not in columns:
-        named = predicted and _matching(texts, _PREDICTED)
-        columns["caption"] = named or _captions_by_name(frame, list(texts))
-        if not columns["caption"]:
-            columns["caption"] = _captions_by_name(frame, [n for n in samples if n not in taken])
-        if not columns["caption"]:
-            guessed, shortest = table.headed, 3 if table.headed else 1
-            columns["caption"] = [n for n in texts if _length(texts[n]) >= shortest]
-            if len(columns["caption"]) > 1:
-                raise _ambiguous("caption", columns["caption"])
+        taken = {name for names in columns.values() for name in names}
+        free = {name: cells for name, cells in samples.items() if name not in taken}
+        texts = _text_columns(free)
+        named = (predicted and _matching(texts, _PREDICTED)) or _captions_by_name(frame, texts)
+        named = named or _captions_by_name(frame, list(free))
+        columns["caption"] = named or _captions_by_content(table, {n: free[n] for n in texts})
         _check_captions(frame, columns["caption"])
-        if guessed:
+        if guessed := table.headed and not named:
             notes.append(f"the captions are taken from the column {columns['caption'][0]}")
         others = [name for name in _matching(texts, _QUALIFIED) if name not in columns["caption"]]
         if others and not predicted:
             notes.append(f"the captions are {some(columns['caption'])}, and not {some(others)}")
-    columns["number"] = _best(list(frame), "cocoid", "(image|img|photo)id")[:1]
+    # A prediction's `id` may just count the predictions.
+    numbers = ("cocoid", *_ID_NAMES[: 1 if predicted else None])
+    columns["number"] = _best(list(frame), *numbers)[:1]
     columns["folder"] = _best(list(frame), f"{_PICTURE}?(folder|dir|directory)|filepath")[:1]
     return Roles(columns, notes, guessed)
 
@@ -159,10 +156,18 @@ def _paths(cells: list[str]) -> bool:
     return sum(map(is_photo, cells)) > len(cells) / 2
 
 
-def _text(cells: list[str]) -> bool:
-    """Whether the column may hold captions. An empty one may: its rows are then reported."""
-    data = sum(c in ("True", "False") or not any(map(str.isalpha, c)) for c in cells)
-    return not cells or (data < len(cells) and not _paths(cells))
+def _text_columns(samples: dict[str, list[str]]) -> list[str]:
+    """Those that may hold captions. An empty one may: its rows are then reported."""
+
+    def is_text(name: str, cells: list[str]) -> bool:
+        worded = any(c not in ("True", "False") and any(map(str.isalpha, c)) for c in cells)
+        return not cells or _plain(name) == "caption" or (worded and not _paths(cells))
+
+    texts = {name: _length(cells) for name, cells in samples.items() if is_text(name, cells)}
+    # Beside sentences, a column such as caption_quality gives itself away by its single words.
+    labels = set(_matching(texts, _QUALIFIED)) - set(_matching(texts, *_CAPTION_NAMES))
+    sentences = max(texts.values(), default=0) > 1
+    return [n for n, length in texts.items() if not (sentences and length == 1 and n in labels)]
 
 
 def _length(cells: list[str]) -> float:
@@ -176,13 +181,14 @@ def _image(table: Table, samples: dict[str, list[str]], finder: Finder | None) -
     named = photo_columns(samples) if table.headed else []
     paths = [name for name, cells in samples.items() if _paths(cells)]
     rivals = [name for name in named if name in paths]
-    if not rivals and not _matching(named, *_PHOTO_NAMES):
+    # Beside paths, an `id` is a task's number. So may an `image_id` be, but only photos can tell.
+    if not rivals and not _matching(named, *_PHOTO_NAMES, *_ID_NAMES[: 0 if finder else 1]):
         rivals = paths
     if finder and named:  # Links to where the photos came from are not the photos.
         rivals = [name for name in rivals if any(map(finder.fits, samples[name]))]
     best = named[0] if named else ""
     if rivals and best not in paths and not any(_same_photos(frame, best, n) for n in rivals):
-        if len(rivals) > 1 and rivals[0] not in named:
+        if rivals[0] not in named and not all(_same_photos(frame, rivals[0], n) for n in rivals):
             raise _ambiguous("image", rivals)
         best = rivals[0]
     if not best and not table.headed:
@@ -216,7 +222,7 @@ def _other_spellings(frame: pd.DataFrame, best: list[str], names: Iterable[str])
 
 def _split(table: Table, samples: dict[str, list[str]]) -> list[str]:
     if named := _best(list(samples), *_SPLIT_NAMES):
-        return named[:1]
+        return [named[0], *_other_spellings(table.frame, named[:1], named)]
     found = []
     for name, cells in samples.items():
         if cells and all(split_word(cell) in SPLIT_WORDS for cell in cells):
@@ -240,6 +246,18 @@ def _captions_by_name(frame: pd.DataFrame, names: list[str]) -> list[str]:
     inner = [name for name in names if last[name] in nested and last[name] != name]
     preferred = [name for name in inner if name in qualified]
     return preferred or qualified or _best(names, *_LESSER_NAMES) or inner
+
+
+def _captions_by_content(table: Table, texts: dict[str, list[str]]) -> list[str]:
+    """Among other columns, such as a place or a photographer, captions are the longer texts."""
+    shortest = 3 if table.headed and len(table.frame.columns) > 2 else 1
+    asking = _matching(texts, ".*(question|instruction|user|human|system)s?")
+    if shortest > 1:  # By itself, a prompt is what a generated picture shows.
+        asking += _matching(texts, ".*prompts?")
+    found = [name for name in texts if _length(texts[name]) >= shortest and name not in asking]
+    if len(found) > 1:
+        raise _ambiguous("caption", found)
+    return found
 
 
 def _check_captions(frame: pd.DataFrame, names: list[str]) -> None:

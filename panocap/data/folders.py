@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -26,17 +26,21 @@ def folder_rows(
     """`read_file` reads one table, and puts its second argument before each row's place."""
     names = list(map(PurePosixPath, open_container(root).names))
     photos = {key: n for n in names if is_photo(n.name) for key in (n, n.with_suffix(""))}
+    files = [name for name in names if name.suffix.lower() in _TEXTS + _TABLES]
+    named = _named_after_photos(files, photos, finder)
     tables, beside, listed = [], [], defaultdict(set)
-    for name in (name for name in names if name.suffix.lower() in _TEXTS + _TABLES):
+    for name in files:
         stem, is_text = name.with_suffix(""), name.suffix.lower() in _TEXTS
         lines = _lines(root / name) if is_text else []
         folder = "/".join(name.parts[:-1])
-        if is_text and (stem in photos or (finder and finder.fits(str(stem)))):
+        if name in named:
             about = (str(name), str(photos.get(stem, stem)), "", None, "", split_in(folder))
             beside += [(*about, line, str(name)) for line in lines or [""]]
         elif split_in(name.name) and lines and not any(re.search(r"[\s,;|]", n) for n in lines):
             for line in lines:  # A list of a split's photos, as Flickr8k has.
                 listed[line].add(split_in(name.name))
+        elif is_text and named:
+            leave_out("no photo of that name", str(name))
         elif stem in photos:  # What a camera or a downloader knows of that photo.
             leave_out("not a table of captions", str(name))
         else:
@@ -47,6 +51,9 @@ def folder_rows(
                 continue
             rows["split"] = rows["split"].replace("", split_in(name.name) or split_in(folder))
             tables.append(rows.assign(folder=rows["folder"].replace("", folder), file=str(name)))
+    if beside and not tables:
+        for photo in sorted({*map(str, photos.values())} - {row[1] for row in beside}):
+            leave_out("no text file", photo)
     if not tables and not beside:
         raise PanocapError(
             f"{root} holds no captions. It needs a table of them, or a text file named after "
@@ -62,6 +69,18 @@ def folder_rows(
         pairs = zip(found, rows["split"], strict=True)
         rows["split"] = [" and ".join(sorted(splits)) or own for splits, own in pairs]
     return rows
+
+
+def _named_after_photos(
+    files: list[PurePosixPath], photos: Container[PurePosixPath], finder: Finder | None
+) -> set[PurePosixPath]:
+    """Where no photos are at hand to tell, many numbered text files are taken to be such."""
+    stems = {name: name.with_suffix("") for name in files if name.suffix.lower() in _TEXTS}
+    named = {
+        n for n, stem in stems.items() if stem in photos or (finder and finder.fits(str(stem)))
+    }
+    numbered = all(re.search(r"\d", name.stem) and not split_in(name.stem) for name in stems)
+    return set(stems) if not named and not finder and numbered and len(stems) > 1 else named
 
 
 def _lines(path: Path) -> list[str]:

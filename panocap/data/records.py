@@ -8,7 +8,14 @@ from typing import Any
 import pandas as pd
 
 from panocap.data.coco_json import images_by_id, is_karpathy, karpathy_records
-from panocap.data.columns import MAX_COLUMNS, Table, as_text, is_header, photo_columns, split_in
+from panocap.data.columns import (
+    MAX_COLUMNS,
+    Table,
+    as_text,
+    caption_columns,
+    photo_columns,
+    split_in,
+)
 from panocap.data.finder import is_photo
 from panocap.io.formats import Json
 from panocap.runtime.errors import PanocapError, some
@@ -127,7 +134,7 @@ def _coco(images: list[Json], annotations: list[Json]) -> Table:
         own = {key: value for key, value in annotation.items() if key != "id"}
         records.append(own | about | {"image_id": image.get("id", annotation["image_id"])})
     table = _table(_numbered(records, "annotation"))
-    table.given = {"id": ["image_id"]}
+    table.given = {"id": ["image_id"], "split": ["split"] if "split" in table.frame else []}
     table.given["image"] = ["file_name" if "file_name" in table.frame else "image_id"]
     captioned = {as_text(record["image_id"]) for record in records}
     table.left_out += [("no caption", f"image {id}") for id in by_id if id not in captioned]
@@ -144,6 +151,8 @@ def _wrappers(content: Json) -> list[str]:
         return splits
     if known := [key for key in full if key in _WRAPPERS]:
         return known
+    if "captions" in full and not photo_columns(content):
+        return ["captions"]
     lists = [key for key in full if _is_records(content[key])]
     return [key for key in lists if _names_a_photo(content[key][0]) and not re.search(r"\d", key)]
 
@@ -157,7 +166,7 @@ def _records_of(content: Json, unit: str) -> Iterable[tuple[str, Any]]:
     """An object holds columns, or is one record, or maps photos to their captions."""
     values = list(content.values())
     paths = any(isinstance(value, str) and is_photo(value) for value in values)
-    if not paths and not photo_columns(content) and not is_header(["image", *content]):
+    if not paths and not photo_columns(content) and not caption_columns(list(content)):
         return (
             (f"entry {key}", {"id": key} | (v if isinstance(v, dict) else {"caption": v}))
             for key, v in content.items()

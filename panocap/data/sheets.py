@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from panocap.data.columns import MAX_COLUMNS, Table, as_text, is_header
-from panocap.data.finder import PHOTO, is_photo
+from panocap.data.columns import MAX_COLUMNS, Table, as_text, caption_columns, photo_columns
+from panocap.data.finder import PHOTO, Finder, is_photo
 from panocap.io.text import decode_text
 from panocap.runtime.errors import PanocapError
 
@@ -24,18 +24,18 @@ _ROWS_ABOVE_HEADER = 30
 _DELIMITERS = "\t;,|"
 # A photo's name without its extension, told from a word by having a digit.
 _STEM = r"(?=[^\s,;|]*\d)[^\s,;|]+"
-_NAME_AND_CAPTION = re.compile(rf"([^,;|\t]{{1,300}}?{PHOTO}(?:\S*#\d+)?|{_STEM}):? +(.*)", re.I)
+_NAME_AND_CAPTION = re.compile(rf"([^,;|\t]{{1,300}}?{PHOTO}(?:\S*#\d+)?|{_STEM}):?\s+(.*)", re.I)
 
 csv.field_size_limit(2**31 - 1)  # An over-long caption is reported with its row instead.
 
 
 def clean_text(content: bytes, path: Path) -> str:
-    """With one kind of line ending, and without the marks that Windows and DOS add."""
-    text = decode_text(content, path).replace("\ufeff", "")
+    """With one kind of line ending, and without the marks that Windows, DOS and terminals add."""
+    text = re.sub(r"\ufeff|\x1b\[[\d;]*m", "", decode_text(content, path))
     return re.sub(r"\r+\n?", "\n", text).rstrip("\x1a\0")
 
 
-def text_tables(text: str, chosen: Collection[str]) -> list[Table]:
+def text_tables(text: str, chosen: Collection[str], finder: Finder | None) -> list[Table]:
     """`chosen` has the names of columns that the user asked for, which mark the header too."""
     # A Flickr token file is a table without a header. Some copies have a space for the tab.
     text = re.sub(rf"(?im)^([^,;\t\n]{{1,300}}{PHOTO}\S{{0,9}}#\d+) +(?![ \t])", "\\1\t", text)
@@ -44,14 +44,31 @@ def text_tables(text: str, chosen: Collection[str]) -> list[Table]:
         for delimiter, start in starts.items():
             if header := find_header(start, chosen):
                 return [_table(list(_rows(text, delimiter)), header, "line", delimiter)]
-    lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-    found = [(n, line, _NAME_AND_CAPTION.fullmatch(line)) for n, line in lines]
-    if sum(bool(match) for *_, match in found) > len(lines) / 2:
-        rows = [(n, list(match.groups()) if match else [line]) for n, line, match in found]
-        return [_table(rows, (0, ["1", "2"]), "line", "\t")]
+    if table := _spaced(text, "1" in chosen, finder):
+        return [table]
     delimiter = max(_DELIMITERS, key=lambda d: sum(len(cells) > 1 for _, cells in starts[d]))
     header = _first_row(starts[delimiter])
     return [_table(list(_rows(text, delimiter)), header, "line", delimiter)] if header else []
+
+
+def _spaced(text: str, asked: bool, finder: Finder | None) -> Table | None:
+    """Lines of a photo's name, a space and a caption, if most are so."""
+
+    def cells(line: str) -> list[str]:
+        if match := _NAME_AND_CAPTION.fullmatch(line):
+            return list(match.groups())
+        words = line.split(maxsplit=1)
+        known = (finder and finder.fits(words[0])) or (asked and not re.search("[,;|]", words[0]))
+        return words if known or len(words) == 1 else ["", line]
+
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    rows = [(number, cells(line)) for number, line in lines if line]
+    whole = [number for number, row in rows if len(_filled(row)) == 2]
+    if len(whole) <= len(rows) / 2:
+        return None
+    table = _table([row for row in rows if row[0] >= whole[0]], (0, ["1", "2"]), "line", "\t")
+    table.left_out += [("a title", f"line {number}") for number, _ in rows if number < whole[0]]
+    return table
 
 
 def workbook_tables(path: Path, chosen: Collection[str]) -> Iterator[Table]:
@@ -71,7 +88,8 @@ def _named_header(rows: list[Row], chosen: Collection[str]) -> Row | None:
     for number, cells in rows:
         names = _filled(cells)[: MAX_COLUMNS + 1]
         asked = any(name in chosen and not name.isdecimal() for name in names)
-        if len(names) > 1 and (asked or is_header(names)) and not any(map(is_photo, names)):
+        known = photo_columns(names) and caption_columns(names)
+        if len(names) > 1 and (asked or known) and not any(map(is_photo, names)):
             return number, cells
     return None
 
@@ -100,7 +118,7 @@ def _table(rows: list[Row], header: Row, unit: str, delimiter: str = "") -> Tabl
     width = max((n for n, name in enumerate(names, 1) if name.strip()), default=0)
     if width > MAX_COLUMNS:
         raise PanocapError(f"it has over {MAX_COLUMNS:,} columns. Keep only those you need.")
-    # If the second of two columns is text, delimiters without quotes can only belong to it.
+    # If the one caption column is the last, delimiters without quotes can only belong to it.
     open_ended = delimiter in (",", ";", "|") and width == len(names) and _ends_in_caption(header)
     kept: dict[str, list[str | None]] = {}
     problems = []
@@ -124,7 +142,7 @@ def _ends_in_caption(header: Row) -> bool:
     top, names = header
     if not top:
         return len(_filled(names)) == 2
-    return is_header(["image", names[-1]]) and not is_header(["image", *names[:-1]])
+    return caption_columns(names) == names[-1:] or (len(names) == 2 and not caption_columns(names))
 
 
 def _unique(names: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 from openpyxl.styles import Font
 
+from panocap.api import Captioner
 from panocap.cli import main
 from panocap.data.sources import own
 from panocap.regions.masks import read_annotations
@@ -35,6 +36,9 @@ def test_an_endless_search_is_refused(flag, most, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["caption", "model", "a.jpg", flag, "100000000"])
     assert f"from 1 to {most}\n" in capsys.readouterr().err
+    unloaded = object.__new__(Captioner)  # The refusal comes before any use of the model.
+    with pytest.raises(PanocapError, match=f"up to {most}"):
+        unloaded.caption([], **{flag[2:].replace("-", "_"): 10**8})
 
 
 @pytest.mark.parametrize(

@@ -189,6 +189,10 @@ def splits(reading):
         "image,comment,caption_fr,caption_author\np.jpg,to do,An owl on a post,The archive",
         "image,captions,text\np.jpg,1,An owl on a post",
         "Bild;Ort;Inhalt\np.jpg;Wald;An owl on a post",
+        "Bild,Inhalt\np.jpg,An owl on a post",
+        "image,comment,caption_quality\np.jpg,An owl on a post,good",
+        "Birds\np.jpg\xa0An owl on a post\np.jpg [END]\nq.jpg ...",
+        '{"version": 2, "captions": {"p.jpg": "An owl on a post"}}',
         "p.jpg,train,An owl on a post",
         "image,caption\np.jpg,startseq An owl on a post endseq",
         "image,caption\np.jpg,[CLS] An owl on a post</s> <PAD>",
@@ -211,7 +215,7 @@ def test_columns_are_known_by_name_and_by_content(content, tmp_path):
         ("image,caption_en,caption_sv\np.jpg,Owl,Uggla", "caption_en, caption_sv", "caption_sv"),
         ("image,text (en),text (sv)\np.jpg,Owl,Uggla", r"text \(en\), text", "text (sv)"),
         ("image,text,caption_sv\np.jpg,Owl,Uggla", "text, caption_sv", "caption_sv"),
-        ("image,art\np.jpg,Uggla", r"columns \(image, art\)", "art"),
+        ("image,ort,art\np.jpg,Skog,Uggla", r"columns \(image, ort, art\)", "art"),
         ("p.jpg\tOwl\tUggla", "columns 2, 3", "3"),
         ('{"p.jpg": {"caption": {"en": "Owl", "sv": "Uggla"}}}', "caption.en, ", "caption.sv"),
     ],
@@ -259,6 +263,12 @@ def test_what_would_be_misread_is_refused(content, message, tmp_path):
         own.read(tmp_path / "c", None, OWN)
 
 
+def test_names_without_digits_before_a_space_are_known_by_their_photos(tmp_path):
+    finder = Finder([("", "owl.jpg"), ("", "bat.jpg")])
+    reading = understood(tmp_path / "c", "owl on a post\nbat in a cave", finder)
+    assert captions(reading) == {"owl": ["on a post"], "bat": ["in a cave"]}
+
+
 def test_cells_without_words_are_counted(tmp_path):
     text = "image,caption\na.jpg,One\na.jpg,?!\na.jpg,#DIV/0!\nb.jpg,❤️"
     reading = understood(tmp_path / "c", text)
@@ -279,6 +289,15 @@ def test_cells_without_words_are_counted(tmp_path):
 def test_splits_as_folders_files_keys_and_lists(contents, tmp_path):
     files(tmp_path, contents)
     assert splits(understood(tmp_path)) == {"a.jpg": "train", "b.jpg": "val", "c.jpg": "test"}
+
+
+def test_text_files_without_photos_and_photos_without_text(tmp_path):
+    files(tmp_path, {"1.txt": "2 owls\nOwls", "2.txt": "3 bats"})
+    assert captions(understood(tmp_path)) == {"1": ["2 owls", "Owls"], "2": ["3 bats"]}
+    files(tmp_path, {"1.jpg": "photo", "9.jpg": "photo"})
+    reading = understood(tmp_path)
+    assert captions(reading) == {"1.jpg": ["2 owls", "Owls"]}
+    assert [note.rpartition(": ")[2] for note in reading.notes[-2:]] == ["2.txt", "9.jpg"]
 
 
 def test_a_folder_with_two_versions_of_the_captions_is_refused(tmp_path):
