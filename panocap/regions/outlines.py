@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 from pycocotools import mask as coco_mask
 
 from panocap.data.decoding import MAX_PIXELS
@@ -53,11 +54,13 @@ def runs(annotation: Json, width: int, height: int) -> Json | None:
     if isinstance(shape := annotation.get("segmentation"), dict) and shape:
         rows, columns = map(int, shape["size"])
         _check_size(columns, rows)
-        if isinstance(shape["counts"], str):
-            return {"size": [rows, columns], "counts": shape["counts"]}
-        if sum(shape["counts"]) > rows * columns or min(shape["counts"], default=-1) < 0:
+        packed = isinstance(shape["counts"], str)
+        lengths = _unpacked(shape["counts"]) if packed else np.array(shape["counts"], np.int64)
+        # pycocotools trusts them, and would write beyond its memory.
+        if lengths.min() < 0 or lengths.sum(dtype=float) > rows * columns:
             raise ValueError("the run lengths do not fit the mask's size")
-        return coco_mask.frPyObjects(shape, rows, columns)
+        mask = {"size": [rows, columns], "counts": shape["counts"]}
+        return mask if packed else coco_mask.frPyObjects(mask, rows, columns)
     _check_size(width, height)
     if not (outlines := polygons(annotation)):
         if not (corners := box(annotation)):
@@ -65,6 +68,22 @@ def runs(annotation: Json, width: int, height: int) -> Json | None:
         x0, y0, x1, y1 = corners
         outlines = [[x0, y0, x1, y0, x1, y1, x0, y1]]
     return coco_mask.merge(coco_mask.frPyObjects(outlines, height, width))
+
+
+def _unpacked(text: str) -> np.ndarray:
+    """COCO packs signed numbers five bits to a character, with a sixth bit for "more follow"."""
+    codes = np.frombuffer(text.encode("ascii"), np.uint8).astype(np.int64) - 48
+    if codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
+        raise ValueError("the run lengths are damaged")
+    ends = np.flatnonzero(codes < 32)
+    widths = np.diff(ends, prepend=-1)
+    starts = ends - widths + 1
+    places = np.arange(len(codes)) - starts.repeat(widths)
+    lengths = np.add.reduceat((codes & 31) << (5 * places), starts)
+    lengths -= (codes[ends] >> 4) << (5 * widths)
+    # From the fourth on, each is stored as its difference from the one before last.
+    lengths[1::2], lengths[2::2] = lengths[1::2].cumsum(), lengths[2::2].cumsum()
+    return lengths
 
 
 def _is_point(value: object) -> bool:

@@ -9,6 +9,7 @@ from PIL import Image
 
 from panocap.data.photos import read_images
 from panocap.regions.file import read_regions
+from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
 from panocap.stages.data import list_images
 from panocap.stages.masks import read_masks
@@ -92,11 +93,19 @@ def test_every_mask_is_accounted_for(run, caplog):
         ({"segmentation": [[0, 0, 1e9, 0, 5, 5]]}, [IMAGE], "beyond 100,000"),
         ({}, [IMAGE | {"width": 10**6, "height": 10**6}], "no photo is 1000000x"),
         ({"segmentation": {"size": [20, 40], "counts": [9, 900]}}, [IMAGE], "run lengths"),
+        ({"segmentation": {"size": [20, 40], "counts": "zz9~"}}, [IMAGE], "run lengths"),
+        ({"segmentation": {"size": [20, 40], "counts": "0ooo1"}}, [IMAGE], "run lengths"),
     ],
 )
 def test_masks_that_cannot_be_used(annotation, images, message, run):
     with pytest.raises(PanocapError, match=message):
         run([{"segmentation": [SQUARE]} | annotation], images=images)
+
+
+def test_sound_packed_run_lengths_pass_the_check(run):
+    pixels = np.random.default_rng(0).random((30, 20, 40)) < np.linspace(0.01, 1, 30)[:, None, None]
+    masks = [{"segmentation": Region.from_pixels("", "", mask).mask} for mask in pixels]
+    assert run(masks) == {"owl.jpg": [("5", mask.sum()) for mask in pixels]}
 
 
 def test_a_hashed_name_finds_the_original(run):
