@@ -7,9 +7,6 @@ from panocap.plan.workspace import RULES
 configfile: f"{workflow.basedir}/config/config.yaml"
 
 
-BASEDIR = workflow.basedir
-
-
 include: RULES
 
 

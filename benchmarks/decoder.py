@@ -52,7 +52,7 @@ class Workload:
         def vectors(count: int) -> np.ndarray:
             return np.abs(random.standard_normal((count, WIDTH))).astype(np.float16)
 
-        self.overall = [vectors(1) for _ in range(PHOTOS)]
+        self.global_feature = [vectors(1) for _ in range(PHOTOS)]
         self.regions = [vectors(random.integers(1, 24)) for _ in range(PHOTOS)]
         # The photos after the first 100 only give the reward its document frequencies.
         self.references = [[caption() for _ in range(5)] for _ in range(5000)]
@@ -66,7 +66,7 @@ def ours(data: Workload, hardware: Hardware, folder: Path) -> Work:
     entries = [Entry(i, "", "train", own, own) for i, own in enumerate(texts)]
     entries.append(Entry(PHOTOS, "", "val", texts[0], texts[0]))
     write_captions(folder / "captions", entries)
-    views = {"global": data.overall, "things": data.regions}
+    views = {"global": data.global_feature, "things": data.regions}
     write_store(
         folder / "store",
         [entry.id for entry in entries],
@@ -101,8 +101,8 @@ def plain(data: Workload, device: torch.device) -> Work:
     model = PlainUpDown(METHOD.decoder, WIDTH, WORDS).to(device)
     optimiser = torch.optim.AdamW(model.parameters(), METHOD.xe.rate)
     regions = pad_sequence([torch.from_numpy(own).float() for own in data.regions], True)
-    overall = torch.from_numpy(np.concatenate(data.overall)).float()
-    photos = tuple(part.to(device) for part in (overall, regions, ~regions.any(2)))
+    global_feature = torch.from_numpy(np.concatenate(data.global_feature)).float()
+    photos = tuple(part.to(device) for part in (global_feature, regions, ~regions.any(2)))
     captions = [torch.tensor([*c, END]) for own in data.references[:PHOTOS] for c in own]
     targets = pad_sequence(captions, True, -100).to(device)
 

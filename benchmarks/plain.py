@@ -14,7 +14,7 @@ class PlainUpDown(nn.Module):
     def __init__(self, sizes: Decoder, features: int, words: int) -> None:
         super().__init__()
         embedding, hidden = sizes.embedding, sizes.hidden
-        self.word, self.overall, self.region = (
+        self.word, self.global_feature, self.region = (
             nn.Sequential(layer, nn.ReLU(), nn.Dropout(sizes.dropout))
             for layer in (
                 nn.Embedding(words, embedding),
@@ -30,14 +30,20 @@ class PlainUpDown(nn.Module):
         self.output[1].bias.data[END] = -100
 
     def start(self, photos: State, times: int) -> State:
-        overall, regions, padding = (part.repeat_interleave(times, 0) for part in photos)
+        global_feature, regions, padding = (part.repeat_interleave(times, 0) for part in photos)
         regions = self.region(regions)
         zeros = regions.new_zeros(len(regions), self.first.hidden_size)
-        return self.overall(overall), regions, self.key(regions), padding, *[zeros] * 4
+        return (
+            self.global_feature(global_feature),
+            regions,
+            self.key(regions),
+            padding,
+            *[zeros] * 4,
+        )
 
     def step(self, state: State, word: Tensor) -> tuple[Tensor, State]:
-        overall, regions, keys, padding, h1, c1, h2, c2 = state
-        h1, c1 = self.first(torch.cat([h2, overall, self.word(word)], 1), (h1, c1))
+        global_feature, regions, keys, padding, h1, c1, h2, c2 = state
+        h1, c1 = self.first(torch.cat([h2, global_feature, self.word(word)], 1), (h1, c1))
         scores = self.score(torch.tanh(keys + self.query(h1)[:, None]))[..., 0]
         context = (scores.masked_fill(padding, -1e9).softmax(1)[:, None] @ regions)[:, 0]
         h2, c2 = self.second(torch.cat([context, h1], 1), (h2, c2))

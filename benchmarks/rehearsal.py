@@ -6,19 +6,21 @@ At full size, FOLDER needs 15 GB. Training is stopped after a few steps of the p
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from importlib import import_module
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 from panocap.config.loading import defaults
 from panocap.evaluation.tables import aligned
-from panocap.plan.fingerprint import job
+from panocap.plan.fingerprint import stage_root
+from panocap.plan.jobs import as_json
 
 CONFIG = defaults()
 SHARDS = CONFIG.regions.shards
@@ -33,14 +35,15 @@ class Rehearsal:
     def stage(self, label: str, output: str, name: str, **arguments: Any) -> None:
         """Run the stage that `label` starts with as a rule does, to make the file `name`."""
         stage, path = label.split()[0], self.folder / name
-        files = {key: value for key, value in arguments.items() if _is_files(value)}
-        settings = {key: value for key, value in arguments.items() if key not in files}
-        options = {"device": self.device, "save_seconds": 0, "annotations": {}}
+        options = {"device": self.device, "save_seconds": 0, "things": [], "stuff": []}
         options |= {key: f"{path}.{key}" for key in ("curves", "history", "attention")}
-        call = {"wildcards": [], "options": options, "input": files, "output": {output: path}}
-        line = [json.dumps(call, default=str), stage, job(None, **settings), f"{path}.log"]
+        options["decoder"] = CONFIG.methods["panoptic"].model
+        wanted = {key: options[key] for key in options if key in _parameters(stage)}
+        line = [stage, as_json(wanted | arguments | {output: path}), "--log", f"{path}.log"]
         started, note = time.monotonic(), ""
-        with subprocess.Popen([sys.executable, "-m", "panocap.stages", *line]) as process:
+        with subprocess.Popen(
+            [sys.executable, "-m", "panocap.stages", *line], cwd=self.folder
+        ) as process:
             if stage.startswith("train"):
                 note = _watch_training(process, path, started)
             _, status, usage = os.wait4(process.pid, 0)
@@ -54,13 +57,14 @@ class Rehearsal:
     def run(self, scale: float) -> None:
         at, stage, method = self.folder.joinpath, self.stage, CONFIG.methods["panoptic"]
         _apart(_generate, "coco", self.folder, scale)
-        data = {"source": "coco", "limit": CONFIG.data.limit, "holdout": CONFIG.data.holdout}
+        data = {"data": CONFIG.data}
         raw, images, captions = at("dataset_coco.json"), at("images"), at("captions")
         stage(
             "list_images",
             "images",
             "images",
             **data,
+            limit=CONFIG.data.limit,
             skip_bad=False,
             index=raw,
             roots=[at("photos.zip")],
@@ -69,7 +73,7 @@ class Rehearsal:
         stage("build_vocabulary", "vocabulary", "vocabulary", min_count=5, captions=captions)
         for kind in ("things", "stuff"):
             files = {"annotations": [at(f"{kind}.json")], "images": images}
-            stage(f"read_masks ({kind})", "masks", kind, source="coco", kind=kind, **files)
+            stage(f"read_masks ({kind})", "masks", kind, **data, kind=kind, **files)
         stage("split_dense", "dense", "dense", iou=0.5, regions=[at("things")])
 
         shard = {"shard": [0, SHARDS], "precision": "auto", "images": images}
@@ -137,8 +141,10 @@ class Rehearsal:
         )
 
 
-def _is_files(value: object) -> bool:
-    return isinstance(value[0] if isinstance(value, list) else value, Path)
+def _parameters(stage: str) -> list[str]:
+    return list(
+        signature(getattr(import_module(stage_root(stage).partition(":")[0]), stage)).parameters
+    )
 
 
 def _watch_training(process: subprocess.Popen[bytes], model: Path, started: float) -> str:
@@ -189,7 +195,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     for scale in options.scale:
-        rehearsal = Rehearsal(options.folder / f"{scale:g}", options.device)
+        rehearsal = Rehearsal(options.folder.absolute() / f"{scale:g}", options.device)
         rehearsal.folder.mkdir(parents=True)
         rehearsal.run(scale)
         print(f"\nAt {scale:g} of COCO's size:\n{aligned(rehearsal.rows)}", flush=True)

@@ -27,8 +27,8 @@ RESULTS = ForRules(ResultPlan(FEATURES))
 
 OUT = DATA.out
 MACHINE_CHECK = f"{OUT}/checks/machine.txt"
-ENVIRONMENT = workspace.environment(BASEDIR)
-RUN = jobs.command(jobs.interpreter(BASEDIR, IN_CONDA))
+ENVIRONMENT = workspace.environment(workflow.basedir)
+RUN = jobs.command(jobs.interpreter(workflow.basedir, IN_CONDA))
 DEVICE = untracked(CONFIG.device)
 GPUS = int(CONFIG.device == "cuda")
 TABLES = "|".join(TABLE_SPLITS)

@@ -60,8 +60,9 @@ _NOT_USABLE = (PanocapError, OSError, LookupError, ValueError)  # Such work is s
 
 def take_models(run: Path) -> None:
     """Snakemake's record says how a model was trained. Without one, it is only put aside."""
-    for done in run.glob("**/*.state/done"):
-        done.unlink()  # Or that release's rules would clear the folder away.
+    for done in list(run.glob("**/*.state/done")):
+        # That release's rules would clear these folders away. Only training's is still of use.
+        remove(done if done.is_relative_to(run / "models") else done.parent)
     for model in sorted(run.glob("models/*/seed*/*.safetensors")):
         if Path(f"{model}.state/current.json").exists():
             continue

@@ -40,7 +40,8 @@ def record_of(output: Path) -> Json:
     """What Snakemake noted of the job that made a file, or nothing."""
     with suppress(OSError, ValueError):
         name = urlsafe_b64encode(os.fsencode(output)).decode()
-        return json.loads((_SNAKEMAKES / name).read_bytes())
+        if not (_SNAKEMAKES.with_name("incomplete") / name).exists():  # Or it is of an earlier job.
+            return json.loads((_SNAKEMAKES / name).read_bytes())
     return {}
 
 
