@@ -83,6 +83,8 @@ def _parser() -> argparse.ArgumentParser:
     add("references", type=Path, help="any captions that `panocap inspect` reads")
     add("--columns", **columns)
     add("--subset", action="store_true", help="score only the images that have a prediction")
+    add("--objects", type=Path, metavar="FILE", help="for CHAIR: the classes in each image")
+    add("--synonyms", type=Path, metavar="FILE", help="for CHAIR: the words for each class")
 
     add = command(
         "inspect", "show how a captions file is read", "a JSON line per image"
