@@ -8,6 +8,8 @@ data:
   source: demo
   limit: {train: 300, val: 40, test: 60}
 
+grounding: {min_count: 5}
+
 regions: {things: annotations, stuff: annotations, shards: 1}
 
 features:

@@ -5,6 +5,8 @@ threads: 1
 compare: [encoder_decoder, soft, hard, grid, grid_dinov2, detection, instance, panoptic_single, panoptic]
 
 data: {source: flickr8k}
+# The default suits Flickr30k, which has four times the photos.
+grounding: {min_count: 25}
 
 regions: {things: light, stuff: light, shards: 4, min_stuff_area: 0.005}
 segmenters:

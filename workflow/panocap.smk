@@ -12,6 +12,7 @@ from panocap.config.loading import resolve
 from panocap.plan import catalogue, jobs, workspace
 from panocap.plan.data import DOWNLOADS, SINGLE_PHOTOS, DataPlan
 from panocap.plan.features import FeaturePlan
+from panocap.plan.grounding import TOPICS, GroundingPlan
 from panocap.plan.jobs import ForRules, growing, job, untracked, without_traceback
 from panocap.plan.results import TABLE_SPLITS, ResultPlan
 
@@ -24,6 +25,7 @@ REMOTES = without_traceback(catalogue.remotes)(CONFIG, workflow.is_main_process)
 DATA = ForRules(without_traceback(DataPlan)(CONFIG, REMOTES))
 FEATURES = ForRules(FeaturePlan(DATA))
 RESULTS = ForRules(ResultPlan(FEATURES))
+GROUNDING = ForRules(GroundingPlan(RESULTS))
 
 OUT = DATA.out
 MACHINE_CHECK = f"{OUT}/checks/machine.txt"
@@ -32,6 +34,7 @@ RUN = jobs.command(jobs.interpreter(workflow.basedir, IN_CONDA))
 DEVICE = untracked(CONFIG.device)
 GPUS = int(CONFIG.device == "cuda")
 TABLES = "|".join(TABLE_SPLITS)
+ALL_TABLES = "|".join([*TABLE_SPLITS, *(f"{topic}(_val)?" for topic in TOPICS)])
 TARGETS = [
     *expand("results/table{n}.{ending}", n=[1, 3], ending=["csv", "md", "tex"]),
     "results/comparisons.csv",
@@ -56,7 +59,7 @@ wildcard_constraints:
     seed=r"\d+",
     objective="xe|scst",
     table=TABLES,
-    file=rf"({TABLES})\.(csv|md|tex)|(summary|comparisons)\.csv|submission\.zip|report\.html",
+    file=rf"({ALL_TABLES})\.(csv|md|tex)|(summary|comparisons)\.csv|submission\.zip|report\.html",
 
 
 include: "rules/checks.smk"
@@ -65,6 +68,7 @@ include: "rules/data.smk"
 include: "rules/regions.smk"
 include: "rules/training.smk"
 include: "rules/results.smk"
+include: "rules/grounding.smk"
 include: "rules/report.smk"
 
 

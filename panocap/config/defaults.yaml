@@ -20,6 +20,9 @@ data:
   columns: {}
   things: []
   stuff: []
+  phrases: null
+  objects: []
+  synonyms: null
   limit: {train: null, val: null, test: null}
   holdout: {val: 0.1, test: 0.1}
   skip_bad_photos: false
@@ -30,6 +33,9 @@ vocabulary:
 dense:
   iou: 0.5
   boxes: auto
+
+grounding:
+  min_count: 100
 
 regions:
   things: mask_rcnn

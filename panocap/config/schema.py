@@ -69,6 +69,9 @@ class Data(Section):
     columns: dict[Literal["image", "caption", "split", "id"], str]
     things: Paths
     stuff: Paths
+    phrases: str | None
+    objects: Paths
+    synonyms: str | None
     limit: Limit
     holdout: Holdout
     skip_bad_photos: bool
@@ -81,6 +84,10 @@ class Words(Section):
 class Dense(Section):
     iou: Share
     boxes: Literal["auto", "annotated", "predicted"]
+
+
+class Grounding(Section):
+    min_count: PositiveInt
 
 
 class Regions(Section):
@@ -254,10 +261,18 @@ class Metric(Section):
     settings: OwnSettings = {}
 
 
+def _measure(name: str) -> str:
+    known = ("CIDEr", "pointing", "pointing_game", "F1_all", "F1_loc", "CHAIRs", "CHAIRi", "recall")
+    if name in known or name.startswith("pointing "):
+        return name
+    raise ValueError(f"it should be {', '.join(known)} or a type's, such as `pointing people`")
+
+
 class Claim(Section):
     claim: str
     method: Key
     baseline: Key
+    measure: Annotated[str, AfterValidator(_measure)] = "CIDEr"
 
 
 class Config(Section):
@@ -272,6 +287,7 @@ class Config(Section):
     data: Data
     vocabulary: Words
     dense: Dense
+    grounding: Grounding
     regions: Regions
     segmenters: dict[Key, Segmenter]
     fit_light: Fit

@@ -11,10 +11,12 @@ from panocap.data.objects import read_objects
 from panocap.data.words import tokenise
 from panocap.evaluation.nouns import stem
 from panocap.evaluation.tallies import Tallies, Tally
+from panocap.io.formats import Format
 from panocap.io.text import decode_text
 from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log
 
+OBJECTS = Format("objects", 1)
 Words = tuple[str, ...]
 
 _ANIMALS = "bird cat dog horse sheep cow elephant bear zebra giraffe animal cub"

@@ -133,7 +133,12 @@ def comparison(better: Sequence[Scores], worse: Sequence[Scores]) -> Json:
     row: Json = {"images": len(better[0].images), "seeds": len(better)}
     if row["images"] < 2:
         return row | {"verdict": "too few images"}
-    found = difference(cider_table(better), cider_table(worse))
+    return row | verdict_on(cider_table(better), cider_table(worse))
+
+
+def verdict_on(ours: np.ndarray, theirs: np.ndarray, lower_is_better: bool = False) -> Json:
+    """The cells of a claim's test, from two [seeds, images] tables."""
+    found = difference(ours, theirs)
     bounds = {"difference": found.mean, "low": found.low, "high": found.high}
-    row |= {key: f"{value:.2f}" for key, value in bounds.items()}
-    return row | {"p": f"{found.p:.3g}", "verdict": found.verdict()}
+    row = {key: f"{value:.2f}" for key, value in bounds.items()}
+    return row | {"p": f"{found.p:.3g}", "verdict": found.verdict(lower_is_better)}

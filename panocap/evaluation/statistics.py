@@ -41,6 +41,12 @@ def intervals(seeds: Sequence[Scores], plugins: Sequence[np.ndarray] = ()) -> np
     return np.quantile(means, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
 
 
+def mean_interval(values: np.ndarray) -> np.ndarray:
+    """Student's bounds on the mean of a value for each image."""
+    margin = values.std(ddof=1) / np.sqrt(len(values)) * stdtrit(len(values) - 1, (1 + LEVEL) / 2)
+    return values.mean() + np.array([-margin, margin])
+
+
 @dataclass(frozen=True)
 class Difference:
     mean: float
@@ -48,10 +54,10 @@ class Difference:
     high: float
     p: float
 
-    def verdict(self) -> str:
-        if self.low > 0:
-            return "supported"
-        return "contradicted" if self.high < 0 else "no detectable difference"
+    def verdict(self, lower_is_better: bool = False) -> str:
+        if self.low > 0 or self.high < 0:
+            return "supported" if (self.high < 0) == lower_is_better else "contradicted"
+        return "no detectable difference"
 
 
 def difference(better: np.ndarray, worse: np.ndarray) -> Difference:

@@ -12,6 +12,8 @@ from panocap.runtime.errors import PanocapError
 COCO_URL = "https://s3.amazonaws.com/images.cocodataset.org"
 _KARPATHY_URL = "https://cs.stanford.edu/people/karpathy/deepimagesent"
 _FLICKR8K_URL = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
+_ENTITIES_URL = "https://github.com/BryanPlummer/flickr30k_entities/raw/master"
+_CHAIR_URL = "https://raw.githubusercontent.com/LisaAnne/Hallucination"
 
 # By path, which is the same at the official site and in a mirror.
 COCO_ARCHIVES = {
@@ -61,7 +63,15 @@ FLICKR8K_ARCHIVES = {
         ("Flickr8k_text.zip", 2340801, "md5:bf6c1abcb8e4a833b7f922104de18627"),
     )
 }
-ARCHIVES = COCO_ARCHIVES | FLICKR8K_ARCHIVES
+# Only the tables of grounding and hallucination need these. No checksum of the first is known.
+_TRUTHS = {
+    "annotations.zip": Remote(f"{_ENTITIES_URL}/annotations.zip"),
+    "synonyms.txt": Remote(
+        f"{_CHAIR_URL}/6e4d33c4bedf6dfcd24c61bf527f40714717be47/data/synonyms.txt",
+        "sha256:b685537b36fe21b791c87151b96a991ceb582edff19f3da204dcc7a7905502f2",
+    ),
+}
+ARCHIVES = COCO_ARCHIVES | FLICKR8K_ARCHIVES | _TRUTHS
 
 _COCO_ROLES = {
     "photos": ["zips/train2014.zip", "zips/val2014.zip"],
@@ -71,13 +81,16 @@ _COCO_ROLES = {
     "test_photos": ["zips/test2014.zip"],
     "test_list": ["annotations/image_info_test2014.zip"],
 }
+_ANY_ROLES = {"synonyms": ["synonyms.txt"]}
+_FLICKR_ROLES = _ANY_ROLES | {"phrases": ["annotations.zip"]}
 # The archives that each data set has for each role.
 ROLES = {
-    "coco": _COCO_ROLES,
-    "demo": _COCO_ROLES,
-    "flickr8k": {"photos": ["Flickr8k_Dataset.zip"], "captions": ["Flickr8k_text.zip"]},
-    "flickr30k": {"captions": ["caption_datasets.zip"]},
-    "own": {},
+    "coco": _COCO_ROLES | _ANY_ROLES,
+    "demo": _COCO_ROLES | _ANY_ROLES | {"phrases": ["phrases.jsonl"]},
+    "flickr8k": _FLICKR_ROLES
+    | {"photos": ["Flickr8k_Dataset.zip"], "captions": ["Flickr8k_text.zip"]},
+    "flickr30k": _FLICKR_ROLES | {"captions": ["caption_datasets.zip"]},
+    "own": _ANY_ROLES,
 }
 
 # The other forms in which people keep each role's files. The 2017 release has the same photos.
@@ -93,13 +106,15 @@ _COCO_KEPT_AS = {
     "test_photos": [["test2014"]],
     "test_list": [["image_info_test2014.json"]],
 }
+_ENTITIES_KEPT_AS = [["Sentences", "Annotations"]]
 _KEPT_AS = {
     "coco": _COCO_KEPT_AS,
     "flickr8k": {
         "photos": [["Flicker8k_Dataset"], ["Flickr8k_Dataset"]],
         "captions": [["Flickr8k_text"]],
+        "phrases": _ENTITIES_KEPT_AS,
     },
-    "flickr30k": {"captions": [["dataset_flickr30k.json"]]},
+    "flickr30k": {"captions": [["dataset_flickr30k.json"]], "phrases": _ENTITIES_KEPT_AS},
 }
 _SUBFOLDERS = ("", "images", "zips", "annotations", "caption_datasets")
 

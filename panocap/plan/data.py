@@ -34,7 +34,7 @@ class DataPlan:
         self.out = f"results/{config.name}"
         self.own = data.source == "own" or is_plugin(data.source)
         self.downloaded = not self.own and data.source != "demo"
-        self.roles = catalogue.ROLES.get(data.source, {})
+        self.roles = catalogue.ROLES["own" if self.own else data.source]
         self.reader = source_path(data.source)
         self.settings = as_json(data)
 
@@ -59,9 +59,10 @@ class DataPlan:
     def in_place(self, role: str) -> list[str]:
         """The user's own files for a role. They are only read."""
         data = self.data
-        named = {"things": data.things, "stuff": data.stuff}
+        named = {"things": data.things, "stuff": data.stuff, "objects": data.objects}
         named["photos"] = [data.folder] if data.folder and "photos" not in self.roles else []
-        named["captions"] = [data.captions] if data.captions else []
+        single = {"captions": data.captions, "phrases": data.phrases, "synonyms": data.synonyms}
+        named |= {key: [path] for key, path in single.items() if path}
         if missing := [path for path in named.get(role, []) if not Path(path).exists()]:
             raise PanocapError(
                 f"{missing[0]} does not exist. Correct the path under `data` in the config."

@@ -15,6 +15,8 @@ from panocap.runtime.errors import PanocapError
 
 OBJECTIVES = ("xe", "scst")
 TABLE_SPLITS = {"table1": "test", "table3": "dense", "validation": "val", "unseen": "unseen"}
+# Where a claim's measure is kept. All others are measures of grounding.
+_FOLDERS = {"CIDEr": "scores"} | dict.fromkeys(("CHAIRs", "CHAIRi", "recall"), "hallucination")
 
 
 def model_code(model: str) -> str:
@@ -38,7 +40,7 @@ class ResultPlan:
             (claim, objective, split)
             for claim in self.config.claims
             for objective in OBJECTIVES
-            for split in ("test", "dense")
+            for split in (("test", "dense") if claim.measure == "CIDEr" else ("test",))
             if {(claim.method, objective), (claim.baseline, objective)} <= set(self.rows)
         ]
         self.charts = self._figures(["cider_histogram", "validation_curves"])
@@ -132,7 +134,8 @@ class ResultPlan:
 
     def claim_scores(self, side: str) -> list[str]:
         return [
-            f"{self.out}/scores/{getattr(claim, side)}/seed{seed}/{objective}.{split}.jsonl"
+            f"{self.out}/{_FOLDERS.get(claim.measure, 'grounding')}/{getattr(claim, side)}"
+            f"/seed{seed}/{objective}.{split}.jsonl"
             for claim, objective, split in self.claims
             for seed in self.config.seeds
         ]
@@ -145,6 +148,7 @@ class ResultPlan:
                 "baseline": self.methods[claim.baseline].name,
                 "stage": objective,
                 "split": split,
+                **claim.model_dump(include={"measure"}, exclude_defaults=True),
             }
             for claim, objective, split in self.claims
         ]

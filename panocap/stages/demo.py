@@ -2,17 +2,20 @@
 
 import io
 import json
+import re
 import zipfile
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from pycocotools import mask as coco_mask
 
 from panocap.config.schema import Limit
 from panocap.data.demo import HEIGHT, SHAPES, WIDTH, Scene, draw_scene
+from panocap.data.entries import read_captions
 from panocap.data.words import tokenise
-from panocap.io.files import replacing
+from panocap.io.files import replacing, write_text
 from panocap.io.formats import Json
 
 _DEFAULT_COUNT = 100
@@ -75,3 +78,24 @@ def _annotate(scene: Scene, id: int, things: list[Json], stuff: list[Json]) -> N
         add(things, list(SHAPES).index(shape) + 1, mask, bbox=box)
     for category, mask in scene.stuff.items():
         add(stuff, category, mask)
+
+
+def generate_phrases(captions: Path, phrases: Path, synonyms: Path) -> None:
+    """In the form of a user's own phrases."""
+    lines = []
+    for entry in read_captions(captions):
+        scene = draw_scene(int(entry.id))
+        ground, sky = (Image.fromarray(mask).getbbox() for mask in scene.stuff.values())
+        for caption in scene.captions:
+            # Every caption names all of the shapes, in the order in which they were drawn.
+            names = re.findall(rf"\ba \w+ (?:{'|'.join(SHAPES)})\b", caption, re.I)
+            found = [
+                {"text": name, "type": "shapes", "boxes": [[x, y, x + width, y + height]]}
+                for name, (_, (x, y, width, height), _) in zip(names, scene.things, strict=True)
+            ]
+            for pattern, box in ((r"\bthe \w+", ground), (r"\ba \w+ sky", sky)):
+                if name := re.search(pattern, caption, re.I):
+                    found.append({"text": name[0], "type": "scene", "boxes": [box]})
+            lines.append(json.dumps({"image": entry.file, "caption": caption, "phrases": found}))
+    write_text(phrases, "".join(f"{line}\n" for line in lines))
+    write_text(synonyms, "".join(f"{shape}\n" for shape in SHAPES))

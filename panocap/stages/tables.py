@@ -21,8 +21,12 @@ from panocap.evaluation.rows import (
 )
 from panocap.evaluation.scores import read_measured, read_subset
 from panocap.evaluation.tables import aligned, latex, markdown, write_table
+from panocap.evaluation.tallied_rows import brief_tallied, tallied_comparison, tallied_table
+from panocap.evaluation.tallies import Tallies
 from panocap.io.files import write_text
 from panocap.io.formats import Json
+from panocap.runtime.errors import some
+from panocap.runtime.progress import log
 
 _COLUMNS = (
     *("dataset", "claim", "method", "baseline", "stage", "split", "images", "seeds"),
@@ -66,19 +70,64 @@ def tabulate(
     print(f"\n{table}\n{aligned(shown)}\n")
 
 
+def tabulate_tallies(
+    dataset: str,
+    topic: str,
+    rows: list[tuple[str, str]],
+    baselines: list[str],
+    borrowed: list[str],
+    tallies: list[Path],
+    of_baselines: list[Path],
+    table: Path,
+    as_markdown: Path,
+    as_latex: Path,
+) -> None:
+    """`tallies` has each row's seeds, row after row, and `of_baselines` a file for each of those.
+
+    `borrowed` names the methods that are tested on Flickr8k, and began as a model from elsewhere.
+    """
+    if borrowed:
+        log.warning(
+            f"{some(borrowed)} started from another model. If that one was trained on Flickr30k, "
+            "these scores are void: its training split has most of Flickr8k's test photos"
+        )
+    names = [*rows, *((name, "baseline") for name in baselines)]
+    files = [*by_row(tallies, len(rows)), *([path] for path in of_baselines)]
+    cells = [
+        ({"dataset": dataset, "method": method, "stage": stage}, list(map(Tallies.read, paths)))
+        for (method, stage), paths in zip(names, files, strict=True)
+    ]
+    write_table(table, unrounded := tallied_table(topic, cells))
+    shown = brief_tallied(unrounded, topic)
+    write_text(as_markdown, markdown(shown))
+    write_text(as_latex, latex(shown))
+    # The types of phrase would not fit a terminal.
+    print(f"\n{table}\n{aligned(shown[[name for name in shown if ' ' not in name]])}\n")
+
+
 def compare_methods(
     dataset: str, claims: list[Json], better: list[Path], worse: list[Path], table: Path
 ) -> None:
-    """`better` and `worse` have the scores of each claim's seeds, claim after claim."""
+    """`better` and `worse` have the scores of each claim's seeds, claim after claim.
+
+    A claim with a `measure` has tallies there. Only if there is one does the table get that column.
+    """
     sides = by_row(better, len(claims)), by_row(worse, len(claims))
     rows = [
-        {"dataset": dataset} | claim | comparison(read_seeds(ours), read_seeds(theirs))
+        {"dataset": dataset} | claim | _tested(claim.get("measure"), ours, theirs)
         for claim, ours, theirs in zip(claims, *sides, strict=True)
     ]
-    verdicts = pd.DataFrame(rows, columns=_COLUMNS)
+    measure = ["measure"] * any("measure" in claim for claim in claims)
+    verdicts = pd.DataFrame(rows, columns=[*_COLUMNS, *measure]).fillna({"measure": "CIDEr"})
     write_table(table, verdicts)
     if rows:
-        print(f"\n{table}\n{aligned(verdicts[_SHOWN])}\n")
+        print(f"\n{table}\n{aligned(verdicts[[*_SHOWN, *measure]])}\n")
+
+
+def _tested(measure: str | None, ours: Sequence[Path], theirs: Sequence[Path]) -> Json:
+    if measure is None:
+        return comparison(read_seeds(ours), read_seeds(theirs))
+    return tallied_comparison(measure, *(list(map(Tallies.read, side)) for side in (ours, theirs)))
 
 
 def summarise(images: Path, captions: Path, vocabulary: Path, dense: Path, summary: Path) -> None:

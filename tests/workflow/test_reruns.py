@@ -222,8 +222,23 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
         *("name", "compare", "seeds", "metrics", "dense.boxes", "segmenters.light.heads"),
         *("regions.things", "regions.stuff", "regions.shards", "segmenters.annotations.kind"),
         *(f"data.{key}" for key in ("source", "folder", "captions", "columns", "things", "stuff")),
+        *("data.phrases", "data.objects", "data.synonyms", "grounding.min_count"),  # Other targets.
         "data.skip_bad_photos",  # As `skip_bad`.
     }
+
+
+def test_grounding_hallucination_and_the_controls(finished):
+    topics = ("grounding", "hallucination", "controls")
+    one = ["compare=[instance]"]
+    finished.run(*(f"results/{topic}.csv" for topic in topics), config=one)
+    [model, _, random, _, ceiling], [chair], [control] = map(finished.table, topics)
+    # The annotated shapes are the regions, and a model of things has none for the ground.
+    assert (ceiling["pointing shapes"], ceiling["stage"]) == ("100.00", "baseline")
+    assert float(random["pointing"]) < float(ceiling["pointing"]) < 100
+    assert 0 < float(model["pointing"]) <= float(ceiling["pointing"]) and model["F1_all"]
+    assert (chair["images"], chair["left_out"]) == ("12", "0") and float(chair["recall"]) > 0
+    assert control["CIDEr"] == finished.table()[1]["CIDEr"] and control["other_regions_loss"]
+    assert finished.plan() == {}
 
 
 def test_the_submission_for_the_test_server(finished):

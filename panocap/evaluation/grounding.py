@@ -1,0 +1,136 @@
+"""Whether the region that a word attends to is the one that people drew for it.
+
+F1 follows Zhou et al., "Grounded Video Description" (CVPR 2019).
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from panocap.data.phrases import Box, Phrase, Phrases, Sentence
+from panocap.evaluation.nouns import stem
+from panocap.evaluation.tallies import Tallies, Tally
+from panocap.regions.file import read_regions
+from panocap.regions.geometry import box_at
+from panocap.regions.region import Region
+
+_IOU = 0.5
+_CENTRE = [0.5] * 4
+
+
+def box_of(region: Region) -> Box:
+    return box_at(region, (1, 1)).tolist()
+
+
+def read_boxes(paths: Iterable[Path], kind: str, ids: Collection[str]) -> dict[str, list[Box]]:
+    """The boxes of these photos' regions, in the order of their features."""
+    photos = (photo for path in paths for photo in read_regions(path, kind))
+    return {id: list(map(box_of, regions)) for id, regions in photos if id in ids}
+
+
+def most_attended(
+    weights: Mapping[str, np.ndarray], boxes: Mapping[str, Sequence[Box]], words: int
+) -> list[Box | None]:
+    """For each word, the box with the greatest weight of all heads. None if there is no region."""
+    places = [box for view in weights for box in boxes[view]]
+    if not places:
+        return [None] * words
+    return [places[best] for best in np.concatenate(list(weights.values()), 1).argmax(1)]
+
+
+def iou(a: Box, b: Box) -> float:
+    shared = _area([*map(max, a[:2], b[:2]), *map(min, a[2:], b[2:])])
+    # Rounded, so that exactly a half stays so after scaling.
+    return round(shared / (_area(a) + _area(b) - shared), 9) if shared else 0
+
+
+def _area(box: Box) -> float:
+    return max(0, box[2] - box[0]) * max(0, box[3] - box[1])
+
+
+def _around(boxes: Sequence[Box]) -> Box:
+    x0, y0, x1, y1 = zip(*boxes, strict=True)
+    return [min(x0), min(y0), max(x1), max(y1)]
+
+
+def overlaps(box: Box | None, phrase: Phrase) -> bool:
+    wanted = [*phrase.boxes, _around(phrase.boxes)]
+    return box is not None and any(iou(box, true) >= _IOU for true in wanted)
+
+
+def lies_inside(box: Box | None, phrase: Phrase) -> bool:
+    if box is None:
+        return False
+    x, y = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+    return any(x0 <= x <= x1 and y0 <= y <= y1 for x0, y0, x1, y1 in phrase.boxes)
+
+
+def count_phrase(tally: Tally, phrase: Phrase, overlap: float | None, inside: float) -> None:
+    """`overlap` is None for what has no box of an object's size, such as a grid's cell."""
+    tally.add("pointing_game", inside)
+    if overlap is not None:
+        for measure in ("pointing", *(f"pointing {name}" for name in phrase.types)):
+            tally.add(measure, overlap)
+
+
+def object_words(sentences: Iterable[Sentence], min_count: int) -> list[str]:
+    """The classes of F1: words on which phrases with boxes often end."""
+    counts = Counter(stem(s.words[phrase.last]) for s in sentences for phrase in s.phrases)
+    return sorted(word for word, count in counts.items() if count >= min_count)
+
+
+def count_caption(
+    tally: Tally,
+    words: Sequence[str],
+    boxes: Sequence[Box | None],
+    references: Iterable[Sentence],
+    classes: Collection[str],
+) -> None:
+    """A model's own caption and its words' boxes, against each reference in turn."""
+    written = [(stem(w), box) for w, box in zip(words, boxes, strict=True) if stem(w) in classes]
+    first_written = dict(reversed(written))
+    for reference in references:
+        stems = list(map(stem, reference.words))
+        phrases = sorted(reference.phrases, key=lambda phrase: phrase.last)
+        wanted = [(stems[p.last], _around(p.boxes)) for p in phrases if stems[p.last] in classes]
+        first_wanted = dict(reversed(wanted))
+        for name, box in written:
+            if name in first_wanted:
+                tally.count(name, "written shared")
+                tally.count(name, "written right", _is_right(box, first_wanted[name]))
+            # A word that the reference has without a box is neither right nor wrong.
+            if name in first_wanted or name not in stems:
+                tally.count(name, "written")
+        for name, true in wanted:
+            tally.count(name, "wanted")
+            if name in first_written:
+                tally.count(name, "wanted shared")
+                tally.count(name, "found", _is_right(first_written[name], true))
+
+
+def _is_right(box: Box | None, true: Box) -> bool:
+    return box is not None and iou(box, true) > _IOU
+
+
+def tally_baseline(
+    name: str, phrases: Phrases, things: Mapping[str, list[Box]], stuff: Mapping[str, list[Box]]
+) -> Tallies:
+    """A chooser that reads no word. `random` is its expected score, and `ceiling` its best."""
+    tallies = []
+    for id, sentences in phrases.sentences.items():
+        tallies.append(tally := Tally(id))
+        regions = [*things.get(id, []), *stuff.get(id, [])]
+        largest = sorted(things.get(id, []), key=_area)[-1:]
+        choices = {"centre": [_CENTRE], "largest": largest}.get(name, regions)
+        pick = np.max if name == "ceiling" else np.mean
+        if name in ("random", "ceiling"):
+            tally.add("regions", len(regions))
+        for phrase in (phrase for sentence in sentences for phrase in sentence.phrases):
+            overlap, inside = (
+                float(pick([test(box, phrase) for box in choices] or [0]))
+                for test in (overlaps, lies_inside)
+            )
+            count_phrase(tally, phrase, None if name == "centre" else overlap, inside)
+    return Tallies(tallies, phrases.left_out)

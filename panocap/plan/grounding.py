@@ -1,0 +1,106 @@
+"""The jobs behind the tables of grounding, hallucination and the controls."""
+
+from panocap.config.loading import trained_here
+from panocap.plan.features import kinds_of
+from panocap.plan.jobs import Wildcards, job
+from panocap.plan.results import ResultPlan, model_code
+from panocap.runtime.errors import PanocapError
+
+TOPICS = ("grounding", "hallucination", "controls")
+# Each chooser's name in the table, and the kinds of region of which it needs one.
+_BASELINES = {
+    "centre": ("The photo's centre", set()),
+    "random": ("A random region", {"things", "stuff"}),
+    "largest": ("The largest thing", {"things"}),
+    "ceiling": ("The best region (ceiling)", {"things", "stuff"}),
+}
+
+
+class GroundingPlan:
+    def __init__(self, results: ResultPlan) -> None:
+        self.results, self.features, self.data = results, results.features, results.data
+        self.config, self.out = results.config, results.out
+        # The choosers get the regions that the methods have, so no segmenter runs for them alone.
+        self.baselines = {
+            key: name
+            for key, (name, kinds) in _BASELINES.items()
+            if not kinds or kinds & self.features.kinds
+        }
+
+    def phrases(self, _: Wildcards) -> list[str]:
+        if not (files := self.data.files("phrases")):
+            raise PanocapError(
+                f"Grounding is measured against phrases with boxes, and {self.config.data.source} "
+                "has none. Name yours in data.phrases: see docs/grounding.md."
+            )
+        return files
+
+    def read_phrases_job(self, wildcards: Wildcards) -> str:
+        self.phrases(wildcards)
+        settings = {"split": wildcards.split, "min_count": self.config.grounding.min_count}
+        return job("read_phrases", **settings, depends=self.data.digests("phrases"))
+
+    def objects_role(self) -> str:
+        """COCO's instances say what its photos hold, unless the user names a file that does."""
+        if self.config.data.objects:
+            return "objects"
+        if "things" not in self.data.roles:
+            raise PanocapError(
+                "Hallucination is measured against the objects that each photo holds, and those of "
+                f"{self.config.data.source} are not known. Name yours in data.objects: see "
+                "docs/grounding.md."
+            )
+        return "things"
+
+    def list_objects_job(self, wildcards: Wildcards) -> str:
+        depends = self.data.digests(self.objects_role(), "synonyms")
+        return job("list_objects", split=wildcards.split, depends=depends)
+
+    def regions(self, wildcards: Wildcards) -> dict[str, list[str]]:
+        kinds = kinds_of(self.config.methods[wildcards.method])
+        return {
+            kind: [self.features.regions_file(kind, n) for n in self.features.shards]
+            if kind in kinds
+            else []
+            for kind in ("things", "stuff")
+        }
+
+    def score_grounding_job(self, wildcards: Wildcards) -> str:
+        location = self.config.methods[wildcards.method].decoding.location
+        return self._probe("score_grounding", wildcards, location=location)
+
+    def score_controls_job(self, wildcards: Wildcards) -> str:
+        decoding = self.config.methods[wildcards.method].decoding
+        return self._probe("score_controls", wildcards, decoding=decoding)
+
+    def _probe(self, stage: str, wildcards: Wildcards, **more: object) -> str:
+        model = self.config.methods[wildcards.method].model
+        return job(stage, model_code(model), decoder=model, precision=self.config.precision, **more)
+
+    def table_tallies(self, wildcards: Wildcards) -> dict[str, list[str]]:
+        ending = "val.jsonl" if wildcards.val else "test.jsonl"
+        keys = self.baselines if wildcards.topic == "grounding" else {}
+        return {
+            "tallies": self.results.each_run(wildcards.topic, ending),
+            "of_baselines": [f"{self.out}/baselines/{key}.{ending}" for key in keys],
+        }
+
+    def tabulate_tallies_job(self, wildcards: Wildcards) -> str:
+        return job(
+            "tabulate_tallies",
+            dataset=self.config.name,
+            topic=wildcards.topic,
+            rows=self.results.row_names,
+            baselines=list(self.baselines.values()) if wildcards.topic == "grounding" else [],
+            borrowed=self._borrowed(),
+        )
+
+    def _borrowed(self) -> list[str]:
+        """Methods that may have met Flickr8k's photos before, as part of Flickr30k."""
+        return [
+            method.name
+            for method in self.features.methods
+            if self.config.data.source == "flickr8k"
+            and method.xe.start_from
+            and not trained_here(self.config, method.xe.start_from)
+        ]

@@ -1,0 +1,119 @@
+"""Pointing, F1, their intervals and their tables, on cases worked out by hand."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from panocap.data.phrases import Phrase, Phrases, Sentence
+from panocap.evaluation.grounding import (
+    count_caption,
+    lies_inside,
+    most_attended,
+    overlaps,
+    tally_baseline,
+)
+from panocap.evaluation.statistics import mean_interval
+from panocap.evaluation.tables import read_table
+from panocap.evaluation.tallies import Tallies, Tally
+from panocap.stages.tables import compare_methods, tabulate_tallies
+
+LEFT, RIGHT, WHOLE = [0, 0, 0.3, 1], [0.7, 0, 1, 1], [0, 0, 1, 1]
+
+
+def sentence(text, **boxes):
+    words = text.split()
+    return Sentence(words, [Phrase(words.index(w), [w], own) for w, own in boxes.items()])
+
+
+def test_a_hit_overlaps_one_box_or_the_box_around_all():
+    pair = Phrase(0, [], [LEFT, RIGHT])
+    boxes = [RIGHT, WHOLE, [0, 0, 0.15, 1], [0, 0, 0.14, 1], None]
+    assert [overlaps(box, pair) for box in boxes] == [True, True, True, False, False]
+    assert [lies_inside(box, pair) for box in boxes] == [True, False, True, True, False]
+
+
+def test_the_greatest_weight_of_all_heads_wins():
+    weights = {"things": np.array([[0.1, 0.9], [0.5, 0.5]]), "stuff": np.array([[0.6, 0.4]] * 2)}
+    boxes = {"things": [LEFT, RIGHT], "stuff": [WHOLE, LEFT]}
+    assert most_attended(weights, boxes, 2) == [RIGHT, WHOLE]
+    assert most_attended({"things": np.zeros((2, 0))}, {"things": []}, 2) == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("name", "pointing", "game"),
+    [("random", 2 / 9, 4 / 9), ("largest", 1 / 3, 2 / 3), ("ceiling", 2 / 3, 2 / 3)],
+)
+def test_baselines(name, pointing, game):
+    sentences = {"a": [sentence("dog sky", dog=[LEFT], sky=[WHOLE])]}
+    sentences["no regions"] = [sentence("dog", dog=[LEFT])]
+    things, stuff = {"a": [[0.9, 0, 1, 0.1], LEFT]}, {"a": [WHOLE]}
+    tallies = tally_baseline(name, Phrases(sentences, [], 0), things, stuff)
+    assert [tallies.value(m) for m in ("pointing", "pointing_game")] == pytest.approx(
+        [pointing, game]
+    )
+
+
+def test_f1_by_hand():
+    references = [
+        sentence("dogs and man with ball", dogs=[LEFT], man=[RIGHT]),
+        sentence("dog and hat", dog=[RIGHT], hat=[LEFT]),
+    ]
+    tally, classes = Tally("a"), {"dog", "man", "ball", "hat"}
+    count_caption(
+        tally, ["a", "dog", "man", "ball"], [None, LEFT, RIGHT, LEFT], references, classes
+    )
+    # Of dog, man and hat, precision is 1/2, 1/2 and 0, and recall is 1/2, 1 and 0.
+    assert Tallies([tally]).value("F1_all") == pytest.approx(2 / (3 / 1 + 3 / 1.5))
+    # The second reference has no man, which is no fault of his place: both are 1/2, 1 and 0.
+    assert Tallies([tally]).value("F1_loc") == pytest.approx(0.5)
+    assert tally.classes["ball"][0] == 1  # The first reference has it without a box.
+    assert math.isnan(Tallies([Tally("a")]).value("F1_all"))
+
+
+def test_intervals_cover_a_ratio_whose_photos_differ():
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(300):
+        phrases = random.integers(1, 20, 60)
+        hits = random.binomial(phrases, random.uniform(0, 0.8, 60))
+        tallies = Tallies([Tally("", {"p": pair}) for pair in zip(hits, phrases, strict=True)])
+        low, high = mean_interval(tallies.by_photo("p"))
+        covered += low < 0.4 < high
+    assert 0.91 < covered / 300 < 0.98
+
+
+def written(path, measure, *pairs):
+    Tallies([Tally(str(n), {measure: pair}) for n, pair in enumerate(pairs)], 3).write(path)
+    return path
+
+
+def test_the_table_leaves_empty_what_was_not_measured(tmp_path, caplog):
+    seeds = [written(tmp_path / f"{n}", "pointing_game", [n, 4], [2, 4], [2, 4]) for n in (2, 4)]
+    blind = written(tmp_path / "blind", "other", [0, 0], [0, 0], [0, 0])
+    files = [tmp_path / f"grounding.{ending}" for ending in ("csv", "md", "tex")]
+    tabulate_tallies("d", "grounding", [("M", "xe")], ["B"], ["M"], seeds, [blind], *files)
+    model, baseline = read_table(files[0])
+    wanted = {"pointing_game": "58.33", "pointing_game sd": "11.79", "pointing": "", "F1_all": ""}
+    # The photos' means over seeds are 3/4, 1/2 and 1/2, and Student's t is 4.303.
+    wanted |= {"pointing_game low": "22.48", "phrases": "12", "images": "3", "left_out": "3"}
+    assert wanted.items() <= model.items()
+    assert (baseline["stage"], baseline["pointing_game"]) == ("baseline", "")
+    assert "58.3 ± 11.8 (22.5 to 94.2)" in files[1].read_text() and "Flickr30k" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("kept", "asked", "verdict", "difference"),
+    [
+        ("pointing", "pointing", "supported", "45.00"),
+        ("CHAIRi", "CHAIRi", "contradicted", "45.00"),
+        ("pointing_game", "pointing", "not measured", ""),
+    ],
+)
+def test_a_claim_by_another_measure(kept, asked, verdict, difference, tmp_path):
+    high = written(tmp_path / "high", kept, *[[6, 10], [7, 10]] * 5)
+    low = written(tmp_path / "low", kept, *[[2, 10]] * 10)
+    compare_methods("d", [{"measure": asked}], [high], [low], path := Path(tmp_path, "c.csv"))
+    [row] = read_table(path)
+    assert list(row.items())[-2:] == [("verdict", verdict), ("measure", asked)]
+    assert row["difference"] == difference

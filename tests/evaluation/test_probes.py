@@ -1,0 +1,77 @@
+"""The stages that ask a model, with one whose attention and captions are known."""
+
+import numpy as np
+import pytest
+import torch
+
+from panocap.data.phrases import Phrase, Phrases, Sentence
+from panocap.evaluation.scores import Scores
+from panocap.evaluation.tallies import Tallies
+from panocap.features.bank import Bank
+from panocap.io.formats import write_lines
+from panocap.models import attended
+from panocap.models.beam import Hypothesis, attention_of
+from panocap.regions.file import as_record, write_regions
+from panocap.stages import probes
+from tests.support.makers import DEFAULTS, batch_of, model_file, photo_vectors, rectangle, store_of
+
+IDS = [str(number) for number in range(20)]  # More than one batch.
+WORDS = ["w0", "w1", "w2", "w3", "w4"]
+
+
+@pytest.fixture
+def files(tmp_path):
+    vectors = photo_vectors([(2, 2)] * len(IDS))
+    for number, photo in enumerate(vectors):
+        photo["global"][0, 0] = number % 5
+    stores = [store_of(tmp_path / "0.zarr", IDS, vectors)]
+    file = model_file(recipe=Bank(stores, IDS, [], torch.device("cpu")).recipe)
+    file.write(tmp_path / "model")
+    common = {"model": tmp_path / "model", "stores": stores, "tallies": tmp_path / "tallies"}
+    return file, vectors, common | {"decoder": "updown", "precision": "fp32", "device": "cpu"}
+
+
+def test_each_word_is_judged_by_its_own_photos_regions(files, tmp_path):
+    file, vectors, common = files
+    regions, sentences = [], {}
+    for number, (id, photo) in enumerate(zip(IDS, vectors, strict=True)):
+        columns = [(number + place) % 4 for place in range(4)]
+        kinds = zip(columns, ["things", "things", "stuff", "stuff"], strict=True)
+        regions.append(
+            as_record(id, [rectangle([16 * c, 0, 16 * c + 16, 48], kind=k) for c, k in kinds])
+        )
+        text = file.vocabulary.encode(" ".join(WORDS))
+        [weights] = attention_of(file.model, batch_of([photo]), file.architecture.attend, [text])
+        best = [columns[i] for i in np.hstack([weights["things"], weights["stuff"]]).argmax(1)]
+        best[4] = (best[4] + 1) % 4
+        phrases = [Phrase(n, [WORDS[n]], [[c / 4, 0, (c + 1) / 4, 1]]) for n, c in enumerate(best)]
+        sentences[id] = [Sentence(WORDS, phrases)]
+    write_regions(path := tmp_path / "regions", {}, regions)
+    Phrases(sentences, ["w1", "w4"], 2).write(tmp_path / "phrases")
+    write_lines(
+        tmp_path / "own", attended.FORMAT.header(), ({"id": i, "words": WORDS} for i in IDS)
+    )
+    inputs = {"attention": tmp_path / "own", "phrases": tmp_path / "phrases", "images": tmp_path}
+    probes.score_grounding(location="likeliest", things=[path], stuff=[path], **inputs, **common)
+    tallies = Tallies.read(common["tallies"])
+    wanted = {"pointing": 0.8, "pointing w4": 0, "pointing_game": 0.8, "F1_all": 0.5, "regions": 4}
+    assert {name: tallies.value(name) for name in wanted} == wanted and tallies.left_out == 2
+
+
+def test_a_model_that_reads_only_the_global_feature_loses_nothing_with_other_regions(
+    files, tmp_path, monkeypatch
+):
+    def search(_, batch, __):
+        numbers = batch.global_feature[:, 0].long().tolist()
+        return [[Hypothesis([2 + number] * 4, 0, True)] for number in numbers]
+
+    monkeypatch.setattr(probes, "beam_search", search)
+    monkeypatch.setattr(probes, "tokenise", lambda texts, _: texts)
+    texts = {id: " ".join([WORDS[int(id) % 5]] * 4) for id in IDS}
+    images = [{"id": id, "references": [text], "CIDEr": 10} for id, text in texts.items()]
+    Scores({}, images).write(tmp_path / "scores")
+    probes.score_controls(decoding=DEFAULTS.decoding, scores=tmp_path / "scores", **files[2])
+    tallies = Tallies.read(tmp_path / "tallies")
+    assert tallies.value("other_regions_loss") == pytest.approx(0)
+    assert tallies.value("other_global_loss") == pytest.approx(10 - tallies.value("other_global"))
+    assert tallies.value("other_global") < 5
