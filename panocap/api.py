@@ -23,7 +23,7 @@ from panocap.config.schema import Decoding, Recipe
 from panocap.config.schema import Segmenter as SegmenterSettings
 from panocap.data.decoding import read_ahead
 from panocap.data.user_images import Input, expand, load
-from panocap.data.words import join
+from panocap.data.words import join, tokenise
 from panocap.features import KIND_OF
 from panocap.features.backbones import Backbone
 from panocap.features.bank import collate
@@ -71,8 +71,8 @@ class Result:
     caption: str | None = None
     error: str | None = None
     candidates: list[Candidate] = field(default_factory=list)  # Best first.
-    regions: list[Segment] = field(default_factory=list)  # With `attention` only.
-    words: list[Word] = field(default_factory=list)  # With `attention` only.
+    regions: list[Segment] = field(default_factory=list)  # With `attention`, and from `ground`.
+    words: list[Word] = field(default_factory=list)  # Likewise.
 
 
 @dataclass(frozen=True)
@@ -161,6 +161,25 @@ class Captioner:
             results = self._describe(good, decoding, best, attention)
             for path, photo in batch:
                 yield next(results) if isinstance(photo, _Seen) else Result(path, error=str(photo))
+
+    def ground(self, image: Input, text: str) -> Result:
+        """The photo's `regions`, and the weights on them with which the model would write `text`.
+
+        A word that the model does not know has its entry too. A bad photo gives an `error`.
+        """
+        file, words = self._file, tokenise(text) if isinstance(text, str) else []
+        if not 1 <= len(words) <= MAX_WORDS:
+            raise PanocapError(f"The text to ground must be a string of 1 to {MAX_WORDS:,} words.")
+        path, picture = load(image)
+        if not isinstance(photo := self._see(picture), _Seen):
+            return Result(path, error=str(photo))
+        batch = collate([photo.features], self._hardware.device)
+        with self._hardware.autocast():
+            ids = file.vocabulary.encode(" ".join(words))
+            [weights] = attention_of(file.model, batch, file.architecture.attend, [ids])
+        if not weights:
+            raise PanocapError("This model has no attention to ground words by. Use one that has.")
+        return Result(path, join(words), None, [], *_attended(photo, words, weights))
 
     def _see(self, picture: Image.Image | PanocapError) -> _Seen | PanocapError:
         if isinstance(picture, PanocapError):

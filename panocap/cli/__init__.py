@@ -62,19 +62,19 @@ def _parser() -> argparse.ArgumentParser:
     ).add_argument
     add("model", type=Path, help="a .safetensors file from the workflow")
     add("photos", nargs="+", help="files and folders")
-    add("--html", type=Path, metavar="FILE", help="write a page on which words light their masks")
-    add(
-        "--segmenter",
-        metavar="NAME",
-        help="instead of the model's own: light, mask_rcnn,deeplab, ...",
-    )
     add("--best", type=_count(MAX_BEAM), default=1, metavar="N", help="the N best captions")
     add("--attention", action="store_true", help="also the regions that each word attended to")
     add("--beam", type=_count(MAX_BEAM), metavar="N", help="the search's width")
     add("--max-words", type=_count(MAX_WORDS), metavar="N", help="the longest caption")
-    add("--device", choices=["auto", "cpu", "cuda"], default="auto")
-    add("--precision", choices=["auto", "fp32", "bf16"], default="auto")
-    add("--trust", action="store_true", help="let the model import plug-ins and fetch any URL")
+    _add_model_options(add)
+
+    add = command(
+        "ground", "show the regions that a model attends to for a text", "the result as JSON"
+    ).add_argument
+    add("model", type=Path, help="a .safetensors file from the workflow")
+    add("photo", help="one file")
+    add("text", help='in quotes, as in "a dog on the grass"')
+    _add_model_options(add)
 
     add = command(
         "score", "score captions with COCO's metrics", "unscaled scores as JSON"
@@ -104,6 +104,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--prune", action="store_true", help="delete what no run uses")
     add("--unfinished", action="store_true", help="count interrupted jobs' photos as unused too")
     return parser
+
+
+def _add_model_options(add: Callable[..., object]) -> None:
+    add("--html", type=Path, metavar="FILE", help="write a page on which words light their masks")
+    add(
+        "--segmenter",
+        metavar="NAME",
+        help="instead of the model's own: light, mask_rcnn,deeplab, ...",
+    )
+    add("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    add("--precision", choices=["auto", "fp32", "bf16"], default="auto")
+    add("--trust", action="store_true", help="let the model import plug-ins and fetch any URL")
 
 
 def _count(most: int) -> Callable[[str], int]:

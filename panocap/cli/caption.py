@@ -39,13 +39,13 @@ def run(
         results = captioner.stream(files, attention=attention or bool(html), **search)
         for result in tqdm(results, total=len(files), unit="photo", disable=None, smoothing=0):
             failed += result.error is not None
-            tqdm.write((_json if as_json else _text)(result, search["best"] > 1, attention))
+            tqdm.write((as_line if as_json else as_text)(result, search["best"] > 1, attention))
             sys.stdout.flush()
             yield result
 
     if html:
-        _check_page(html)
-        write_captions(html, map(_card, printed()))
+        check_page(html)
+        write_captions(html, map(as_card, printed()))
     else:
         for _ in printed():
             pass
@@ -54,7 +54,7 @@ def run(
     return int(failed > 0)
 
 
-def _check_page(path: Path) -> None:
+def check_page(path: Path) -> None:
     """`--html *.jpg`, with the page's name forgotten, must not cost the first photo."""
     start = b""
     if path.is_file():
@@ -68,14 +68,14 @@ def _check_page(path: Path) -> None:
         )
 
 
-def _json(result: Result, several: bool, attention: bool) -> str:
+def as_line(result: Result, several: bool, attention: bool) -> str:
     keys = ["error"] if result.error else ["caption", *["candidates"] * several]
     keys += ["regions", "words"] * (attention and not result.error)
     fields = asdict(result)
     return json.dumps({key: fields[key] for key in ("path", *keys)})
 
 
-def _text(result: Result, several: bool, attention: bool) -> str:
+def as_text(result: Result, several: bool, attention: bool) -> str:
     name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(result.path))
     lines = [f"{name}\t{f'ERROR: {result.error}' if result.error else result.caption}"]
     if several:
@@ -90,7 +90,7 @@ def _text(result: Result, several: bool, attention: bool) -> str:
     return "\n".join(lines)
 
 
-def _card(result: Result) -> Card | Failure:
+def as_card(result: Result) -> Card | Failure:
     path = str(result.path)
     picture = result.error or load(path)[1]
     if not isinstance(picture, Image.Image):

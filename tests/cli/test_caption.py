@@ -216,3 +216,25 @@ def test_the_page_in_a_browser(model, halves, tmp_path):
         page.locator(".word").nth(2).hover()
         assert lit() == pytest.approx(result.words[2].weights, abs=1e-3)
         assert "plant 100%" in page.locator("output").inner_text()
+
+
+def test_grounding_a_models_own_caption_gives_its_own_attention(model, halves):
+    captioner = Captioner.load(model, precision="fp32")
+    captioner._file.model.output.bias.data[2] = -20  # Markup is no word that a text can hold.
+    [own] = captioner.caption(picture(), attention=True)
+    grounded = captioner.ground(picture(), own.caption.upper() + "!")
+    assert len(own.words) > 2 and (grounded.regions, grounded.words) == (own.regions, own.words)
+    with pytest.raises(PanocapError, match="1 to 1,000 words"):
+        captioner.ground(picture(), "...")
+
+
+def test_the_ground_command(model, halves, tmp_path, capsys):
+    photo, page = tmp_path / "a.jpg", tmp_path / "page.html"
+    photo.write_bytes(encoded(picture()))
+    assert main(["ground", model, str(photo), "B, zebra c", "--json", "--html", str(page)]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert [word["text"] for word in result["words"]] == ["b", "zebra", "c"]
+    assert [len(word["weights"]) for word in result["words"]] == [len(result["regions"])] * 3
+    assert len(result["regions"]) == 3 and "zebra" in page.read_text()
+    assert main(["ground", model, str(tmp_path / "gone.jpg"), "b"]) == 1
+    assert "gone.jpg\tERROR" in capsys.readouterr().out
