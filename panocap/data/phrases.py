@@ -182,7 +182,7 @@ def _records(path: Path) -> Iterable[tuple[str, Any]]:
     text = decode_text(path.read_bytes(), path)
     if text.lstrip().startswith("["):
         return ((f"{path}, item {n}", item) for n, item in enumerate(parse_json(text, path), 1))
-    lines = ((f"{path}, line {n}", line) for n, line in enumerate(text.split("\n"), 1))
+    lines = ((f"{path}, line {n}", line) for n, line in enumerate(re.split(r"\r\n?|\n", text), 1))
     return ((place, parse_json(line, place)) for place, line in lines if line.strip())
 
 
@@ -203,7 +203,8 @@ def _placed(given: _OwnSentence, size: tuple[float, float], place: str) -> Sente
             )
         taken.add(ends[0])
         if boxes := [_scaled(box, size, place) for box in phrase.boxes]:
-            phrases.append(Phrase(ends[0] - 1, [phrase.type] if phrase.type else [], boxes))
+            name = " ".join(tokenise(phrase.type or ""))  # "People " and "people" are one column.
+            phrases.append(Phrase(ends[0] - 1, [name] if name else [], boxes))
     return Sentence(words, phrases)
 
 

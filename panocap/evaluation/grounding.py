@@ -4,8 +4,9 @@ F1 follows Zhou et al., "Grounded Video Description" (CVPR 2019).
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
@@ -124,12 +125,12 @@ def tally_baseline(
         regions = [*things.get(id, []), *stuff.get(id, [])]
         largest = sorted(things.get(id, []), key=_area)[-1:]
         choices = {"centre": [_CENTRE], "largest": largest}.get(name, regions)
-        pick = np.max if name == "ceiling" else np.mean
+        pick: Callable[[list[float]], float] = max if name == "ceiling" else fmean
         if name in ("random", "ceiling"):
             tally.add("regions", len(regions))
         for phrase in (phrase for sentence in sentences for phrase in sentence.phrases):
             overlap, inside = (
-                float(pick([test(box, phrase) for box in choices] or [0]))
+                pick([float(test(box, phrase)) for box in choices] or [0.0])
                 for test in (overlaps, lies_inside)
             )
             count_phrase(tally, phrase, None if name == "centre" else overlap, inside)

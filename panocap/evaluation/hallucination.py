@@ -3,6 +3,7 @@
 It follows Rohrbach, Hendricks et al., "Object Hallucination in Image Captioning" (EMNLP 2018).
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -44,7 +45,7 @@ class Synonyms:
     def read(cls, path: Path) -> "Synonyms":
         text = decode_text(path.read_bytes(), path)
         lines = [
-            [name.strip() for name in line.split(",") if tokenise(name)]
+            [name.strip() for name in re.split("[,;\t]", line) if tokenise(name)]
             for line in text.splitlines()
         ]
         if not any(lines) or text.lstrip().startswith(("{", "[", "<")) or "\0" in text:

@@ -24,7 +24,7 @@ XML = f"""<annotation><size><width>200</width><height>100</height></size>
 <object><name>1</name><name>2</name>{BOX.format(1, 1, 100, 50)}</object>
 <object><name>1</name><name>0</name>{BOX.format(101, 51, 200, 100)}</object>
 <object><name>3</name><scene>1</scene><nobndbox>0</nobndbox></object></annotation>"""
-DOG = {"text": "a dog", "type": "animals", "boxes": [[0, 0, 25, 10]]}
+DOG = {"text": "a dog", "type": "Animals ", "boxes": [[0, 0, 25, 10]]}
 OWN = {"image": "13.jpg", "caption": "A dog, and a dog.", "phrases": [DOG]}
 
 

@@ -106,7 +106,7 @@ def test_the_command(tmp_path, capsys, monkeypatch):
     saved(tmp_path / "p.json", [{"image_id": id, "caption": "a dog and a man"} for id in (1, 2)])
     saved(tmp_path / "r.json", [{"image_id": 1, "caption": "men"}, {"image_id": 2, "caption": "x"}])
     saved(tmp_path / "i.json", INSTANCES)
-    (tmp_path / "s.txt").write_text(LINES, encoding="utf-16", newline="\r\n")
+    (tmp_path / "s.txt").write_text(LINES.replace(",", ";"), encoding="utf-16", newline="\r\n")
     line = ["score", "p.json", "r.json", "--json", "--objects", "i.json"]
     assert main([*line, "--synonyms", "s.txt"]) == 0
     assert json.loads(capsys.readouterr().out) == {"CIDEr": 1, "CHAIRs": 0.5, "CHAIRi": 0.5}
