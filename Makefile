@@ -30,7 +30,7 @@ test: $(READY)
 
 # Three at a time, since these tests spend much of their time waiting.
 test-slow: $(READY)
-	$(BIN)/pytest -m '$(SLOW)' -n 3 --dist loadgroup --durations 10
+	$(BIN)/pytest -m '$(SLOW)' -n 3 --dist loadgroup --no-loadscope-reorder --durations 10
 
 # Starts a private one-node Slurm. Needs root, and Debian's slurmctld, slurmd, slurm-client, munge.
 test-slurm: $(READY)

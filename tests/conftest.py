@@ -31,3 +31,9 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("PANOCAP_NO_SKIPS"):
         report.outcome = "failed"
     return report
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests start first, so that no worker is left alone with one at the end."""
+    longest = ("test_slurm.py", "test_install.py", "test_kills_change_nothing")
+    items.sort(key=lambda item: not any(name in item.nodeid for name in longest))

@@ -25,7 +25,7 @@ _INLINE = "base64:"
 def photo_keys(photo: Photo) -> Keys:
     # A CRC-32 alone would confuse some of COCO's photos, so that key has the id too.
     first_release = digest_of([photo.id, photo.crc32, photo.upright])
-    by_content = [digest_of([photo.sha256, photo.upright])] if photo.sha256 else []
+    by_content = [digest_of([photo.sha256, photo.turned])] if photo.sha256 else []
     return (*by_content, first_release)
 
 

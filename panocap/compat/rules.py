@@ -35,10 +35,11 @@ def resolve(raw: Raw) -> Config:
     from panocap.plan.features import FeaturePlan
 
     config = loading.resolve(raw)
-    if any(is_plugin(name) for _, name, _ in loading.pluggable(config)):
+    plugged = any(is_plugin(name) for _, name, _ in loading.pluggable(config))
+    if plugged or any(claim.measure != "CIDEr" for claim in config.claims):
         raise PanocapError(
-            "This workspace has the rules of an earlier panocap, which know no plug-ins. "
-            "Run `panocap init --upgrade .` in it."
+            "This workspace has the rules of an earlier panocap, which know neither plug-ins nor "
+            "a claim's measure. Run `panocap init --upgrade .` in it."
         )
     _plans[:] = [plan := DataPlan(config)]
     vars(own)["digests"] = partial(_selection, plan)

@@ -1,19 +1,21 @@
 """The image list: which photos there are, and where. It knows nothing of their captions."""
 
 import hashlib
+import io
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 from panocap.data.decoding import MAX_BYTES, decode, read_ahead
 from panocap.io.containers import open_container
-from panocap.io.formats import Format, read_header, read_lines, write_lines
+from panocap.io.formats import Format, Json, read_header, read_lines, write_lines
 from panocap.runtime.errors import PanocapError
 
 FORMAT = Format("image list", 1)
+SUBSET = Format("subset", 1)
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Photo:
     height: int
     crc32: int
     sha256: str = ""  # Its first half. The first release's lists have none.
+    turned: bool = False  # Whether its EXIF orientation does change the pixels.
 
     def load(self) -> Image.Image:
         content = open_container(self.root).read(self.name)
@@ -51,7 +54,12 @@ def probe(id: str, root: str, name: str, upright: bool, size: Sequence[int] | No
     except PanocapError as error:
         raise PanocapError(f"{root}/{name}: {error}") from None
     digest = hashlib.sha256(content).hexdigest()[:32]
-    return Photo(id, root, name, upright, width, height, zlib.crc32(content), digest)
+    turned = upright and _has_orientation(content)
+    return Photo(id, root, name, upright, width, height, zlib.crc32(content), digest, turned)
+
+
+def _has_orientation(content: bytes) -> bool:
+    return Image.open(io.BytesIO(content)).getexif().get(ExifTags.Base.Orientation, 1) != 1
 
 
 def roots_of(photos: Iterable[Photo]) -> list[Path]:
@@ -74,3 +82,13 @@ def read_images(path: Path, shard: int = 0, shards: int = 1) -> list[Photo]:
 def skipped_ids(path: Path) -> list[str]:
     """The photos that are missing or bad, and were left out."""
     return read_header(path, FORMAT)["skipped"]
+
+
+def write_subset(path: Path, ids: Iterable[str], **about: str) -> None:
+    """Some photos that are scored by themselves, such as the dense split."""
+    SUBSET.write(path, ids=sorted(ids), **about)
+
+
+def read_subset(path: Path) -> Json:
+    """The photos' `ids`, and whatever was said about them."""
+    return SUBSET.read(path)

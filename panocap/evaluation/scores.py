@@ -1,6 +1,6 @@
 """pycocoevalcap's scores, with what it takes to score any subset again without Java."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -22,7 +22,6 @@ from panocap.training.metrics import bleu_counts
 
 FORMAT = Format("scores", 1)
 METRICS = ("BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "ROUGE-L", "METEOR", "CIDEr")
-SUBSET = Format("subset", 1)
 MEASURED = Format("metric", 1)
 
 
@@ -171,12 +170,3 @@ def read_measured(path: Path, scores: Scores) -> list[float]:
     if [record["id"] for record in records] != [image["id"] for image in scores.images]:
         raise MEASURED.damaged(path, "it is of other images than the scores")
     return [record["value"] for record in records]
-
-
-def write_subset(path: Path, ids: Iterable[str], **about: str) -> None:
-    SUBSET.write(path, ids=sorted(ids), **about)
-
-
-def read_subset(path: Path) -> Json:
-    """The photos' `ids`, and whatever was said about them."""
-    return SUBSET.read(path)

@@ -8,8 +8,8 @@ import numpy as np
 
 from panocap.config.schema import Recipe
 from panocap.data.entries import read_captions
-from panocap.data.photos import Photo, read_images
-from panocap.evaluation.scores import Scores, read_subset
+from panocap.data.photos import Photo, read_images, read_subset
+from panocap.evaluation.scores import Scores
 from panocap.io.formats import read_lines
 from panocap.models.attended import FORMAT as ATTENTION
 from panocap.regions.file import read_regions

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from panocap.config.schema import Data
 from panocap.data.finder import File, Finder
-from panocap.data.photos import read_images, roots_of
+from panocap.data.photos import read_images, roots_of, write_subset
 from panocap.data.sources import load_source
-from panocap.evaluation.scores import write_subset
 from panocap.io.containers import json_files
 from panocap.regions.file import as_record, read_recipe, read_regions, write_regions
 from panocap.regions.geometry import is_dense

@@ -5,15 +5,9 @@ from pathlib import Path
 from panocap.config.plugins import build
 from panocap.config.schema import Metric
 from panocap.data.entries import read_captions
+from panocap.data.photos import read_subset
 from panocap.evaluation.results import read_predictions
-from panocap.evaluation.scores import (
-    Scores,
-    measure,
-    read_subset,
-    rescore,
-    score_captions,
-    write_measured,
-)
+from panocap.evaluation.scores import Scores, measure, rescore, score_captions, write_measured
 from panocap.runtime.progress import log
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from panocap.data.entries import SPLITS, read_captions
-from panocap.data.photos import skipped_ids
+from panocap.data.photos import read_subset, skipped_ids
 from panocap.data.vocabulary import Vocabulary
 from panocap.evaluation.rows import (
     brief,
@@ -19,7 +19,7 @@ from panocap.evaluation.rows import (
     score_columns,
     with_quoted,
 )
-from panocap.evaluation.scores import read_measured, read_subset
+from panocap.evaluation.scores import read_measured
 from panocap.evaluation.tables import aligned, latex, markdown, write_table
 from panocap.evaluation.tallied_rows import brief_tallied, tallied_comparison, tallied_table
 from panocap.evaluation.tallies import Tallies

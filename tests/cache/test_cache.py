@@ -71,6 +71,15 @@ def test_what_is_taken_over_equals_what_is_computed():
     assert taken == [REGIONS.read_bytes(), *(open_store(store(kind)).checksums for kind in kinds)]
 
 
+@pytest.mark.parametrize(("orientation", "again"), [(None, 0), (3, 1)])
+def test_ignoring_the_orientation_matters_only_to_a_photo_that_has_one(orientation, again):
+    Path("0.jpg").write_bytes(encoded(picture(), orientation=orientation))
+    for upright in (True, False):
+        write_images(IMAGES, [probe("0", ".", "0.jpg", upright)])
+        done = work()
+    assert done["segment"] == done["backbone"] == again
+
+
 def test_an_empty_shard():
     assert work(("grid", "things"), shard=(7, 8)) == {}
     assert open_store(store("things")).ids == []

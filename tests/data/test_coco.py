@@ -6,11 +6,10 @@ import pytest
 
 from panocap.config.schema import Limit
 from panocap.data.entries import Entry, read_captions, select
-from panocap.data.photos import read_images, skipped_ids
+from panocap.data.photos import read_images, read_subset, skipped_ids
 from panocap.data.sources import coco
 from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
 from panocap.data.words import join, tokenise
-from panocap.evaluation.scores import read_subset
 from panocap.plan import catalogue
 from panocap.runtime.errors import PanocapError
 from panocap.stages.data import list_images, split_captions

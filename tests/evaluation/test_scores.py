@@ -7,9 +7,10 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from panocap.cli import main
 from panocap.config.schema import Metric
+from panocap.data.photos import write_subset
 from panocap.evaluation import java
 from panocap.evaluation.java import tokenise
-from panocap.evaluation.scores import Scores, read_measured, rescore, score_captions, write_subset
+from panocap.evaluation.scores import Scores, read_measured, rescore, score_captions
 from panocap.runtime.errors import PanocapError
 from panocap.stages.scoring import score_metric, score_subset
 

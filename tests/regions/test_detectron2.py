@@ -45,7 +45,7 @@ def test_regions_equal_default_predictors(name, tmp_path):
     from detectron2.engine import DefaultPredictor
 
     settings = changed(DEFAULTS.segmenters[name], weights=detectron2_weights(tmp_path, name))
-    image = picture(200, 160)
+    image = picture(320, 80)  # It is enlarged to 1,333 pixels, so a narrow one is quickest.
     ours = load_segmenter(settings, CPU)(image)
 
     config = zoo.get_config(settings.config)

@@ -106,7 +106,7 @@ def results(tree):
         "*.csv",
         "regions/**/*.jsonl",
         "features/**/c/**/0",
-        "models/**/*.safetensors",
+        "models/*/*/*.safetensors",
         "scores/**/*.jsonl",
     )
     files = (file for pattern in patterns for file in (tree.path / "results/tiny").glob(pattern))

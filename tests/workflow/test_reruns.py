@@ -143,7 +143,7 @@ def test_a_changed_setting(config, wanted, finished):
         ("evaluation/scores", SCORES),
         ("evaluation/java", SCORES),
         ("models/beam", DECODING),
-        ("training/reward", SCST),
+        ("training/self_critical", SCST),
         ("models/updown", TRAINING),
         ("regions/segmenters/light", {}),
         ("config/schema", {}),
@@ -195,6 +195,7 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
             )
         wanted[".".join(path)] = path[-1], value
     settings["features"]["default"]["cells"], wanted["features.default.cells"] = 99, ("cells", 99)
+    settings["decoding"]["beam"], wanted["decoding.beam"] = 98, ("beam", 98)  # Within their limits.
     (tmp_path / "all.json").write_text(json.dumps(settings))
     tree = Workspace(finished.path, tmp_path / "all.json")
 
@@ -207,8 +208,9 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
         regions = f"regions={{things: {things}, stuff: {stuff}, shards: 1}}"
         config = [regions, "compare=[panoptic, hard]", "segmenters={light: {heads: fit}}"]
         for _, job, _ in commands(tree, "results/table1.csv", "results/table3.csv", config=config):
-            jobs = [job, *(part for part in job.get("depends") or [] if isinstance(part, dict))]
-            arrived += [(path[-1], value) for own in jobs for path, value in leaves(own) if path]
+            depends = re.findall(r"{[^{}]+}", json.dumps(job.get("depends")))
+            parts = [job, *map(json.loads, depends)]
+            arrived += [(path[-1], value) for part in parts for path, value in leaves(part) if path]
     numbers = {value for _, value in arrived if isinstance(value, int | float)}
     missing = {
         name

@@ -4,11 +4,12 @@ import base64
 import hashlib
 import json
 import re
+import sys
 
 import pytest
 
 from panocap.plan.catalogue import COCO_ARCHIVES
-from tests.support.tree import ROOT, Tree
+from tests.support.tree import ROOT, Tree, command
 
 
 @pytest.fixture
@@ -30,11 +31,14 @@ def test_the_bare_command_plans_the_paper_and_touches_nothing(paper):
 
 
 def test_the_snakefile_imports_nothing_heavy(paper):
-    """Listing the rules reads it, and stops before Snakemake itself imports pandas."""
     (paper.path / "results/coco").mkdir(parents=True)
-    output = paper.run("--list-rules", env={"PYTHONPROFILEIMPORTTIME": "1"}).output
-    assert "panocap.cache.first_release" in output
-    assert not re.search(r"\| +(torch|zarr|pandas|transformers)$", output, re.M)
+    output = paper.run("--dry-run", env={"PYTHONPROFILEIMPORTTIME": "1"}).output
+    ours = set(re.findall(r"\| +(panocap\.[\w.]+)$", output, re.M))
+    assert "panocap.cache.first_release" in ours
+    # By themselves, since Snakemake imports pandas wherever it is installed.
+    script = f"import sys, {', '.join(ours)}; print(*sys.modules)"
+    loaded = command(sys.executable, "-c", script, cwd=ROOT).stdout.split()
+    assert not {"torch", "zarr", "pandas", "transformers"} & set(loaded)
 
 
 def test_without_a_gpu_the_paper_stops_before_downloading(paper, server):
