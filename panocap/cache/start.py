@@ -7,7 +7,10 @@ from filelock import FileLock
 
 from panocap.cache.records import Dates, keep_records, record_of
 from panocap.io.digests import KEPT
+from panocap.io.formats import read_header
 from panocap.plan.features import FeaturePlan
+from panocap.runtime.errors import PanocapError
+from panocap.runtime.progress import log
 
 
 def prepare(plan: FeaturePlan) -> None:
@@ -30,7 +33,13 @@ def prepare(plan: FeaturePlan) -> None:
 def _take_in(run: Path) -> None:
     from panocap.cache.first_release import take_models
     from panocap.cache.outputs import take_in
+    from panocap.data.photos import FORMAT as IMAGE_LIST
 
+    with suppress(PanocapError):
+        if "crc32" not in read_header(run / "images.jsonl", IMAGE_LIST):
+            log.warning(
+                f"Indexing {run}, which an earlier panocap made. For COCO that takes minutes."
+            )
     take_in(run)
     take_models(run)
     if not record_of(run / "images.jsonl"):

@@ -83,12 +83,13 @@ def store_of(path, ids, photos, **recipe):
     return path
 
 
-def training_files(folder, photos=16):
+def training_files(folder, photos=16, telling=("global",)):
     """Captions, a vocabulary and a store in which a photo's features say which caption it has."""
     texts = ["a red ball on the grass", "two dogs", "a blue box on the sand at night"]
     entries, vectors = [], photo_vectors([(i % 3, i % 2) for i in range(photos)])
     for i, features in enumerate(vectors):
-        features["global"][0, i % 3] += 6
+        for view in telling:
+            features[view][:, i % 3] += 6
         captions = [texts[i % 3]] * (1 + i % 7)
         entries.append(Entry(i, f"{i}.jpg", "val" if i < 3 else "train", captions, captions))
     write_captions(folder / "captions.jsonl", entries)

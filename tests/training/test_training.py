@@ -20,6 +20,9 @@ SEED = int(os.environ.get("PANOCAP_TEST_SEED", 0))  # These tests must pass with
 XE = changed(DEFAULTS.xe, epochs=6, batch_images=4, learning_rate=0.02, sampling_every=2)
 SCST = changed(DEFAULTS.scst, epochs=3, batch_images=4, learning_rate=0.01)
 
+# At a higher or a falling rate, some seeds stall on the commonest caption.
+STEADY = {"epochs": 25, "learning_rate": 0.008, "rate_decay": 1, "sampling_max": 0}
+
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
@@ -32,6 +35,8 @@ def data(tmp_path_factory):
 def train(folder, files, stage, precision="fp32", model="updown", seed=SEED, start=None, **changes):
     source = files["captions"].parent
     common = {"seed": seed, "precision": precision, "device": "cpu", "save_seconds": 0, **files}
+    if changes.get("epochs", 0) > 10:
+        common["save_seconds"] = 100  # The tests that interrupt training are shorter.
     common |= {name: folder / name for name in ("curves", "model", "history")}
     if stage == "xe":
         attend = {"updown": [["things"], ["stuff"]], "show_tell": []}.get(model, [["things"]])
@@ -51,7 +56,7 @@ def train(folder, files, stage, precision="fp32", model="updown", seed=SEED, sta
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_it_learns_and_keeps_the_best_epoch(precision, data, tmp_path):
-    history = train(tmp_path, data, "xe", precision, epochs=16, sampling_every=8)
+    history = train(tmp_path, data, "xe", precision, **STEADY)
     scores = [float(row["val_cider"]) for row in history]
     assert max(scores) > 7 > scores[0]
     kept = ModelFile.read(tmp_path / "model").training
@@ -186,12 +191,18 @@ def test_training_can_start_from_a_model_file(data, tmp_path):
 
 
 @pytest.mark.parametrize("model", ["soft_attention", "hard_attention", "show_tell"])
-def test_each_model_learns_and_stops_early_on_bleu(model, data, tmp_path):
-    schedule = {"epochs": 50, "patience": 4, "keep_best": "bleu4", "bucket_by_length": True}
-    history = train(tmp_path, data, "xe", model=model, sampling_max=0, **schedule)
+def test_each_model_learns(model, tmp_path):
+    # Attention sees the global feature only through its first state, so the regions tell too.
+    data = training_files(tmp_path, telling=("global", "things"))
+    history = train(tmp_path, data, "xe", model=model, bucket_by_length=True, **STEADY)
+    assert max(float(row["val_bleu4"]) for row in history) > 0.9
+
+
+def test_training_stops_when_its_patience_is_spent(data, tmp_path):
+    history = train(tmp_path, data, "xe", epochs=50, patience=3, keep_best="bleu4")
     scores = [float(row["val_bleu4"]) for row in history]
     kept = ModelFile.read(tmp_path / "model").training["epoch"]
-    assert max(scores) > 0.9 and kept == np.argmax(scores) + 1 == len(history) - 4
+    assert kept == np.argmax(scores) + 1 == len(history) - 3
 
 
 @pytest.mark.parametrize("group", [by_photo, by_length])
