@@ -193,8 +193,10 @@ def test_training_can_start_from_a_model_file(data, tmp_path):
 @pytest.mark.parametrize("model", ["soft_attention", "hard_attention", "show_tell"])
 def test_each_model_learns(model, tmp_path):
     # Attention sees the global feature only through its first state, so the regions tell too.
-    data = training_files(tmp_path, telling=("global", "things"))
-    history = train(tmp_path, data, "xe", model=model, bucket_by_length=True, **STEADY)
+    # From fewer photos, some seeds would learn the noise instead.
+    data = training_files(tmp_path, 48, telling=("global", "things"))
+    schedule = STEADY | {"epochs": 11, "batch_images": 12, "bucket_by_length": True}
+    history = train(tmp_path, data, "xe", model=model, **schedule)
     assert max(float(row["val_bleu4"]) for row in history) > 0.9
 
 
