@@ -7,7 +7,7 @@ from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import min_version
 
 from panocap.cache.records import Dates
-from panocap.cache.start import prepare
+from panocap.cache.start import begin, prepare
 from panocap.config.loading import resolve
 from panocap.plan import catalogue, jobs, workspace
 from panocap.plan.data import DOWNLOADS, SINGLE_PHOTOS, DataPlan
@@ -73,7 +73,7 @@ include: "rules/report.smk"
 
 
 onstart:
-    Dates(Path(OUT)).forget()
+    begin(Path(OUT))
 
 
 onsuccess:

@@ -2,12 +2,14 @@
 
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from panocap.cache import keys
-from panocap.cache.photos import Item, PhotoCache, identity
+from panocap.cache.photos import Entry, Item, PhotoCache, identity
 from panocap.cache.records import record_of
 from panocap.cache.storage import shards
 from panocap.data.photos import Photo, read_images
@@ -28,6 +30,7 @@ def features_cache(recipe: Json, key: str) -> PhotoCache:
 
 
 def take_in(run: Path) -> None:
+    _by_identity.cache_clear()
     listed: dict[Path, dict[str, Photo]] = {}
     for output in shards(run):
         part = run / "test2014" if output.is_relative_to(run / "test2014") else run
@@ -97,6 +100,14 @@ def _sources(store: Path, part: Path, kind: str, recipe: Json) -> Iterator[Path]
 
 
 def _has(cache: PhotoCache, output: Path) -> bool:
-    own = identity(output)
-    alike = (entry for entry in cache.entries() if entry.identity() == own)
+    """The first release's regions have no checksum in their header, so those are compared."""
+    alike = _by_identity(cache).get(identity(output), [])
     return any(output.is_dir() or digest(entry.path) == digest(output) for entry in alike)
+
+
+@lru_cache
+def _by_identity(cache: PhotoCache) -> dict[str | None, list[Entry]]:
+    entries = defaultdict(list)
+    for entry in cache.entries():
+        entries[entry.identity()].append(entry)
+    return entries

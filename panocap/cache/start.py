@@ -12,6 +12,8 @@ from panocap.plan.features import FeaturePlan
 from panocap.runtime.errors import PanocapError
 from panocap.runtime.progress import log
 
+_SEEN = KEPT / "seen"
+
 
 def prepare(plan: FeaturePlan) -> None:
     """It only adds links and puts dates back, so a dry run may do it too."""
@@ -19,15 +21,25 @@ def prepare(plan: FeaturePlan) -> None:
     with FileLock(KEPT / ".lock"):
         keep_records()
         for run in (path.parent for path in KEPT.parent.glob("[!.]*/images.jsonl")):
-            if not (seen := KEPT / "seen" / run.name).exists():
+            if not (_SEEN / run.name).exists():
                 _take_in(run)
-                seen.parent.mkdir(exist_ok=True)
-                seen.touch()
+                _mark_seen(run)
         if (run := Path(plan.out)).exists():
             from panocap.cache.first_release import take_progress
 
             take_progress(plan)
             Dates(run).restore()
+
+
+def begin(run: Path) -> None:
+    """Jobs are about to run. They put what they make into the cache themselves."""
+    Dates(run).forget()
+    _mark_seen(run)
+
+
+def _mark_seen(run: Path) -> None:
+    _SEEN.mkdir(exist_ok=True)
+    (_SEEN / run.name).touch()
 
 
 def _take_in(run: Path) -> None:

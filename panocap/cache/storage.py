@@ -52,7 +52,8 @@ def holdings(unfinished: bool = False) -> Iterator[Holding]:
             unused = [*unused, *journals] if unfinished else []
         photos = len({keys[0] for entry in (*used, *others) for keys, _, _ in entry.rows()})
         about = (cache.folder / "about.txt").read_text(encoding="utf-8")
-        what = f"{about}: {photos:,} photos" + ", and unfinished work" * bool(journals)
+        unit = "photos" if cache.folder.parent.name == "regions" else "photos, kind by kind"
+        what = f"{about}: {photos:,} {unit}" + ", and unfinished work" * bool(journals)
         freed = _size(unused, counted)
         if photos or journals:
             yield Holding(cache.folder, what, freed + _size([cache.folder], counted), unused, freed)

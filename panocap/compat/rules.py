@@ -20,7 +20,7 @@ from panocap.runtime.errors import PanocapError
 _RELEASED_ENVIRONMENT = "e6f3e9ed94e1a6303d78249a98dcb2832fcacf14ede095b7ca329fb34f26a35b"
 # The user's files that each stage reads. Those rules go by dates, so their content is added.
 _READS = {
-    "list_images": ("photos", "things", "stuff"),
+    "list_images": ("things", "stuff"),
     "split_captions": ("captions",),
     "read_masks": ("things", "stuff"),
     "fit_light": ("things", "stuff"),
@@ -67,12 +67,10 @@ def _renew_environment(path: Path) -> None:
 def job(stage: str | None, *chosen: str, **settings: object) -> str:
     [plan] = _plans
     if stage in _READS:
-        roles = _READS[stage] if plan.own or stage != "list_images" else ("photos",)
-        roles = tuple(role for role in roles if not (plan.own and role == "photos"))
-        settings["depends"] = [
-            settings.get("depends"),
-            jobs.without_traceback(plan.digests)(*roles),
-        ]
+        # Their own digest covers the user's photos already, but not a copy of public ones.
+        roles = ("photos",) if stage == "list_images" and not plan.own else _READS[stage]
+        digests = jobs.without_traceback(plan.digests)(*roles)
+        settings["depends"] = [settings.get("depends"), digests]
         settings["columns"] = plan.data.columns
     if stage in ("train_scst", "predict"):
         settings["decoder"] = chosen[0].rpartition(".")[2]
@@ -103,7 +101,10 @@ def translate(call: str, stage: str, job: str, log: str) -> tuple[str, list[str]
 
 def _data(stage: str, settings: Json, given: Json) -> Json:
     """Today's stages get the whole `data` section, where those got some of its keys."""
-    data = loading.defaults().data.model_dump() | {"holdout": given.get("holdout")}
-    moved = ("source", "columns", "holdout", *(("limit",) if stage == "split_captions" else ()))
-    data |= {key: settings.pop(key) for key in moved if key in settings}
-    return data | {"holdout": data["holdout"] or loading.defaults().data.holdout.model_dump()}
+    data = loading.defaults().data.model_dump()
+    data |= {key: settings.pop(key) for key in ("source", "columns", "holdout") if key in settings}
+    if stage == "list_images":
+        data["holdout"] = given["holdout"]
+    if stage == "split_captions":
+        data["limit"] = settings.pop("limit")
+    return data
