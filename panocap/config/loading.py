@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from panocap.config.plugins import is_plugin
+from panocap.config.plugins import class_path, is_plugin
 from panocap.config.schema import Config, Method, OutsideSegmenter, Raw, Recipe, Segmenter
 from panocap.runtime.errors import PanocapError, bullets
 
@@ -163,7 +163,7 @@ def _data_faults(config: Config) -> Iterator[str]:
     if data.holdout.val + data.holdout.test >= 1:
         yield "data.holdout: val and test leave no photos for training"
     for key, name, settings in pluggable(config):
-        if settings and not is_plugin(name):
+        if settings and not class_path(name):
             yield f"{key}.settings: only a plug-in has these, and {name} is built in"
 
 

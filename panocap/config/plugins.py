@@ -11,10 +11,20 @@ from pydantic import ValidationError
 from panocap.config.schema import Section
 from panocap.runtime.errors import PanocapError, bullets
 
+_LIKE_PLUGINS = {
+    "grounded": "panocap.models.grounded:Grounded",
+    "transformer": "panocap.models.transformer:Transformer",
+}
+
 
 def is_plugin(name: str) -> bool:
     module, _, attribute = name.partition(":")
     return all(part.isidentifier() for part in (*module.split("."), attribute))
+
+
+def class_path(name: str) -> str | None:
+    """Where the class is, for a plug-in or for a built-in model that is written like one."""
+    return name if is_plugin(name) else _LIKE_PLUGINS.get(name)
 
 
 def allow_workspace_imports() -> None:

@@ -232,13 +232,13 @@ class Decoding(Section):
 
 Head = Annotated[list[Literal["boxes", "things", "stuff", "grid"]], Field(min_length=1)]
 
+_MODELS = ("updown", "grounded", "transformer", "soft_attention", "hard_attention", "show_tell")
+
 
 class Architecture(Section):
     """What a model file must say for its network to be built again."""
 
-    model: Annotated[
-        str, _import_path_or("updown", "soft_attention", "hard_attention", "show_tell")
-    ]
+    model: Annotated[str, _import_path_or(*_MODELS)]
     settings: OwnSettings = {}
     attend: Annotated[list[Head], Field(max_length=16)]
     decoder: Decoder

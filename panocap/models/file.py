@@ -92,8 +92,9 @@ def _check_sizes(header: _Header, weights: int, path: Path) -> None:
 
 def _build(architecture: Architecture, features: int, words: int) -> Model:
     """Imported by name, so that editing one model retrains only the methods that use it."""
-    if not plugins.is_plugin(name := architecture.model):
-        return import_module(f"panocap.models.{name}").build(architecture, features, words)
+    if not (name := plugins.class_path(architecture.model)):
+        module = import_module(f"panocap.models.{architecture.model}")
+        return module.build(architecture, features, words)
     outside = plugins.load(name)
     if not (isinstance(outside, type) and issubclass(outside, Model)):
         raise PanocapError(f"{name} must be a subclass of panocap.extend.Model.")

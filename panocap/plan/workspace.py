@@ -27,9 +27,9 @@ def environment(basedir: str) -> str:
 def check_plugins(config: Config) -> None:
     """Importing one may take seconds, so it is checked only when it or its settings are new."""
     for _, name, settings in pluggable(config):
-        if plugins.is_plugin(name):
-            question = ["plug-in", name, repr(settings), code(name)]
-            remembered(question, lambda: bool(plugins.check(name, settings)))  # noqa: B023
+        if (path := plugins.class_path(name)) and (settings or path == name):
+            question = ["plug-in", path, repr(settings), code(path)]
+            remembered(question, lambda: bool(plugins.check(path, settings)))  # noqa: B023
 
 
 def init(folder: Path) -> None:
