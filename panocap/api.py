@@ -21,6 +21,7 @@ from panocap.config.loading import defaults, finds
 from panocap.config.plugins import is_plugin
 from panocap.config.schema import Decoding, Recipe
 from panocap.config.schema import Segmenter as SegmenterSettings
+from panocap.data.chunks import Phrase, phrases_of
 from panocap.data.decoding import read_ahead
 from panocap.data.user_images import Input, expand, load
 from panocap.data.words import join, tokenise
@@ -38,7 +39,7 @@ from panocap.regions.segmenters import load_segmenter
 from panocap.regions.stuff import merge_by_parent
 from panocap.runtime.errors import PanocapError
 
-__all__ = ["Candidate", "Captioner", "PanocapError", "Result", "Segment", "Word"]
+__all__ = ["Candidate", "Captioner", "PanocapError", "Phrase", "Result", "Segment", "Word"]
 
 _BATCH = 8
 
@@ -71,8 +72,9 @@ class Result:
     caption: str | None = None
     error: str | None = None
     candidates: list[Candidate] = field(default_factory=list)  # Best first.
-    regions: list[Segment] = field(default_factory=list)  # With `attention`, and from `ground`.
-    words: list[Word] = field(default_factory=list)  # Likewise.
+    regions: list[Segment] = field(default_factory=list)
+    words: list[Word] = field(default_factory=list)  # With `attention`, and from `ground`.
+    phrases: list[Phrase] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -204,24 +206,19 @@ class Captioner:
         with self._hardware.autocast():
             found = beam_search(file.model, batch, decoding)
             captions = [hypotheses[0].words for hypotheses in found]
-            weights = (
-                attention_of(file.model, batch, file.architecture.attend, captions)
-                if attention
-                else []
-            )
+            weights = attention_of(file.model, batch, file.architecture.attend, captions)
         for row, (path, photo) in enumerate(photos):
             candidates = [
                 Candidate(join(decode(h.words)), h.log_probability) for h in found[row][:best]
             ]
-            details = (
-                _attended(photo, decode(captions[row]), weights[row]) if attention else ([], [])
-            )
-            yield Result(path, candidates[0].caption, None, candidates, *details)
+            regions, words, phrases = _attended(photo, decode(captions[row]), weights[row])
+            caption = candidates[0].caption
+            yield Result(path, caption, None, candidates, regions, words * attention, phrases)
 
 
 def _attended(
     photo: _Seen, words: list[str], weights: dict[str, np.ndarray]
-) -> tuple[list[Segment], list[Word]]:
+) -> tuple[list[Segment], list[Word], list[Phrase]]:
     segments = [
         Segment(
             region.label, region.kind, box_at(region, photo.size).round(1).tolist(), region.mask
@@ -230,7 +227,8 @@ def _attended(
         for region in photo.regions[KIND_OF[view]]
     ]
     table = np.concatenate([np.zeros((len(words), 0)), *weights.values()], 1).round(4).tolist()
-    return segments, [Word(*pair) for pair in zip(words, table, strict=True)]
+    weighted = [Word(*pair) for pair in zip(words, table, strict=True)]
+    return segments, weighted, phrases_of(words, weights)
 
 
 def _refuse_strangers(recipes: Iterable[BaseModel], path: object) -> None:

@@ -70,7 +70,7 @@ def check_page(path: Path) -> None:
 
 def as_line(result: Result, several: bool, attention: bool) -> str:
     keys = ["error"] if result.error else ["caption", *["candidates"] * several]
-    keys += ["regions", "words"] * (attention and not result.error)
+    keys += ["regions", "words", "phrases"] * (attention and not result.error)
     fields = asdict(result)
     return json.dumps({key: fields[key] for key in ("path", *keys)})
 
@@ -87,6 +87,10 @@ def as_text(result: Result, several: bool, attention: bool) -> str:
         lines.append(
             f"  {word.text:<14}" + ", ".join(f"{label} {w:.0%}" for w, label in ranked[:3])
         )
+    for phrase in result.phrases if attention else []:
+        labels = ", ".join(dict.fromkeys(result.regions[place].label for place in phrase.regions))
+        answer = f"{labels} {phrase.confidence:.0%}" if phrase.regions else "no region"
+        lines.append(f"  [{phrase.text}] {answer}")
     return "\n".join(lines)
 
 

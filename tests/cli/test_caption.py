@@ -224,6 +224,8 @@ def test_grounding_a_models_own_caption_gives_its_own_attention(model, halves):
     [own] = captioner.caption(picture(), attention=True)
     grounded = captioner.ground(picture(), own.caption.upper() + "!")
     assert len(own.words) > 2 and (grounded.regions, grounded.words) == (own.regions, own.words)
+    [plain] = captioner.caption(picture())
+    assert plain.phrases == own.phrases == grounded.phrases != [] and plain.regions == own.regions
     with pytest.raises(PanocapError, match="1 to 1,000 words"):
         captioner.ground(picture(), "...")
 
@@ -235,6 +237,9 @@ def test_the_ground_command(model, halves, tmp_path, capsys):
     result = json.loads(capsys.readouterr().out)
     assert [word["text"] for word in result["words"]] == ["b", "zebra", "c"]
     assert [len(word["weights"]) for word in result["words"]] == [len(result["regions"])] * 3
+    [phrase], last = result["phrases"], result["words"][-1]["weights"]
+    assert (phrase["text"], phrase["start"], phrase["end"]) == ("b zebra c", 0, 3)
+    assert phrase["regions"][0] == np.argmax(last) and 0 < phrase["confidence"] <= 1
     assert len(result["regions"]) == 3 and "zebra" in page.read_text()
     assert main(["ground", model, str(tmp_path / "gone.jpg"), "b"]) == 1
     assert "gone.jpg\tERROR" in capsys.readouterr().out
