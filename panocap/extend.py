@@ -6,8 +6,9 @@ from panocap.data.entries import Entry
 from panocap.data.sources import Source
 from panocap.features.batch import Batch, Vectors
 from panocap.models.base import Model, State, Trace
-from panocap.models.layers import Attention, FeatureEmbedding
+from panocap.models.layers import Attention, FeatureEmbedding, padded
 from panocap.networks.hardware import Hardware
+from panocap.networks.linear import Linear
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
 
@@ -19,6 +20,7 @@ __all__ = [
     "Entry",
     "FeatureEmbedding",
     "Hardware",
+    "Linear",
     "Model",
     "PanocapError",
     "Region",
@@ -27,4 +29,5 @@ __all__ = [
     "State",
     "Trace",
     "Vectors",
+    "padded",
 ]

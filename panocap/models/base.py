@@ -85,6 +85,13 @@ class Model(nn.Module):
         """Read the previous [rows] words. Returns the [rows, d] input of `logits`."""
         raise NotImplementedError
 
+    def read(self, state: State, words: Sequence[Tensor]) -> Tensor | None:
+        """The outputs of a `step` on each of `words`, joined, if the model can get them at once.
+
+        Rows are longest first, and only drop off. The `Trace` of such a reading has no states.
+        """
+        return None
+
     def logits(self, output: Tensor) -> Tensor:
         """[rows, words], in float32 (Eq. 2)."""
         return self.output(self.dropout(output)).float()

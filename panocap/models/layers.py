@@ -87,6 +87,24 @@ class Memory:
         )
 
 
+def _slots(views: Sequence[Vectors]) -> tuple[Tensor, Tensor]:
+    """A `Memory`'s `values` and `index`. A photo's slots hold its views in order."""
+    padding = views[0].flat.new_zeros(1, views[0].flat.shape[1])
+    values = torch.cat([*(view.flat for view in views), padding])
+    owner = np.concatenate([np.repeat(np.arange(len(v.counts)), v.counts) for v in views])
+    counts = np.sum([view.counts for view in views], 0)
+    slots = np.full((len(counts), max(1, counts.max())), len(owner))
+    slots[np.arange(slots.shape[1]) < counts[:, None]] = np.argsort(owner, kind="stable")
+    return values, torch.from_numpy(slots).to(values.device, non_blocking=True)
+
+
+def padded(views: Sequence[Vectors]) -> tuple[Tensor, Tensor]:
+    """The views' [photos, slots, D] vectors, and which [photos, slots] are padding."""
+    values, index = _slots(views)
+    vectors = values.index_select(0, index.flatten()).unflatten(0, index.shape)
+    return vectors, index == len(values) - 1
+
+
 class Attention(nn.Module):
     def __init__(self, values: int, query: int, hidden: int) -> None:
         super().__init__()
@@ -95,16 +113,10 @@ class Attention(nn.Module):
         self.score = nn.Linear(hidden, 1, bias=False)  # W_a
 
     def remember(self, views: Sequence[Vectors]) -> Memory:
-        """The work that is the same for every word. A photo's slots hold its views in order."""
-        padding = views[0].flat.new_zeros(1, views[0].flat.shape[1])
-        values = torch.cat([*(view.flat for view in views), padding])
-        owner = np.concatenate([np.repeat(np.arange(len(v.counts)), v.counts) for v in views])
-        counts = np.sum([view.counts for view in views], 0)
-        slots = np.full((len(counts), max(1, counts.max())), len(owner))
-        slots[np.arange(slots.shape[1]) < counts[:, None]] = np.argsort(owner, kind="stable")
-        index = torch.from_numpy(slots).to(values.device, non_blocking=True)
+        """The work that is the same for every word."""
+        values, index = _slots(views)
         keys = self.key(values).index_select(0, index.flatten()).unflatten(0, index.shape)
-        return Memory(values.float(), keys, index, index == len(owner))
+        return Memory(values.float(), keys, index, index == len(values) - 1)
 
     def forward(self, memory: Memory, photo: Tensor, query: Tensor) -> Tensor:
         """The [rows, slots] weights."""

@@ -69,8 +69,18 @@ def caption_loss(
     flat = to_device(torch.tensor([word for step in targets for word in step]))
     state = model.start(batch).select(to_device(torch.tensor([photo for photo, _ in rows])))
     word = torch.full_like(state.photo, END)
+    sizes = [len(step) for step in targets]
+
+    def cross_entropy(scores: Tensor, target: Tensor) -> Tensor:
+        loss = functional.nll_loss(scores, target, reduction="none")
+        return loss.lerp(-scores.mean(1), smoothing) if smoothing else loss
+
+    previous = [own[:size] for own, size in zip([word, *flat.split(sizes)], sizes, strict=False)]
+    if not sampling and (outputs := model.read(state, previous)) is not None:
+        whole = cross_entropy(model.logits(outputs).log_softmax(1), flat)
+        return model.loss(Trace(whole.split(sizes), []))
     losses, states, scores = [], [], None
-    for target in flat.split([len(step) for step in targets]):
+    for target in flat.split(sizes):
         state, word = state.select(slice(len(target))), word[: len(target)]
         if sampling and scores is not None:
             chosen = to_device(torch.nonzero(torch.rand(len(word)) < sampling)[:, 0])
@@ -78,8 +88,7 @@ def caption_loss(
         output, state = model.step(state, word)
         # Step by step, the [rows, words] tables stay in a CPU's cache. All at once, they would not.
         scores = model.logits(output).log_softmax(1)
-        loss = functional.nll_loss(scores, target, reduction="none")
-        losses.append(loss.lerp(-scores.mean(1), smoothing) if smoothing else loss)
+        losses.append(cross_entropy(scores, target))
         states.append(state)
         word = target
     return model.loss(Trace(losses, states))

@@ -44,11 +44,13 @@ def rectangle(box, label="cat", kind="things", size=(48, 64)):
     return Region.from_pixels(label, kind, pixels)
 
 
-def architecture(attend=(("things",), ("stuff",)), model="updown", **decoder):
+def architecture(attend=(("things",), ("stuff",)), model="updown", settings=None, **decoder):
     sizes = {"embedding": 8, "hidden": 7, "attention": 5, "dropout": 0.0, **decoder}
     extra = {"show_attend_tell": DEFAULTS.show_attend_tell} if "attention" in model else {}
     decoder = changed(DEFAULTS.decoder, **sizes)
-    return Architecture(model=model, attend=attend, decoder=decoder, **extra)
+    return Architecture(
+        model=model, attend=attend, decoder=decoder, settings=settings or {}, **extra
+    )
 
 
 def model_file(words=5, seed=0, recipe=None, width=WIDTH, **options):
