@@ -1,9 +1,7 @@
 """Frozen networks that turn a photo into a map of feature vectors."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,7 @@ from panocap.config.schema import Recipe
 from panocap.data.decoding import centre_square, read_ahead
 from panocap.io.files import read_json
 from panocap.io.weights import locate
+from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import (
     IMAGENET_MEAN,
@@ -30,7 +29,6 @@ from panocap.networks.pretrained import (
 from panocap.runtime.errors import PanocapError
 
 _TORCHVISION = "torchvision/"
-_WINDOW = 64  # On a GPU, photos of like shape are batched from among this many.
 
 
 @dataclass(frozen=True)
@@ -47,21 +45,15 @@ class Backbone:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         self.recipe, self.hardware = recipe, hardware
         self.network = _load(recipe, hardware)
-        self.window = _WINDOW if hardware.device.type == "cuda" else 1
+        self.batched = Batched(self._forward, hardware)
 
     def __call__(self, picture: Image.Image) -> Tensor:
         """[D, rows, columns]"""
         return self._forward([self._sized(picture)])[0]
 
     def maps(self, pictures: Iterable[Image.Image]) -> Iterator[Tensor]:
-        """Each picture's map. Only equal shapes share a batch, so no padding reaches a feature."""
-        sized = read_ahead(self._sized, pictures)
-        while window := list(islice(sized, self.window)):
-            alike = defaultdict(list)
-            for picture in window:
-                alike[picture.size].append(picture)
-            maps = {size: iter(self._forward(batch)) for size, batch in alike.items()}
-            yield from (next(maps[picture.size]) for picture in window)
+        """Each picture's map, in order."""
+        return self.batched(read_ahead(self._sized, pictures))
 
     def _sized(self, picture: Image.Image) -> Image.Image:
         if crop := self.recipe.crop:

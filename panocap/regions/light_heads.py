@@ -1,7 +1,7 @@
 """The two small heads of the `light` segmenter, and the frozen encoder under them."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from torchvision.ops import roi_align
 from panocap.io.formats import Format
 from panocap.io.tensors import parse_tensors, write_tensors
 from panocap.io.weights import locate
+from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import as_input, from_transformers, frozen, resized
 from panocap.regions.stuff import PARENTS
@@ -36,19 +37,26 @@ class Encoder:
         self.model = frozen(from_transformers("AutoModel", locate(name)), hardware)
         self.size, self.hardware = size, hardware
         self.width = 2 * self.model.config.hidden_size
+        self.batched = Batched(self._forward, hardware)
 
-    @torch.no_grad()
     def __call__(self, picture: Image.Image) -> Tensor:
         """[width, rows, columns]: the last layer, and an earlier one that knows more of edges."""
+        [features] = self.maps([picture])
+        return features
+
+    def maps(self, pictures: Iterable[Image.Image]) -> Iterator[Tensor]:
         patch = self.model.config.patch_size
-        picture = resized(picture, scale_for(picture, self.size), patch)
+        return self.batched(resized(p, scale_for(p, self.size), patch) for p in pictures)
+
+    @torch.no_grad()
+    def _forward(self, pictures: list[Image.Image]) -> Tensor:
         with self.hardware.autocast():
-            pixels = as_input([picture], self.hardware.device)
+            pixels = as_input(pictures, self.hardware.device)
             layers = self.model(pixels, output_hidden_states=True).hidden_states
             chosen = (layers[-1], layers[(len(layers) - 1) * 3 // 4])
-            tokens = torch.cat([self.model.layernorm(layer)[0] for layer in chosen], 1).float()
-        rows, columns = picture.height // patch, picture.width // patch
-        return tokens[-rows * columns :].T.unflatten(1, (rows, columns))
+            tokens = torch.cat([self.model.layernorm(layer) for layer in chosen], 2).float()
+        rows, columns = (side // self.model.config.patch_size for side in pixels.shape[2:])
+        return tokens[:, -rows * columns :].mT.unflatten(2, (rows, columns))
 
 
 def crop(planes: Tensor, boxes: Tensor, size: int) -> Tensor:

@@ -44,6 +44,13 @@ def claim_device(name: str) -> Iterator[torch.device]:
         yield torch.device("cuda", index)
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch's GPU allocator has an error of its own. cuBLAS, cuDNN and the CPU's have not."""
+    signs = ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED", "can't allocate memory")
+    plain = isinstance(error, torch.OutOfMemoryError | MemoryError)
+    return plain or any(sign in str(error) for sign in signs)
+
+
 def why_no_gpu() -> str:
     if torch.version.cuda is None:
         return f"this PyTorch ({torch.__version__}) is built without CUDA"

@@ -45,11 +45,9 @@ def segment(
             from panocap.regions.segmenters import load_segmenter
 
             with claim(device, precision) as hardware:
-                find = load_segmenter(segmenter, hardware)
-                for own, picture in track(
-                    zip(new, pictures(new.values()), strict=True), "photos", len(new)
-                ):
-                    content = regions_file.pack([vars(region) for region in find(picture)])
+                stream = load_segmenter(segmenter, hardware).stream(pictures(new.values()))
+                for own, seen in track(zip(new, stream, strict=True), "photos", len(new)):
+                    content = regions_file.pack([vars(region) for region in seen])
                     done[own] = Item(content, hardware.precision)
                     journal.append(own, done[own])
         items = _in_order(wanted, done)

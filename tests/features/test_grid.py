@@ -33,7 +33,6 @@ def test_the_crop_is_imagenets():
 
 def test_photos_of_like_shape_share_a_batch_and_keep_their_features_and_order():
     backbone = Backbone(RECIPE, CPU)
-    backbone.window = 4  # As on a GPU.
     pictures = [picture(*[(64, 48), (48, 64), (64, 48)][i % 3], seed=i) for i in range(7)]
     for image, found in zip(pictures, backbone.maps(pictures), strict=True):
         assert torch.allclose(found, backbone(image), atol=1e-5)

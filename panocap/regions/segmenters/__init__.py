@@ -1,37 +1,59 @@
 """The one interface behind which every segmenter stands, and a module for each `kind`."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from importlib import import_module
-from typing import Protocol
 
 from PIL import Image
 
 from panocap.config import plugins, schema
+from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
 
 
-class Segmenter(Protocol):
-    """A class that is built from its settings and the hardware."""
+class Segmenter(ABC):
+    """It is built from its settings and the hardware."""
+
+    @abstractmethod
+    def stream(self, pictures: Iterable[Image.Image]) -> Iterator[list[Region]]:
+        """Each picture's things, stuff or both, in order."""
 
     def __call__(self, picture: Image.Image) -> list[Region]:
-        """The picture's things, stuff or both."""
+        [regions] = self.stream([picture])
+        return regions
 
 
 def load_segmenter(settings: schema.Segmenter, hardware: Hardware) -> Segmenter:
     """Imported by name, so that editing one segmenter reruns only the jobs that use it."""
-    if not isinstance(settings, schema.OutsideSegmenter):
-        return import_module(f"{__name__}.{settings.kind}").load(settings, hardware)
-    outside = plugins.build(settings.kind, settings.settings, hardware)
+    if isinstance(settings, schema.OutsideSegmenter):
+        return _Outside(settings, hardware)
+    return import_module(f"{__name__}.{settings.kind}").load(settings, hardware)
 
-    def checked(picture: Image.Image) -> list[Region]:
-        found = outside(picture)
-        if not isinstance(found, list) or not all(
-            isinstance(region, Region) and region.kind in ("things", "stuff") for region in found
-        ):
-            raise PanocapError(
-                f"{settings.kind} must return a list of Region, each of the kind things or stuff."
-            )
+
+class _Outside(Segmenter):
+    """A plug-in. It is called with each picture, unless it has a method for a `batch` of them."""
+
+    def __init__(self, settings: schema.OutsideSegmenter, hardware: Hardware) -> None:
+        self.name = settings.kind
+        self.plugin = plugins.build(settings.kind, settings.settings, hardware)
+        self.batched = Batched(self._batch, hardware)
+
+    def stream(self, pictures: Iterable[Image.Image]) -> Iterator[list[Region]]:
+        takes_batches = callable(getattr(self.plugin, "batch", None))
+        for found in self.batched(pictures) if takes_batches else map(self.plugin, pictures):
+            if not isinstance(found, list) or not all(
+                isinstance(region, Region) and region.kind in ("things", "stuff")
+                for region in found
+            ):
+                raise PanocapError(
+                    f"{self.name} must return a list of Region, each of the kind things or stuff."
+                )
+            yield found
+
+    def _batch(self, pictures: list[Image.Image]) -> list[list[Region]]:
+        found = self.plugin.batch(pictures)
+        if not isinstance(found, list) or len(found) != len(pictures):
+            raise PanocapError(f"{self.name}.batch must return a list with an entry per picture.")
         return found
-
-    return checked

@@ -1,6 +1,7 @@
 """DeepLab v2 on ResNet-101 for COCO-Stuff. Layers are named as in the published checkpoint."""
 
 from collections import OrderedDict
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
@@ -10,9 +11,11 @@ from torch.nn import functional
 
 from panocap.config.schema import DeepLab as Settings
 from panocap.io.weights import locate
+from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import fold_batch_norms, frozen, load_strictly
 from panocap.regions.region import Region, stuff_regions
+from panocap.regions.segmenters import Segmenter
 from panocap.regions.stuff import ZERO_BASED_STUFF
 
 _MEAN_BGR = (104.008, 116.669, 122.675)
@@ -72,7 +75,7 @@ class Network(nn.Module):
         )
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """[1, 182, H / 8, W / 8]: the maximum of the logits at three scales."""
+        """[n, 182, H / 8, W / 8]: the maximum of the logits at three scales."""
         logits = self.base(pixels)
         for scale in (0.75, 0.5):
             smaller = self.base(functional.interpolate(pixels, scale_factor=scale, mode="bilinear"))
@@ -82,26 +85,38 @@ class Network(nn.Module):
         return logits
 
 
-class DeepLab:
+class DeepLab(Segmenter):
     def __init__(self, settings: Settings, hardware: Hardware) -> None:
         self.settings, self.hardware = settings, hardware
         network = Network()
         load_strictly(network, locate(settings.weights))
         self.network = frozen(fold_batch_norms(network), hardware)
+        self.batched = Batched(self._segment, hardware, self._shape)
+
+    def stream(self, pictures: Iterable[Image.Image]) -> Iterator[list[Region]]:
+        return self.batched(pictures)
+
+    def _shape(self, picture: Image.Image) -> tuple[int, ...]:
+        scale = self.settings.long_side / max(picture.size)
+        return tuple(max(8, round(side * scale)) for side in (picture.height, picture.width))
 
     @torch.inference_mode()
-    def __call__(self, picture: Image.Image) -> list[Region]:
-        scale = self.settings.long_side / max(picture.size)
-        size = [max(8, round(side * scale)) for side in (picture.height, picture.width)]
+    def _segment(self, pictures: list[Image.Image]) -> list[list[Region]]:
+        pixels = torch.cat([self._input(picture) for picture in pictures])
+        with self.hardware.autocast():
+            logits = self.network(pixels)
+        return list(map(self._regions, pictures, logits.float().split(1)))
+
+    def _input(self, picture: Image.Image) -> Tensor:
         bgr = torch.from_numpy(np.array(picture)).to(self.hardware.device).flip(2).float()
         pixels = (bgr - bgr.new_tensor(_MEAN_BGR))[None].permute(0, 3, 1, 2)
-        with self.hardware.autocast():
-            logits = self.network(functional.interpolate(pixels, size, mode="bilinear"))
+        return functional.interpolate(pixels, self._shape(picture), mode="bilinear")
+
+    def _regions(self, picture: Image.Image, logits: Tensor) -> list[Region]:
         # At the network's input size: 182 planes of a large photo would take a gigabyte.
-        classes = functional.interpolate(logits.float(), size, mode="bilinear")[0].max(0).indices
-        full = Image.fromarray(classes.byte().cpu().numpy()).resize(
-            picture.size, Image.Resampling.NEAREST
-        )
+        planes = functional.interpolate(logits, self._shape(picture), mode="bilinear")[0]
+        classes = Image.fromarray(planes.max(0).indices.byte().cpu().numpy())
+        full = classes.resize(picture.size, Image.Resampling.NEAREST)
         return stuff_regions(np.asarray(full), ZERO_BASED_STUFF)
 
 

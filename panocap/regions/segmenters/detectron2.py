@@ -1,6 +1,7 @@
 """Mask R-CNN (things) and Panoptic FPN (things and stuff) from detectron2's model zoo."""
 
 import warnings
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,13 @@ import torch
 from PIL import Image
 
 from panocap.config.schema import Detectron2 as Settings
+from panocap.data.decoding import read_ahead
 from panocap.io.weights import locate
+from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import load_strictly
 from panocap.regions.region import Region, stuff_regions
+from panocap.regions.segmenters import Segmenter
 from panocap.regions.stuff import PANOPTIC_STUFF
 from panocap.runtime.errors import PanocapError
 
@@ -45,7 +49,7 @@ def zoo_config(settings: Settings, device: str) -> Any:
     return config
 
 
-class Detectron2:
+class Detectron2(Segmenter):
     """Always in fp32: bf16 has too few digits for box coordinates in pixels."""
 
     def __init__(self, settings: Settings, hardware: Hardware) -> None:
@@ -60,16 +64,25 @@ class Detectron2:
         self.resize = ResizeShortestEdge(config.INPUT.MIN_SIZE_TEST, config.INPUT.MAX_SIZE_TEST)
         self.channels = [2, 1, 0] if config.INPUT.FORMAT == "BGR" else [0, 1, 2]
         self.names = MetadataCatalog.get(config.DATASETS.TEST[0]).thing_classes
+        self.batched: Batched[dict[str, Any], list[Region]] = Batched(
+            self._segment, hardware, lambda photo: photo["image"].shape[1:]
+        )
 
-    @torch.no_grad()
-    def __call__(self, picture: Image.Image) -> list[Region]:
+    def stream(self, pictures: Iterable[Image.Image]) -> Iterator[list[Region]]:
+        return self.batched(read_ahead(self._input, pictures))
+
+    def _input(self, picture: Image.Image) -> dict[str, Any]:
         pixels = np.asarray(picture)[:, :, self.channels]
         pixels = self.resize.get_transform(pixels).apply_image(pixels)
-        image = torch.from_numpy(pixels.astype(np.float32)).permute(2, 0, 1)
+        image = torch.tensor(pixels).permute(2, 0, 1)  # As bytes, until the model scales it.
+        return {"image": image, "height": picture.height, "width": picture.width}
+
+    @torch.no_grad()
+    def _segment(self, photos: list[dict[str, Any]]) -> list[list[Region]]:
         with warnings.catch_warnings(action="ignore"):
-            [output] = self.model(
-                [{"image": image, "height": picture.height, "width": picture.width}]
-            )
+            return [self._regions(output) for output in self.model(photos)]
+
+    def _regions(self, output: dict[str, Any]) -> list[Region]:
         found = output["instances"].to("cpu")
         regions = [
             Region.from_pixels(self.names[label], "things", mask.numpy(), score, box)

@@ -1,5 +1,8 @@
 """The segmenter for a CPU: DETR's boxes, with masks and stuff from small heads over DINOv2."""
 
+from collections.abc import Iterable, Iterator
+from itertools import tee
+
 import numpy as np
 import torch
 from PIL import Image
@@ -9,6 +12,7 @@ from torchvision.ops import batched_nms, box_convert
 
 from panocap.config.schema import Light as Settings
 from panocap.io.weights import locate
+from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import (
     as_input,
@@ -19,11 +23,15 @@ from panocap.networks.pretrained import (
 )
 from panocap.regions.light_heads import Encoder, box_inputs, read_heads, scale_for
 from panocap.regions.region import Region, stuff_regions
+from panocap.regions.segmenters import Segmenter
 from panocap.regions.stuff import PARENTS
 from panocap.runtime.errors import PanocapError
 
+# Boxes as shares of the photo's sides, their scores and their classes, best first.
+Detections = tuple[Tensor, Tensor, list[str]]
 
-class Light:
+
+class Light(Segmenter):
     def __init__(self, settings: Settings, hardware: Hardware) -> None:
         self.settings, self.hardware = settings, hardware
         detector = from_transformers("AutoModelForObjectDetection", locate(settings.detector))
@@ -35,15 +43,22 @@ class Light:
                 f"The light heads were not fitted on {settings.encoder}. Set `heads` to fit."
             )
         self.heads = heads.to(hardware.device)
+        self.batched = Batched(self._detect, hardware)
+
+    def stream(self, pictures: Iterable[Image.Image]) -> Iterator[list[Region]]:
+        """The two networks see photos at different sizes, so each gathers its own batches."""
+        pictures, to_encode, to_detect = tee(pictures, 3)
+        small = (resized(p, scale_for(p, self.settings.detector_size), 32) for p in to_detect)
+        return map(self._regions, pictures, self.encoder.maps(to_encode), self.batched(small))
 
     @torch.inference_mode()
-    def __call__(self, picture: Image.Image) -> list[Region]:
-        features = self.encoder(picture)
+    def _regions(self, picture: Image.Image, features: Tensor, found: Detections) -> list[Region]:
         classes = self.heads.stuff(features, picture.height, picture.width).cpu().numpy()
-        return self._things(picture, features) + stuff_regions(classes, dict(enumerate(PARENTS)))
+        stuff = stuff_regions(classes, dict(enumerate(PARENTS)))
+        return self._things(picture, features, found) + stuff
 
-    def _things(self, picture: Image.Image, features: Tensor) -> list[Region]:
-        boxes, scores, labels = self._detect(picture)
+    def _things(self, picture: Image.Image, features: Tensor, found: Detections) -> list[Region]:
+        boxes, scores, labels = found
         if not labels:
             return []
         categories = self.heads.categories(labels).to(features.device)
@@ -54,14 +69,16 @@ class Light:
             for label, mask, score, box in zip(labels, masks, scores.tolist(), corners, strict=True)
         ]
 
-    def _detect(self, picture: Image.Image) -> tuple[Tensor, Tensor, list[str]]:
-        """Boxes as shares of the photo's sides, their scores and their classes, best first."""
-        settings = self.settings
-        small = resized(picture, scale_for(picture, settings.detector_size), 32)
+    @torch.inference_mode()
+    def _detect(self, pictures: list[Image.Image]) -> list[Detections]:
         with self.hardware.autocast():
-            output = self.detector(as_input([small], self.hardware.device))
-        scores, classes = output.logits[0].float().softmax(1)[:, :-1].max(1)  # Last: no object.
-        boxes = box_convert(output.pred_boxes[0].float(), "cxcywh", "xyxy").clamp(0, 1)
+            output = self.detector(as_input(pictures, self.hardware.device))
+        return list(map(self._surest, output.logits.float(), output.pred_boxes.float()))
+
+    def _surest(self, logits: Tensor, boxes: Tensor) -> Detections:
+        settings = self.settings
+        scores, classes = logits.softmax(1)[:, :-1].max(1)  # The last class is "no object".
+        boxes = box_convert(boxes, "cxcywh", "xyxy").clamp(0, 1)
         keep = batched_nms(boxes, scores, classes, settings.nms)
         keep = keep[scores[keep] >= settings.min_score][: settings.max_things]
         names = self.detector.config.id2label

@@ -1,20 +1,27 @@
 """Things and stuff from one COCO panoptic network of transformers, such as Mask2Former or EoMT."""
 
+from collections.abc import Iterable, Iterator
+from typing import Any
+
 import torch
 from PIL import Image
+from torch import Tensor
 
 from panocap.config.schema import Transformers as Settings
 from panocap.io.weights import locate
+from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import from_transformers
 from panocap.regions.region import Region
+from panocap.regions.segmenters import Segmenter
 from panocap.regions.stuff import PANOPTIC_STUFF
 from panocap.runtime.errors import PanocapError
 
 _THINGS = 80  # Then come the 53 stuff classes.
+_Input = tuple[Tensor, tuple[int, int]]  # [3, H, W], and the height and width of its masks.
 
 
-class Transformers:
+class Transformers(Segmenter):
     def __init__(self, settings: Settings, hardware: Hardware) -> None:
         from transformers import AutoImageProcessor
 
@@ -30,21 +37,34 @@ class Transformers:
             )
         self.names = [labels[id] for id in range(_THINGS)] + PANOPTIC_STUFF
         self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+        self.batched: Batched[_Input, list[Region]] = Batched(
+            self._segment, hardware, lambda photo: photo[0].shape[1:]
+        )
 
-    @torch.inference_mode()
-    def __call__(self, picture: Image.Image) -> list[Region]:
+    def stream(self, pictures: Iterable[Image.Image]) -> Iterator[list[Region]]:
+        return self.batched(map(self._input, pictures))
+
+    def _input(self, picture: Image.Image) -> _Input:
         # Processors round a sliver's short side to nothing. A mask may have a size of its own.
         side = max(32, max(picture.size) // 8)
         picture = picture.resize((max(side, picture.width), max(side, picture.height)))
-        pixels = self.processor(picture, return_tensors="pt")["pixel_values"]
+        [pixels] = self.processor(picture, return_tensors="pt")["pixel_values"]
+        return pixels, (picture.height, picture.width)
+
+    @torch.inference_mode()
+    def _segment(self, photos: list[_Input]) -> list[list[Region]]:
+        pixels, sizes = zip(*photos, strict=True)
         with self.hardware.autocast():
-            output = self.model(pixel_values=pixels.to(self.hardware.device))
+            output = self.model(pixel_values=torch.stack(pixels).to(self.hardware.device))
         output.class_queries_logits = output.class_queries_logits.float()
         output.masks_queries_logits = output.masks_queries_logits.float()
         # Stuff is not fused here: merge_stuff does that, and Mask2Former's fusing reuses ids.
-        [result] = self.processor.post_process_panoptic_segmentation(
-            output, threshold=self.settings.min_score, target_sizes=[picture.size[::-1]]
+        results = self.processor.post_process_panoptic_segmentation(
+            output, threshold=self.settings.min_score, target_sizes=list(sizes)
         )
+        return [self._regions(result) for result in results]
+
+    def _regions(self, result: dict[str, Any]) -> list[Region]:
         ids = result["segmentation"].cpu().numpy()
         things: list[Region] = []
         stuff: list[Region] = []
