@@ -1,6 +1,6 @@
 """The model file: everything that it takes to caption a photo, with no config."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from panocap.config import plugins
-from panocap.config.schema import Architecture
+from panocap.config.schema import Architecture, Decoding
 from panocap.data.vocabulary import Vocabulary
 from panocap.io.formats import Format, Json
 from panocap.io.tensors import read_tensors, write_tensors
@@ -26,12 +26,13 @@ class ModelFile:
     width: int  # Of a feature vector.
     recipe: Json  # `features`, and the `segmenters` for things and stuff.
     training: Json = field(default_factory=dict)  # For the record: stage, seed, epoch, precision.
+    decoding: Decoding | None = None  # None stands for the defaults. Training does not set it.
 
     @classmethod
     def new(
         cls, architecture: Architecture, vocabulary: Vocabulary, width: int, recipe: Json
     ) -> "ModelFile":
-        model = _build(architecture, width, len(vocabulary))
+        model = build_model(architecture, width, len(vocabulary))
         return cls(model, architecture, vocabulary, width, recipe)
 
     def write(self, path: Path) -> None:
@@ -41,15 +42,17 @@ class ModelFile:
             width=self.width,
             recipe=self.recipe,
             training=self.training,
+            **({"decoding": self.decoding.model_dump()} if self.decoding else {}),
         )
         write_tensors(path, header, self.model.stored_weights())
 
     @classmethod
     def read(cls, path: Path, trusted: str | bool = False) -> "ModelFile":
-        """The file's model is imported only if it is built in, or is the one that is `trusted`."""
+        """A plug-in is imported only if `trusted` is true, or names it among its words."""
         header, tensors = read_tensors(path, FORMAT)
         try:
             declared = _Header.model_validate(header)
+            members = members_of(declared.architecture)
         except ValidationError as error:
             fault = error.errors()[0]
             raise PanocapError(
@@ -57,10 +60,12 @@ class ModelFile:
                 f"take ({fault['msg']}). Get a sound copy, or upgrade panocap."
             ) from None
         architecture, words = declared.architecture, Vocabulary(declared.words)
-        if not plugins.is_plugin(architecture.model):
-            _check_sizes(declared, sum(tensor.numel() for tensor in tensors.values()), path)
-        elif trusted not in (True, architecture.model):
-            raise untrusted(path, f"would import the code {architecture.model}")
+        weights = sum(tensor.numel() for tensor in tensors.values())
+        for member in members:
+            if not plugins.is_plugin(member.model):
+                _check_sizes(declared, member, weights / len(members), path)
+            elif trusted is not True and member.model not in (trusted or "").split():
+                raise untrusted(path, f"would import the code {member.model}")
         try:
             file = cls.new(architecture, words, declared.width, declared.recipe)
             file.model.load_stored(tensors)
@@ -70,8 +75,7 @@ class ModelFile:
                 "that it was trained with, or get a sound copy."
             ) from None
         file.model.eval()
-        file.training.update(declared.training)
-        return file
+        return replace(file, training=declared.training, decoding=declared.decoding)
 
 
 class _Header(BaseModel):
@@ -80,17 +84,30 @@ class _Header(BaseModel):
     width: PositiveInt
     recipe: Json
     training: Json
+    decoding: Decoding | None = None
 
 
-def _check_sizes(header: _Header, weights: int, path: Path) -> None:
+class _Ensemble(BaseModel):
+    members: Annotated[list[Architecture], Field(min_length=1, max_length=64)]
+
+
+def members_of(architecture: Architecture) -> list[Architecture]:
+    """The networks of an ensemble, or else the one network."""
+    if architecture.model != "ensemble":
+        return [architecture]
+    members = _Ensemble.model_validate(architecture.settings).members
+    return [network for member in members for network in members_of(member)]
+
+
+def _check_sizes(header: _Header, network: Architecture, weights: float, path: Path) -> None:
     """The network is built before it is filled, so a small file must not ask for a huge one."""
-    sizes = header.architecture.decoder
+    sizes = network.decoder
     widest = max(sizes.hidden, header.width, len(header.words))
     if max(sizes.hidden, sizes.embedding) * widest > 100 * weights:
         raise FORMAT.damaged(path, "its header asks for a far larger network than it holds")
 
 
-def _build(architecture: Architecture, features: int, words: int) -> Model:
+def build_model(architecture: Architecture, features: int, words: int) -> Model:
     """Imported by name, so that editing one model retrains only the methods that use it."""
     if not (name := plugins.class_path(architecture.model)):
         module = import_module(f"panocap.models.{architecture.model}")
