@@ -1,7 +1,7 @@
 """The one interface behind which every segmenter stands, and a module for each `kind`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 
 from PIL import Image
@@ -15,6 +15,8 @@ from panocap.runtime.errors import PanocapError
 
 class Segmenter(ABC):
     """It is built from its settings and the hardware."""
+
+    thing_names: Sequence[str] = ()  # The classes of things that it is known to have.
 
     @abstractmethod
     def stream(self, pictures: Iterable[Image.Image]) -> Iterator[list[Region]]:

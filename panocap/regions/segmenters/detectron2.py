@@ -63,7 +63,7 @@ class Detectron2(Segmenter):
         load_strictly(self.model, locate(settings.weights), _CONSTANTS)
         self.resize = ResizeShortestEdge(config.INPUT.MIN_SIZE_TEST, config.INPUT.MAX_SIZE_TEST)
         self.channels = [2, 1, 0] if config.INPUT.FORMAT == "BGR" else [0, 1, 2]
-        self.names = MetadataCatalog.get(config.DATASETS.TEST[0]).thing_classes
+        self.thing_names = MetadataCatalog.get(config.DATASETS.TEST[0]).thing_classes
         self.batched: Batched[dict[str, Any], list[Region]] = Batched(
             self._segment, hardware, lambda photo: photo["image"].shape[1:]
         )
@@ -85,7 +85,7 @@ class Detectron2(Segmenter):
     def _regions(self, output: dict[str, Any]) -> list[Region]:
         found = output["instances"].to("cpu")
         regions = [
-            Region.from_pixels(self.names[label], "things", mask.numpy(), score, box)
+            Region.from_pixels(self.thing_names[label], "things", mask.numpy(), score, box)
             for label, mask, score, box in zip(
                 found.pred_classes, found.pred_masks, found.scores, found.pred_boxes, strict=True
             )

@@ -36,6 +36,7 @@ class Light(Segmenter):
         self.settings, self.hardware = settings, hardware
         detector = from_transformers("AutoModelForObjectDetection", locate(settings.detector))
         self.detector = frozen(fold_batch_norms(detector), hardware)
+        self.thing_names = list(detector.config.id2label.values())
         self.encoder = Encoder(settings.encoder, settings.encoder_size, hardware)
         heads = read_heads(settings.heads)
         if heads.features != self.encoder.width:
