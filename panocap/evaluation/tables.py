@@ -47,20 +47,20 @@ def read_table(path: Path) -> list[Json]:
 
 def aligned(table: Table) -> str:
     """For the terminal, with numbers to the right."""
-    cells = _texts(table)
+    cells = texts(table)
     # As an ordinary row, the header is not padded, and a table of scores fits more screens.
     lines = [cells.columns, *cells.to_numpy()]
     return tabulate(lines, tablefmt="plain", colalign=alignments(cells), disable_numparse=True)
 
 
 def markdown(table: Table) -> str:
-    cells = _texts(table, _MARKDOWN)
+    cells = texts(table, _MARKDOWN)
     return cells.to_markdown(index=False, colalign=alignments(cells), disable_numparse=True) + "\n"
 
 
 def latex(table: Table) -> str:
     """A tabular for the booktabs package."""
-    cells = _texts(table, _LATEX)
+    cells = texts(table, _LATEX)
     return cells.to_latex(index=False, column_format="".join(side[0] for side in alignments(cells)))
 
 
@@ -68,11 +68,11 @@ def alignments(table: Table) -> list[str]:
     """For each column, "right" if all its cells start with a number, as "1.2 ± 0.3" does."""
     return [
         "right" if all(_NUMBER.match(cell) for cell in column if cell) else "left"
-        for _, column in _texts(table).items()
+        for _, column in texts(table).items()
     ]
 
 
-def _texts(table: Table, escapes: dict[int, str] | None = None) -> pd.DataFrame:
+def texts(table: Table, escapes: dict[int, str] | None = None) -> pd.DataFrame:
     def text(cell: object) -> str:
         missing = isinstance(cell, float) and pd.isna(cell)
         return "" if missing else " ".join(str(cell).split()).translate(escapes or {})
