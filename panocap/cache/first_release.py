@@ -208,7 +208,7 @@ def _take_features(output: Path, part: str, plan: FeaturePlan) -> None:
         log = images.parent / f"logs/extract_features/{name}/{kind}/{output.stem}.log"
         precision = logged_precision(log)
         for photo, record in zip(read_images(images, *shard), Journal(old), strict=False):
-            own = keys.pooled_keys(photo, kind, regions.get(photo.id, []))
+            own = keys.pooled_keys(photo, kind, regions.get(photo.id, []), {})
             journal.append(own, Item(store.pack(load(record), kind), precision))
         remove(old.parents[1])
 

@@ -29,8 +29,9 @@ def photo_keys(photo: Photo) -> Keys:
     return (*by_content, first_release)
 
 
-def pooled_keys(photo: Photo, kind: str, regions: Sequence[Region]) -> Keys:
-    shapes = digest_of([kind, [(region.box, region.mask) for region in regions]])
+def pooled_keys(photo: Photo, kind: str, regions: Sequence[Region], recipe: Json) -> Keys:
+    known = [(region.label, region.score) for region in regions if recipe.get("attributes")]
+    shapes = digest_of([kind, [(region.box, region.mask) for region in regions], *known])
     return tuple(digest_of([key, shapes]) for key in photo_keys(photo))
 
 

@@ -81,7 +81,10 @@ def _take_store(output: Path, part: Path, photos: dict[str, Photo]) -> None:
     if kind != "grid":
         sources = _sources(output, part, kind, store.recipe["segmenter"])
         regions = next((dict(read_regions(path, kind)) for path in sources), {})
-    wanted = [keys.pooled_keys(photos[id], kind, regions[id]) for id in store.ids]
+    wanted = [
+        keys.pooled_keys(photos[id], kind, regions[id], store.recipe["features"])
+        for id in store.ids
+    ]
     contents = read_packed(output, range(len(wanted))).values()
     if kind == RAW_VIEW:  # The other views have been checked as they were read.
         grids = unpack(list(contents), kind)[kind]

@@ -79,6 +79,7 @@ segmenters:
     encoder: facebook/dinov2-small
     encoder_size: 448
     heads: shipped
+    parts: 0
     min_score: 0.6
     nms: 0.5
     max_things: 100
@@ -97,6 +98,9 @@ features:
     pooling: weighted
     crop: null
     cells: 7
+    size: null
+    class_token: false
+    attributes: false
 
 decoder:
   embedding: 1000

@@ -28,6 +28,8 @@ Paths = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str)
 Precision = Literal["auto", "fp32", "bf16"]
 # A plug-in's own settings, which its class checks. Stored recipes mention them only if it has any.
 OwnSettings = Annotated[dict[str, Any], Field(exclude_if=lambda settings: not settings)]
+# Stored recipes mention a key with this mark only if it is in use, so older ones stay the same.
+IF_USED = Field(exclude_if=lambda value: not value)
 # Far above any real network, and low enough that a damaged model file cannot exhaust memory.
 Units = Annotated[int, Field(ge=1, le=16384)]
 Side = Annotated[int, Field(ge=32, le=4096)]
@@ -114,6 +116,7 @@ class Light(Detecting):
     encoder_size: Annotated[Side, Field(ge=64)]
     nms: Share
     heads: str
+    parts: Annotated[int, Field(ge=0, le=100), IF_USED] = 0
 
 
 class Detectron2(Detecting):
@@ -170,6 +173,9 @@ class Recipe(Section):
     pooling: Literal["weighted", "literal"]
     crop: Side | None
     cells: Annotated[int, Field(ge=1, le=128)]
+    size: Annotated[Side | None, IF_USED] = None
+    class_token: Annotated[bool, IF_USED] = False
+    attributes: Annotated[bool, IF_USED] = False
 
 
 class Decoder(Section):

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from panocap.config import plugins
 from panocap.config.schema import Recipe
 from panocap.data.decoding import centre_square, read_ahead
+from panocap.features.attributes import colours
 from panocap.io.files import read_json
 from panocap.io.weights import locate
 from panocap.networks.batches import Batched
@@ -25,6 +26,7 @@ from panocap.networks.pretrained import (
     frozen,
     load_strictly,
     resized,
+    scale_for,
 )
 from panocap.runtime.errors import PanocapError
 
@@ -35,7 +37,8 @@ _TORCHVISION = "torchvision/"
 class _Network:
     """What every backbone offers, a plug-in's class too."""
 
-    forward: Callable[[Tensor], Tensor]  # [n, 3, H, W] -> [n, D, H / stride, W / stride]
+    # [n, 3, H, W] -> [n, D, H / stride, W / stride], or a transformer's [n, tokens, D].
+    forward: Callable[[Tensor], Tensor]
     stride: int
     mean: Sequence[float] = IMAGENET_MEAN
     std: Sequence[float] = IMAGENET_STD
@@ -48,7 +51,7 @@ class Backbone:
         self.batched = Batched(self._forward, hardware)
 
     def __call__(self, picture: Image.Image) -> Tensor:
-        """[D, rows, columns]"""
+        """[D, rows, columns]. With `class_token`, D more channels hold that token in each cell."""
         return self._forward([self._sized(picture)])[0]
 
     def maps(self, pictures: Iterable[Image.Image]) -> Iterator[Tensor]:
@@ -61,6 +64,8 @@ class Backbone:
                 (crop, crop), Image.Resampling.BICUBIC, centre_square(picture.size)
             )
         scale = min(1, self.recipe.max_side / max(picture.size))
+        if size := self.recipe.size:
+            scale = scale_for(picture, size)
         return resized(picture, scale, self.network.stride)
 
     @torch.inference_mode()
@@ -68,7 +73,18 @@ class Backbone:
         network = self.network
         pixels = as_input(pictures, self.hardware.device, network.mean, network.std)
         with self.hardware.autocast():
-            return network.forward(pixels).float()
+            output = network.forward(pixels).float()
+        maps = _as_map(output, pixels, network.stride)
+        planes, (rows, columns) = [maps], maps.shape[2:]
+        if self.recipe.attributes:
+            planes.append(torch.stack([colours(p, rows, columns) for p in pictures]).to(maps))
+        if self.recipe.class_token:
+            if output.ndim == 4 or output.shape[1] == rows * columns:
+                raise PanocapError(
+                    f"{self.recipe.backbone} has no class token. Set class_token to false."
+                )
+            planes += [output[:, 0, :, None, None].expand_as(maps), *planes[1:]]
+        return torch.cat(planes, 1) if len(planes) > 1 else maps
 
 
 def weights_of(recipe: Recipe) -> str:
@@ -144,7 +160,7 @@ def _timm(folder: Path, config: Any, hardware: Hardware) -> _Network:
         output = model.forward_features(pixels)
         if str(getattr(model, "output_fmt", "")).endswith("NHWC"):
             return output.permute(0, 3, 1, 2)
-        return _as_map(output, pixels, last["reduction"])
+        return output
 
     settings = model.pretrained_cfg
     return _Network(forward, last["reduction"], settings["mean"], settings["std"])
@@ -158,7 +174,7 @@ def _transformers(folder: Path, config: Any, hardware: Hardware) -> _Network:
     options = {"interpolate_pos_encoding": True} if has_patches else {}
 
     def forward(pixels: Tensor) -> Tensor:
-        return _as_map(model(pixels, **options).last_hidden_state, pixels, stride)
+        return model(pixels, **options).last_hidden_state
 
     preprocessor = folder / "preprocessor_config.json"
     settings = read_json(preprocessor) if preprocessor.exists() else {}

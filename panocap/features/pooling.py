@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from panocap.config.schema import Recipe
-from panocap.features import GLOBAL, VIEWS
+from panocap.features import GLOBAL, KIND_OF, VIEWS, attributes
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
 
@@ -22,7 +22,8 @@ def photo_features(
     All are rounded to float16 here, so that live features equal stored ones.
     """
     grid = features.shape[1], features.shape[2]
-    vectors = {GLOBAL: features.mean((1, 2))[None]}
+    features, whole = features.chunk(2) if recipe.class_token else (features, features)
+    vectors = {GLOBAL: whole.mean((1, 2))[None]}
     for kind, members in regions.items():
         if kind == "grid":
             vectors[kind] = functional.adaptive_avg_pool2d(features, recipe.cells).flatten(1).T
@@ -32,10 +33,18 @@ def photo_features(
             weights = np.array([cover(region, *grid) for region in members], np.float32)
             shares = torch.from_numpy(weights).view(-1, *grid)
             vectors[view] = pool(features, shares, recipe.pooling)
+    if recipe.attributes:
+        vectors = {view: _with_attributes(own, view, regions) for view, own in vectors.items()}
     rounded = {view: vector.half().contiguous().cpu().numpy() for view, vector in vectors.items()}
     if not all(np.isfinite(array).all() for array in rounded.values()):
         raise PanocapError("The backbone's output is not finite in float16. Check its weights.")
     return rounded
+
+
+def _with_attributes(vectors: Tensor, view: str, regions: Mapping[str, Sequence[Region]]) -> Tensor:
+    if view in (GLOBAL, "grid"):
+        return functional.pad(vectors, (0, attributes.WIDTH))
+    return torch.cat([vectors, attributes.describe(regions[KIND_OF[view]]).to(vectors.device)], 1)
 
 
 def pool(features: Tensor, weights: Tensor, pooling: str) -> Tensor:

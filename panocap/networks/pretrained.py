@@ -26,6 +26,11 @@ def resized(picture: Image.Image, scale: float, stride: int = 1) -> Image.Image:
     return picture.resize((width, height), Image.Resampling.BICUBIC)
 
 
+def scale_for(picture: Image.Image, size: int) -> float:
+    """To the area of a square of side `size`. Enlarging adds no detail, so it stops at 1.5."""
+    return min(size / (picture.width * picture.height) ** 0.5, 1.5)
+
+
 def as_input(
     pictures: Sequence[Image.Image],
     device: torch.device,

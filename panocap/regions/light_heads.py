@@ -16,7 +16,7 @@ from panocap.io.tensors import parse_tensors, write_tensors
 from panocap.io.weights import locate
 from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
-from panocap.networks.pretrained import as_input, from_transformers, frozen, resized
+from panocap.networks.pretrained import as_input, from_transformers, frozen, resized, scale_for
 from panocap.regions.stuff import PARENTS
 
 FORMAT = Format("light heads", 1, cure="Fit the heads again, or set `heads` to shipped.")
@@ -25,11 +25,6 @@ INLINE = "base64:"  # How a model file carries the heads that it was trained wit
 GRID = 14  # Features inside a box. Masks are predicted at twice this.
 OTHER = len(PARENTS)  # The stuff head's last class: things, and whatever has no parent.
 _WIDTH = 48
-
-
-def scale_for(picture: Image.Image, size: int) -> float:
-    """To the area of a square of side `size`. Enlarging adds no detail, so it stops at 1.5."""
-    return min(size / (picture.width * picture.height) ** 0.5, 1.5)
 
 
 class Encoder:

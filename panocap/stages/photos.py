@@ -13,6 +13,7 @@ from panocap.cache.outputs import features_cache, regions_cache
 from panocap.cache.photos import Item, PhotoCache, PhotoJournal, Reader
 from panocap.config.schema import Precision, Recipe, Segmenter
 from panocap.data.photos import Photo, pictures, read_images
+from panocap.io.formats import Json
 from panocap.regions import file as regions_file
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
@@ -82,7 +83,7 @@ def extract_features(
 
         def pooling(kind: str, regions: Path | None) -> _Pooling:
             journal = cache.journal(images, shard[0], kind)
-            return _Pooling(kind, photos, _regions_of(photos, regions, kind), journal)
+            return _Pooling(kind, photos, _regions_of(photos, regions, kind), settings, journal)
 
         ours = pooling(kind, regions)
         wanted = list(ours.keys.values())
@@ -120,10 +121,11 @@ class _Pooling:
         kind: str,
         photos: list[Photo],
         regions: dict[str, list[Region]],
+        recipe: Json,
         journal: PhotoJournal,
     ) -> None:
         self.kind, self.regions, self.journal = kind, regions, journal
-        self.keys = {photo.id: keys.pooled_keys(photo, kind, regions[photo.id]) for photo in photos}
+        self.keys = {p.id: keys.pooled_keys(p, kind, regions[p.id], recipe) for p in photos}
         self.done: dict[Keys, Item] = {}
 
 

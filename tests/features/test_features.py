@@ -9,6 +9,7 @@ import torchvision
 from panocap.features.backbones import Backbone, weights_of
 from panocap.features.bank import Bank
 from panocap.features.pooling import box_cover, mask_cover, photo_features
+from panocap.networks.pretrained import as_input
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
 from tests.support.makers import (
@@ -96,6 +97,21 @@ def test_a_timm_backbone(name, shape, tmp_path):
     config = {"architecture": name, "pretrained_cfg": model.pretrained_cfg}
     (tmp_path / "config.json").write_text(json.dumps(config))
     assert Backbone(changed(RECIPE, backbone=str(tmp_path)), CPU)(picture(96, 64)).shape == shape
+
+
+def test_the_global_feature_can_be_the_class_token(tmp_path):
+    import transformers
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 32}
+    model = transformers.Dinov2Model(transformers.Dinov2Config(**sizes)).eval()
+    model.save_pretrained(tmp_path)
+    recipe, photo = changed(RECIPE, backbone=str(tmp_path), class_token=True), picture(96, 64)
+    found = photo_features(Backbone(recipe, CPU)(photo), {"grid": []}, changed(recipe, cells=1))
+    tokens = model(as_input([photo], CPU.device)).last_hidden_state[0].detach()
+    assert found["global"][0] == pytest.approx(tokens[0].numpy(), abs=0.01)
+    assert found["grid"][0] == pytest.approx(tokens[1:].mean(0).numpy(), abs=0.01)
+    with pytest.raises(PanocapError, match="tiny has no class token"):
+        Backbone(changed(recipe, backbone="tiny"), CPU)(photo)
 
 
 @pytest.mark.parametrize("family", ["Dinov2", "ViT", "CLIPVision", "ResNet"])

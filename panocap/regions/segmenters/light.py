@@ -20,8 +20,10 @@ from panocap.networks.pretrained import (
     from_transformers,
     frozen,
     resized,
+    scale_for,
 )
-from panocap.regions.light_heads import Encoder, box_inputs, read_heads, scale_for
+from panocap.regions.light_heads import Encoder, box_inputs, read_heads
+from panocap.regions.parts import groups, parts
 from panocap.regions.region import Region, stuff_regions
 from panocap.regions.segmenters import Segmenter
 from panocap.regions.stuff import PARENTS
@@ -54,9 +56,15 @@ class Light(Segmenter):
 
     @torch.inference_mode()
     def _regions(self, picture: Image.Image, features: Tensor, found: Detections) -> list[Region]:
+        things, stuff = self._things(picture, features, found), self._stuff(picture, features)
+        if most := self.settings.parts:
+            things += groups(things)
+            things += parts(picture, features.cpu().numpy(), things + stuff, most)
+        return things + stuff
+
+    def _stuff(self, picture: Image.Image, features: Tensor) -> list[Region]:
         classes = self.heads.stuff(features, picture.height, picture.width).cpu().numpy()
-        stuff = stuff_regions(classes, dict(enumerate(PARENTS)))
-        return self._things(picture, features, found) + stuff
+        return stuff_regions(classes, dict(enumerate(PARENTS)))
 
     def _things(self, picture: Image.Image, features: Tensor, found: Detections) -> list[Region]:
         boxes, scores, labels = found
