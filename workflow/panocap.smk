@@ -1,6 +1,7 @@
 # The whole workflow. A rule says what goes in, what comes out and what runs. `panocap.plan` works
 # out the paths and each job's settings.
 
+import re
 from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
@@ -10,33 +11,35 @@ from panocap.cache.records import Dates
 from panocap.cache.start import begin, prepare
 from panocap.config.loading import resolve
 from panocap.plan import catalogue, jobs, workspace
-from panocap.plan.data import DOWNLOADS, SINGLE_PHOTOS, DataPlan
+from panocap.plan.data import DOWNLOADS, SINGLE_PHOTOS
 from panocap.plan.features import FeaturePlan
 from panocap.plan.grounding import TOPICS, GroundingPlan
 from panocap.plan.jobs import ForRules, growing, job, untracked, without_traceback
-from panocap.plan.results import TABLE_SPLITS, ResultPlan
+from panocap.plan.join import plan_data
+from panocap.plan.results import ResultPlan
 
 min_version("9.27")
 
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 # `--config` is laid over once more, so that it wins even under a key's former name.
 CONFIG = without_traceback(resolve)(config, workflow.config_settings.config)
-REMOTES = without_traceback(catalogue.remotes)(CONFIG, workflow.is_main_process)
-DATA = ForRules(without_traceback(DataPlan)(CONFIG, REMOTES))
+DATA = ForRules(without_traceback(plan_data)(CONFIG, workflow.is_main_process))
 FEATURES = ForRules(FeaturePlan(DATA))
 RESULTS = ForRules(ResultPlan(FEATURES))
 GROUNDING = ForRules(GroundingPlan(RESULTS))
 
 OUT = DATA.out
+# Where a data set is read. Each source of a join has a folder.
+SOURCE = f"{OUT}/sources/{{source}}" if CONFIG.sources else OUT
 MACHINE_CHECK = f"{OUT}/checks/machine.txt"
 ENVIRONMENT = workspace.environment(workflow.basedir)
 RUN = jobs.command(jobs.interpreter(workflow.basedir, IN_CONDA))
 DEVICE = untracked(CONFIG.device)
 GPUS = int(CONFIG.device == "cuda")
-TABLES = "|".join(TABLE_SPLITS)
-ALL_TABLES = "|".join([*TABLE_SPLITS, *(f"{topic}(_val)?" for topic in TOPICS)])
+TABLES = "|".join(map(re.escape, RESULTS.tables))
+ALL_TABLES = "|".join([TABLES, *(f"{topic}(_val)?" for topic in TOPICS)])
 TARGETS = [
-    *expand("results/table{n}.{ending}", n=[1, 3], ending=["csv", "md", "tex"]),
+    *expand("results/{table}.{ending}", table=RESULTS.test_tables, ending=["csv", "md", "tex"]),
     "results/comparisons.csv",
     "results/figures",
     "results/report.html",
@@ -48,7 +51,13 @@ if workflow.is_main_process:
         without_traceback(workspace.check_plugins)(CONFIG)
 
 
+def source(wildcards):
+    """The plan of the data set that a job reads."""
+    return ForRules(DATA.source(wildcards))
+
+
 wildcard_constraints:
+    source=r"[\w-]+",
     part="(test2014/)?",  # The test server's photos go through the same rules, in a subfolder.
     segmenter=r"[\w.-]+",
     recipe=r"[\w-]+",
@@ -70,6 +79,11 @@ include: "rules/training.smk"
 include: "rules/results.smk"
 include: "rules/grounding.smk"
 include: "rules/report.smk"
+
+
+if CONFIG.sources:
+
+    include: "rules/join.smk"
 
 
 onstart:

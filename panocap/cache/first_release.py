@@ -216,7 +216,7 @@ def _take_features(output: Path, part: str, plan: FeaturePlan) -> None:
 def _take_heads(heads: Path, plan: FeaturePlan) -> None:
     if Path(f"{heads}.state").exists():
         return
-    job, data = _recorded_job(heads, "fit_light"), plan.data
+    job, data = _recorded_job(heads, "fit_light"), plan.data.leading("things")
     settings = {key: job[key] for key in ("encoder", "encoder_size", "settings", "precision")}
     files = [data.index(), *data.roots(), *data.files("things"), *data.files("stuff")]
     own = (Path(path) for role in ("captions", "things", "stuff") for path in data.in_place(role))

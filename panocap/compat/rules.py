@@ -36,10 +36,10 @@ def resolve(raw: Raw) -> Config:
 
     config = loading.resolve(raw)
     plugged = any(is_plugin(name) for _, name, _ in loading.pluggable(config))
-    if plugged or any(claim.measure != "CIDEr" for claim in config.claims):
+    if plugged or config.sources or any(claim.measure != "CIDEr" for claim in config.claims):
         raise PanocapError(
-            "This workspace has the rules of an earlier panocap, which know neither plug-ins nor "
-            "a claim's measure. Run `panocap init --upgrade .` in it."
+            "This workspace has the rules of an earlier panocap, which know no plug-ins, "
+            "sources or measures of claims. Run `panocap init --upgrade .` in it."
         )
     _plans[:] = [plan := DataPlan(config)]
     vars(own)["digests"] = partial(_selection, plan)

@@ -5,10 +5,11 @@ name: coco
 compare: [detection, instance, panoptic_single, panoptic]
 seeds: [0]
 
-# Changing one of these four reruns nothing.
+# Changing one of these five reruns nothing.
 mirror: null
 device: cuda
 threads: 4
+devices: 1
 save_seconds: 120
 
 precision: auto
@@ -26,6 +27,9 @@ data:
   limit: {train: null, val: null, test: null}
   holdout: {val: 0.1, test: 0.1}
   skip_bad_photos: false
+
+# Data sets to join, by name. Each departs from `data`, and may have its own `mirror`.
+sources: {}
 
 vocabulary:
   min_count: 5
@@ -175,6 +179,12 @@ methods:
   encoder_decoder: {name: Encoder-Decoder, model: show_tell, attend: [], self_critical: false}
   soft: {name: Soft-Attention, model: soft_attention, attend: [[grid]], self_critical: false}
   hard: {name: Hard-Attention, model: hard_attention, attend: [[grid]], self_critical: false}
+  transformer:
+    name: Transformer
+    model: transformer
+    attend: [[things, stuff]]
+    decoder: {embedding: 512, hidden: 512, dropout: 0.2}
+    xe: {sampling_max: 0, label_smoothing: 0.1, learning_rate: 3.0e-4}
 
 # Further columns of the tables, from plug-ins.
 metrics: {}

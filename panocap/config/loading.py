@@ -12,7 +12,7 @@ import yaml
 from pydantic import ValidationError
 
 from panocap.config.plugins import class_path, is_plugin
-from panocap.config.schema import Config, Method, OutsideSegmenter, Raw, Recipe, Segmenter
+from panocap.config.schema import Config, Data, Method, OutsideSegmenter, Raw, Recipe, Segmenter
 from panocap.runtime.errors import PanocapError, bullets
 
 DEFAULTS = Path(__file__).with_name("defaults.yaml")
@@ -68,7 +68,7 @@ def _nulls(value: Any) -> Any:
 
 
 def _inherit(raw: Raw) -> Raw:
-    """A method overrides the shared sections, and a feature recipe overrides the default one."""
+    """A method overrides the shared sections, a recipe the default one, and a source `data`."""
 
     def over(base: Any, own: Any) -> Any:
         return {**base, **own} if isinstance(base, dict) and isinstance(own, dict) else own
@@ -78,6 +78,10 @@ def _inherit(raw: Raw) -> Raw:
             raw[key] = [raw[key]]
     if isinstance(recipes := raw.get("features"), dict):
         raw["features"] = {key: over(recipes.get("default"), own) for key, own in recipes.items()}
+    if isinstance(sources := raw.get("sources"), dict) and isinstance(raw["data"], dict):
+        for key, own in sources.items():
+            shared = raw["data"] | {"source": key, "mirror": raw["mirror"]}
+            sources[key] = _laid_over(shared, own or {})
     if isinstance(methods := raw.get("methods"), dict):
         for key, method in methods.items():
             if isinstance(method, dict):
@@ -151,17 +155,22 @@ def _conflicts(config: Config) -> list[str]:
     return problems
 
 
+def data_sets(config: Config) -> dict[str, Data]:
+    """The sources of a join, or the one data set, by their places in the config."""
+    return {f"sources.{key}": data for key, data in config.sources.items()} or {"data": config.data}
+
+
 def _data_faults(config: Config) -> Iterator[str]:
-    data = config.data
-    if data.source == "own" or is_plugin(data.source):
-        missing = [key for key in ("folder", "captions") if not getattr(data, key)]
-        yield from (f"data.{key}: your own data needs this path" for key in missing)
-    elif data.captions and data.source != "flickr30k":
-        yield "data.captions: it is read only with data.source: own or flickr30k"
-    if data.source == "flickr30k" and not data.folder:
-        yield "data.folder: Flickr30k cannot be downloaded, so name your copy's photos"
-    if data.holdout.val + data.holdout.test >= 1:
-        yield "data.holdout: val and test leave no photos for training"
+    for place, data in data_sets(config).items():
+        if data.source == "own" or is_plugin(data.source):
+            missing = [key for key in ("folder", "captions") if not getattr(data, key)]
+            yield from (f"{place}.{key}: your own data needs this path" for key in missing)
+        elif data.captions and data.source != "flickr30k":
+            yield f"{place}.captions: it is read only with {place}.source: own or flickr30k"
+        if data.source == "flickr30k" and not data.folder:
+            yield f"{place}.folder: Flickr30k cannot be downloaded, so name your copy's photos"
+        if data.holdout.val + data.holdout.test >= 1:
+            yield f"{place}.holdout: val and test leave no photos for training"
     for key, name, settings in pluggable(config):
         if settings and not class_path(name):
             yield f"{key}.settings: only a plug-in has these, and {name} is built in"
@@ -170,7 +179,8 @@ def _data_faults(config: Config) -> Iterator[str]:
 def pluggable(config: Config) -> Iterator[tuple[str, str, Raw]]:
     """The key, name and own settings of each part of the run that may be a plug-in."""
     methods = {key: config.methods[key] for key in config.compare if key in config.methods}
-    yield "data", config.data.source, config.data.settings
+    for place, data in data_sets(config).items():
+        yield place, data.source, data.settings
     for key, method in methods.items():
         yield f"methods.{key}", method.model, method.settings
         if recipe := config.features.get(method.recipe):

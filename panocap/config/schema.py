@@ -79,6 +79,12 @@ class Data(Section):
     skip_bad_photos: bool
 
 
+class Source(Data):
+    """One data set of a join. Its mirror may hold a password, so it is never written out."""
+
+    mirror: Annotated[str | None, Field(exclude=True)]
+
+
 class Words(Section):
     min_count: PositiveInt
 
@@ -238,7 +244,10 @@ class Decoding(Section):
 
 Head = Annotated[list[Literal["boxes", "things", "stuff", "grid"]], Field(min_length=1)]
 
-_MODELS = ("updown", "grounded", "transformer", "soft_attention", "hard_attention", "show_tell")
+_MODELS = (
+    *("updown", "grounded", "transformer", "soft_attention", "hard_attention", "show_tell"),
+    "ensemble",
+)
 
 
 class Architecture(Section):
@@ -288,9 +297,11 @@ class Config(Section):
     mirror: str | None
     device: Literal["auto", "cpu", "cuda"]
     threads: PositiveInt
+    devices: PositiveInt
     save_seconds: NonNegative
     precision: Precision
     data: Data
+    sources: dict[Key, Source]
     vocabulary: Words
     dense: Dense
     grounding: Grounding

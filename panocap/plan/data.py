@@ -28,10 +28,12 @@ MOST_SINGLE_PHOTOS = 20000
 
 
 class DataPlan:
-    def __init__(self, config: Config, remotes: Mapping[str, Remote] = catalogue.ARCHIVES) -> None:
+    def __init__(
+        self, config: Config, remotes: Mapping[str, Remote] = catalogue.ARCHIVES, out: str = ""
+    ) -> None:
         self.config, self.remotes = config, remotes
         self.data = data = config.data
-        self.out = f"results/{config.name}"
+        self.out = out or f"results/{config.name}"
         self.own = data.source == "own" or is_plugin(data.source)
         self.downloaded = not self.own and data.source != "demo"
         self.roles = catalogue.ROLES["own" if self.own else data.source]
@@ -55,6 +57,20 @@ class DataPlan:
             and all(limits)
             and sum(limits) <= MOST_SINGLE_PHOTOS
         )
+
+    def source(self, _: Wildcards) -> "DataPlan":
+        """A join answers this, and the next two, with one of its sources."""
+        return self
+
+    def leading(self, _role: str) -> "DataPlan":
+        return self
+
+    def alone(self, _what: str) -> "DataPlan":
+        return self
+
+    def has(self, role: str) -> bool:
+        # COCO's instances say what its photos hold.
+        return bool(self.files(role)) or (role == "objects" and "things" in self.roles)
 
     def in_place(self, role: str) -> list[str]:
         """The user's own files for a role. They are only read."""

@@ -10,6 +10,7 @@ from panocap.io.formats import Json
 from panocap.plan.data import DataPlan
 from panocap.plan.fingerprint import PACKAGE
 from panocap.plan.jobs import Wildcards, as_json, job
+from panocap.plan.join import JoinPlan
 
 SHIPPED_HEADS = PACKAGE / "regions/light_heads.safetensors"
 _NAME_WEIGHTS = ("backbone", "weights", "detector", "encoder")
@@ -38,7 +39,7 @@ def kinds_of(method: Method) -> list[str]:
 
 
 class FeaturePlan:
-    def __init__(self, data: DataPlan) -> None:
+    def __init__(self, data: DataPlan | JoinPlan) -> None:
         self.data, self.config, self.out = data, data.config, data.out
         self.shards = [f"{shard:03}" for shard in range(self.config.regions.shards)]
         self.methods = [self.config.methods[key] for key in self.config.compare]
@@ -105,7 +106,7 @@ class FeaturePlan:
         return light | {"settings": fit, "precision": self.config.precision}
 
     def fit_light_job(self, wildcards: Wildcards) -> str:
-        data, settings = self.data, self.fit_settings(wildcards.segmenter)
+        data, settings = self.data.alone("heads: fit"), self.fit_settings(wildcards.segmenter)
         masks = data.digests("things", "stuff")
         depends = [data.reading(), data.selection, masks, self.weight_digests(settings)]
         return job("fit_light", data.reader, **settings, depends=depends)
@@ -134,7 +135,7 @@ class FeaturePlan:
 
     def dense_regions(self, _: Wildcards) -> list[str]:
         boxes = self.config.dense.boxes
-        if boxes == "predicted" or (boxes == "auto" and not self.data.files("things")):
+        if boxes == "predicted" or (boxes == "auto" and not self.data.has("things")):
             return [self.regions_file("things", shard) for shard in self.shards]
         return [f"{self.out}/masks/things.jsonl"]
 

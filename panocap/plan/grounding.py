@@ -27,10 +27,11 @@ class GroundingPlan:
             if not kinds or kinds & self.features.kinds
         }
 
-    def phrases(self, _: Wildcards) -> list[str]:
-        if not (files := self.data.files("phrases")):
+    def phrases(self, wildcards: Wildcards) -> list[str]:
+        plan = self.data.source(wildcards)
+        if not (files := plan.files("phrases")):
             raise PanocapError(
-                f"Grounding is measured against phrases with boxes, and {self.config.data.source} "
+                f"Grounding is measured against phrases with boxes, and {plan.data.source} "
                 "has none. Name yours in data.phrases: see docs/grounding.md."
             )
         return files
@@ -38,23 +39,28 @@ class GroundingPlan:
     def read_phrases_job(self, wildcards: Wildcards) -> str:
         self.phrases(wildcards)
         settings = {"split": wildcards.split, "min_count": self.config.grounding.min_count}
-        return job("read_phrases", **settings, depends=self.data.digests("phrases"))
+        depends = self.data.source(wildcards).digests("phrases")
+        return job("read_phrases", **settings, depends=depends)
 
-    def objects_role(self) -> str:
+    def objects_role(self, wildcards: Wildcards) -> str:
         """COCO's instances say what its photos hold, unless the user names a file that does."""
-        if self.config.data.objects:
+        plan = self.data.source(wildcards)
+        if plan.data.objects:
             return "objects"
-        if "things" not in self.data.roles:
+        if "things" not in plan.roles:
             raise PanocapError(
                 "Hallucination is measured against the objects that each photo holds, and those of "
-                f"{self.config.data.source} are not known. Name yours in data.objects: see "
+                f"{plan.data.source} are not known. Name yours in data.objects: see "
                 "docs/grounding.md."
             )
         return "things"
 
     def list_objects_job(self, wildcards: Wildcards) -> str:
-        depends = self.data.digests(self.objects_role(), "synonyms")
+        depends = self.data.source(wildcards).digests(self.objects_role(wildcards), "synonyms")
         return job("list_objects", split=wildcards.split, depends=depends)
+
+    def score_hallucination_job(self, _: Wildcards) -> str:
+        return job("score_hallucination", depends=self.data.leading("objects").digests("synonyms"))
 
     def regions(self, wildcards: Wildcards) -> dict[str, list[str]]:
         kinds = kinds_of(self.config.methods[wildcards.method])
@@ -100,7 +106,7 @@ class GroundingPlan:
         return [
             method.name
             for method in self.features.methods
-            if self.config.data.source == "flickr8k"
+            if self.data.leading("phrases").data.source == "flickr8k"
             and method.xe.start_from
             and not trained_here(self.config, method.xe.start_from)
         ]

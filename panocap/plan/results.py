@@ -36,11 +36,19 @@ class ResultPlan:
         ]
         self.row_names = [(self.methods[key].name, objective) for key, objective in self.rows]
         self.last_objective = dict(self.rows)
+        # Each table's split. Each source of a join has its own two tables as well.
+        self.tables = TABLE_SPLITS | {
+            f"{table}.{source}": f"{TABLE_SPLITS[table]}.{source}"
+            for table in ("table1", "validation")
+            for source in self.config.sources
+        }
+        self.test_tables = [*(t for t in self.tables if t.startswith("table1")), "table3"]
+        tests = [self.tables[table] for table in self.test_tables]
         self.claims = [
             (claim, objective, split)
             for claim in self.config.claims
             for objective in OBJECTIVES
-            for split in (("test", "dense") if claim.measure == "CIDEr" else ("test",))
+            for split in (tests if claim.measure == "CIDEr" else ("test",))
             if {(claim.method, objective), (claim.baseline, objective)} <= set(self.rows)
         ]
         self.charts = self._figures(["cider_histogram", "validation_curves"])
@@ -113,19 +121,20 @@ class ResultPlan:
         ]
 
     def table_scores(self, wildcards: Wildcards) -> list[str]:
-        return self.each_run("scores", f"{TABLE_SPLITS[wildcards.table]}.jsonl")
+        return self.each_run("scores", f"{self.tables[wildcards.table]}.jsonl")
 
     def table_metrics(self, wildcards: Wildcards) -> list[str]:
-        ending = f"{TABLE_SPLITS[wildcards.table]}.jsonl"
+        ending = f"{self.tables[wildcards.table]}.jsonl"
         return [f for name in self.config.metrics for f in self.each_run(f"metrics/{name}", ending)]
 
-    def tabulate_job(self, _: Wildcards) -> str:
-        about = {"dataset": self.config.name, "whole": self.data.whole}
+    def tabulate_job(self, wildcards: Wildcards) -> str:
+        source = wildcards.table.partition(".")[2]
+        about = {"dataset": source or self.config.name, "whole": self.data.whole}
         return job("tabulate", **about, rows=self.row_names, metrics=list(self.config.metrics))
 
     def submitted_predictions(self, _: Wildcards) -> list[str]:
         """Table 2 is the last method's, after its last objective and with the first seed."""
-        if self.config.data.source not in ("coco", "demo"):
+        if self.data.alone("COCO's test server").data.source not in ("coco", "demo"):
             raise PanocapError(
                 "COCO's test server takes captions of COCO only. Set data.source to coco."
             )

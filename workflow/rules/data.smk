@@ -9,17 +9,17 @@ rule generate_demo:
     input:
         check=MACHINE_CHECK,
     output:
-        archives=expand(f"{OUT}/generated/{{archive}}", archive=catalogue.COCO_ARCHIVES),
+        archives=[f"{SOURCE}/generated/{archive}" for archive in catalogue.COCO_ARCHIVES],
     log:
-        f"{OUT}/logs/generate_demo.log",
+        f"{SOURCE}/logs/generate_demo.log",
     benchmark:
-        f"{OUT}/benchmarks/generate_demo.tsv"
+        f"{SOURCE}/benchmarks/generate_demo.tsv"
     localrule: True
     conda:
         ENVIRONMENT
     params:
         run=RUN,
-        job=lambda w: job("generate_demo", limit=CONFIG.data.limit),
+        job=lambda w: job("generate_demo", limit=source(w).data.limit),
     shell:
         "{params.run} generate_demo {params.job:q} --log {log:q} --archives {output.archives:q}"
 
@@ -28,14 +28,14 @@ rule list_images:
     """Find every photo and check that it decodes."""
     input:
         check=MACHINE_CHECK,
-        index=lambda w: DATA.made_index(w.part),
-        photos=lambda w: DATA.made_photos(w.part),
+        index=lambda w: source(w).made_index(w.part),
+        photos=lambda w: source(w).made_photos(w.part),
     output:
-        images=f"{OUT}/{{part}}images.jsonl",
+        images=f"{SOURCE}/{{part}}images.jsonl",
     log:
-        f"{OUT}/{{part}}logs/list_images.log",
+        f"{SOURCE}/{{part}}logs/list_images.log",
     benchmark:
-        f"{OUT}/{{part}}benchmarks/list_images.tsv"
+        f"{SOURCE}/{{part}}benchmarks/list_images.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.threads
@@ -44,12 +44,12 @@ rule list_images:
         runtime=growing(60),
     params:
         run=RUN,
-        job=DATA.list_images_job,
-        data=untracked(DATA.settings),
-        roots=lambda w: DATA.roots(w.part),
-        index=untracked(lambda w: DATA.index(w.part)),
-        things=untracked(lambda w: DATA.orienting_masks("things")),
-        stuff=untracked(lambda w: DATA.orienting_masks("stuff")),
+        job=lambda w: source(w).list_images_job(w),
+        data=untracked(lambda w: source(w).settings),
+        roots=lambda w: source(w).roots(w.part),
+        index=untracked(lambda w: source(w).index(w.part)),
+        things=untracked(lambda w: source(w).orienting_masks("things")),
+        stuff=untracked(lambda w: source(w).orienting_masks("stuff")),
     shell:
         "{params.run} list_images {params.job:q} --log {log:q} --data {params.data:q}"
         " --index {params.index:q} --roots {params.roots:q} --things {params.things:q}"
@@ -59,14 +59,14 @@ rule list_images:
 rule split_captions:
     """Karpathy's split, or the user's own."""
     input:
-        raw=lambda w: DATA.made("captions"),
-        images=f"{OUT}/images.jsonl",
+        raw=lambda w: source(w).made("captions"),
+        images=f"{SOURCE}/images.jsonl",
     output:
-        captions=f"{OUT}/captions.jsonl",
+        captions=f"{SOURCE}/captions.jsonl",
     log:
-        f"{OUT}/logs/split_captions.log",
+        f"{SOURCE}/logs/split_captions.log",
     benchmark:
-        f"{OUT}/benchmarks/split_captions.tsv"
+        f"{SOURCE}/benchmarks/split_captions.tsv"
     conda:
         ENVIRONMENT
     resources:
@@ -74,9 +74,9 @@ rule split_captions:
         runtime=growing(10),
     params:
         run=RUN,
-        job=DATA.split_captions_job,
-        raw=untracked(lambda w: DATA.files("captions")),
-        data=untracked(DATA.settings),
+        job=lambda w: source(w).split_captions_job(w),
+        raw=untracked(lambda w: source(w).files("captions")),
+        data=untracked(lambda w: source(w).settings),
     shell:
         "{params.run} split_captions {params.job:q} --log {log:q} --data {params.data:q}"
         " --raw {params.raw:q} --images {input.images:q} --captions {output.captions:q}"
@@ -108,14 +108,14 @@ rule build_vocabulary:
 rule read_masks:
     """Convert the data set's own annotations of things or stuff to regions."""
     input:
-        annotations=lambda w: DATA.made(w.kind),
-        images=f"{OUT}/{{part}}images.jsonl",
+        annotations=lambda w: source(w).made(w.kind),
+        images=f"{SOURCE}/{{part}}images.jsonl",
     output:
-        masks=f"{OUT}/{{part}}masks/{{kind}}.jsonl",
+        masks=f"{SOURCE}/{{part}}masks/{{kind}}.jsonl",
     log:
-        f"{OUT}/{{part}}logs/read_masks/{{kind}}.log",
+        f"{SOURCE}/{{part}}logs/read_masks/{{kind}}.log",
     benchmark:
-        f"{OUT}/{{part}}benchmarks/read_masks/{{kind}}.tsv"
+        f"{SOURCE}/{{part}}benchmarks/read_masks/{{kind}}.tsv"
     priority: 5
     conda:
         ENVIRONMENT
@@ -124,9 +124,9 @@ rule read_masks:
         runtime=growing(30),
     params:
         run=RUN,
-        job=DATA.read_masks_job,
-        annotations=untracked(lambda w: DATA.masks(w.kind)),
-        data=untracked(DATA.settings),
+        job=lambda w: source(w).read_masks_job(w),
+        annotations=untracked(lambda w: source(w).masks(w.kind)),
+        data=untracked(lambda w: source(w).settings),
     shell:
         "{params.run} read_masks {params.job:q} --log {log:q} --data {params.data:q}"
         " --annotations {params.annotations:q} --images {input.images:q} --masks {output.masks:q}"
@@ -158,7 +158,7 @@ rule split_dense:
 rule split_unseen:
     """Pick the photos that no public COCO segmenter was trained on."""
     input:
-        annotations=lambda w: DATA.made("stuff"),
+        annotations=lambda w: DATA.alone("The unseen split").made("stuff"),
     output:
         subset=f"{OUT}/unseen.json",
     log:
@@ -170,7 +170,7 @@ rule split_unseen:
         ENVIRONMENT
     params:
         run=RUN,
-        job=DATA.split_unseen_job,
+        job=lambda w: DATA.split_unseen_job(w),
         annotations=untracked(lambda w: DATA.masks("stuff")),
     shell:
         "{params.run} split_unseen {params.job:q} --log {log:q}"

@@ -6,18 +6,18 @@ rule download:
     input:
         check=MACHINE_CHECK,
     output:
-        archive=f"{OUT}/downloads/{{link,archives|index}}/{{archive}}",
+        archive=f"{SOURCE}/downloads/{{link,archives|index}}/{{archive}}",
     log:
-        f"{OUT}/logs/download/{{link}}/{{archive}}.log",
+        f"{SOURCE}/logs/download/{{link}}/{{archive}}.log",
     benchmark:
-        f"{OUT}/benchmarks/download/{{link}}/{{archive}}.tsv"
+        f"{SOURCE}/benchmarks/download/{{link}}/{{archive}}.tsv"
     localrule: True
     conda:
         ENVIRONMENT
     params:
         run=RUN,
-        job=DATA.download_job,
-        remote=untracked(DATA.remote),
+        job=lambda w: source(w).download_job(w),
+        remote=untracked(lambda w: source(w).remote(w)),
         store=DOWNLOADS,
     shell:
         "{params.run} download {params.job:q} --log {log:q} --remote {params.remote:q}"
@@ -28,20 +28,20 @@ rule download_photos:
     """Fetch a subset of COCO photo by photo."""
     input:
         check=MACHINE_CHECK,
-        index=lambda w: DATA.made_index(),
+        index=lambda w: source(w).made_index(),
     output:
-        receipt=f"{OUT}/downloads/photos.txt",
+        receipt=f"{SOURCE}/downloads/photos.txt",
     log:
-        f"{OUT}/logs/download_photos.log",
+        f"{SOURCE}/logs/download_photos.log",
     benchmark:
-        f"{OUT}/benchmarks/download_photos.tsv"
+        f"{SOURCE}/benchmarks/download_photos.tsv"
     localrule: True
     conda:
         ENVIRONMENT
     params:
         run=RUN,
-        job=DATA.download_photos_job,
-        index=untracked(lambda w: DATA.index()),
+        job=lambda w: source(w).download_photos_job(w),
+        index=untracked(lambda w: source(w).index()),
         base=untracked(catalogue.COCO_URL),
         folder=SINGLE_PHOTOS,
     shell:

@@ -5,14 +5,14 @@
 rule generate_phrases:
     """Write the phrases and boxes of the demo's scenes, and the names of its shapes."""
     input:
-        captions=f"{OUT}/captions.jsonl",
+        captions=f"{SOURCE}/captions.jsonl",
     output:
-        phrases=f"{OUT}/generated/phrases.jsonl",
-        synonyms=f"{OUT}/generated/synonyms.txt",
+        phrases=f"{SOURCE}/generated/phrases.jsonl",
+        synonyms=f"{SOURCE}/generated/synonyms.txt",
     log:
-        f"{OUT}/logs/generate_phrases.log",
+        f"{SOURCE}/logs/generate_phrases.log",
     benchmark:
-        f"{OUT}/benchmarks/generate_phrases.tsv"
+        f"{SOURCE}/benchmarks/generate_phrases.tsv"
     localrule: True
     conda:
         ENVIRONMENT
@@ -27,15 +27,15 @@ rule generate_phrases:
 rule read_phrases:
     """Find the phrases with boxes of one split, and the words that are classes of F1."""
     input:
-        annotations=lambda w: DATA.made("phrases"),
-        images=f"{OUT}/images.jsonl",
-        captions=f"{OUT}/captions.jsonl",
+        annotations=lambda w: source(w).made("phrases"),
+        images=f"{SOURCE}/images.jsonl",
+        captions=f"{SOURCE}/captions.jsonl",
     output:
-        phrases=f"{OUT}/phrases.{{split,val|test}}.jsonl",
+        phrases=f"{SOURCE}/phrases.{{split,train|val|test}}.jsonl",
     log:
-        f"{OUT}/logs/read_phrases/{{split}}.log",
+        f"{SOURCE}/logs/read_phrases/{{split}}.log",
     benchmark:
-        f"{OUT}/benchmarks/read_phrases/{{split}}.tsv"
+        f"{SOURCE}/benchmarks/read_phrases/{{split}}.tsv"
     priority: 5
     conda:
         ENVIRONMENT
@@ -111,14 +111,14 @@ rule score_baseline:
 rule list_objects:
     """List the classes that each photo of one split truly holds."""
     input:
-        annotations=lambda w: DATA.made(GROUNDING.objects_role(), "synonyms"),
-        captions=f"{OUT}/captions.jsonl",
+        annotations=lambda w: source(w).made(GROUNDING.objects_role(w), "synonyms"),
+        captions=f"{SOURCE}/captions.jsonl",
     output:
-        objects=f"{OUT}/objects.{{split,val|test}}.json",
+        objects=f"{SOURCE}/objects.{{split,val|test}}.json",
     log:
-        f"{OUT}/logs/list_objects/{{split}}.log",
+        f"{SOURCE}/logs/list_objects/{{split}}.log",
     benchmark:
-        f"{OUT}/benchmarks/list_objects/{{split}}.tsv"
+        f"{SOURCE}/benchmarks/list_objects/{{split}}.tsv"
     priority: 5
     conda:
         ENVIRONMENT
@@ -128,8 +128,8 @@ rule list_objects:
     params:
         run=RUN,
         job=GROUNDING.list_objects_job,
-        annotations=untracked(lambda w: DATA.files(GROUNDING.objects_role())),
-        synonyms=untracked(lambda w: DATA.files("synonyms")),
+        annotations=untracked(lambda w: source(w).files(GROUNDING.objects_role(w))),
+        synonyms=untracked(lambda w: source(w).files("synonyms")),
     shell:
         "{params.run} list_objects {params.job:q} --log {log:q}"
         " --annotations {params.annotations:q} --synonyms {params.synonyms:q}"
@@ -141,7 +141,7 @@ rule score_hallucination:
     input:
         predictions=f"{OUT}/predictions/{{method}}/seed{{seed}}/{{objective}}.{{split}}.json",
         objects=f"{OUT}/objects.{{split}}.json",
-        synonyms=lambda w: DATA.made("synonyms"),
+        synonyms=lambda w: DATA.leading("objects").made("synonyms"),
     output:
         tallies=f"{OUT}/hallucination/{{method}}/seed{{seed}}/{{objective}}.{{split}}.jsonl",
     log:
@@ -153,8 +153,8 @@ rule score_hallucination:
         ENVIRONMENT
     params:
         run=RUN,
-        job=lambda w: job("score_hallucination", depends=DATA.digests("synonyms")),
-        synonyms=untracked(lambda w: DATA.files("synonyms")),
+        job=GROUNDING.score_hallucination_job,
+        synonyms=untracked(lambda w: DATA.leading("objects").files("synonyms")),
     shell:
         "{params.run} score_hallucination {params.job:q} --log {log:q}"
         " --predictions {input.predictions:q} --objects {input.objects:q}"

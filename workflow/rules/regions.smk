@@ -6,7 +6,7 @@
 rule fit_light:
     """Fit the `light` segmenter's heads to the data set's masks, and measure them."""
     input:
-        index=lambda w: DATA.made_index(),
+        index=lambda w: DATA.alone("heads: fit").made_index(),
         photos=lambda w: DATA.made_photos(),
         masks=lambda w: DATA.made("things", "stuff"),
         weights=f"{OUT}/downloads/segmenters/{{segmenter}}.txt",
@@ -28,7 +28,7 @@ rule fit_light:
         run=RUN,
         job=FEATURES.fit_light_job,
         device=DEVICE,
-        data=untracked(DATA.settings),
+        data=untracked(lambda w: DATA.settings),
         roots=untracked(lambda w: DATA.roots()),
         index=untracked(lambda w: DATA.index()),
         things=untracked(lambda w: DATA.masks("things")),

@@ -147,7 +147,7 @@ rule list_submission:
         runtime=growing(10),
     params:
         run=RUN,
-        job=DATA.list_submission_job,
+        job=lambda w: DATA.list_submission_job(w),
         index=untracked(lambda w: DATA.files(DATA.submission_role(w))),
     shell:
         "{params.run} list_submission {params.job:q} --log {log:q} --index {params.index:q}"

@@ -1,0 +1,83 @@
+"""Several data sets as one."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace as Wildcards
+
+import numpy as np
+import pytest
+from pycocoevalcap.cider.cider import Cider
+
+from panocap.config.loading import resolve
+from panocap.data.entries import Entry, read_captions, write_captions
+from panocap.data.photos import Photo, write_images
+from panocap.evaluation import meteor
+from panocap.evaluation.scores import Scores
+from panocap.plan.features import FeaturePlan
+from panocap.plan.join import plan_data
+from panocap.plan.results import ResultPlan
+from panocap.runtime.errors import PanocapError
+from panocap.stages.join import join_captions, join_images, score_source
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def plan(**settings):
+    return ResultPlan(FeaturePlan(plan_data(resolve(settings))))
+
+
+def test_each_source_has_its_own_files_settings_and_table():
+    Path("copy").mkdir()
+    sources = {"flickr8k": {"mirror": "copy"}, "big": {"source": "coco", "limit": {"val": 7}}}
+    results = plan(name="j", data={"limit": {"train": 5}}, sources=sources, compare=["grid"])
+    flickr, coco = results.data.sources.values()
+    assert flickr.remotes["Flickr8k_text.zip"].url == "copy/Flickr8k_text.zip"
+    assert coco.remotes["caption_datasets.zip"].url.startswith("https://")
+    assert dict(coco.data.limit) == {"train": 5, "val": 7, "test": None}
+    assert results.data.parts("x", "phrases") == ["results/j/sources/flickr8k/x"]
+    assert results.data.parts("x", "objects") == ["results/j/sources/big/x"]
+    table = Wildcards(table="table1.big")
+    assert results.table_scores(table) == ["results/j/scores/grid/seed0/xe.test.big.jsonl"]
+    assert json.loads(results.tabulate_job(table))["dataset"] == "big"
+    assert "copy" not in results.shown_settings(table)  # A mirror may hold a password.
+    with pytest.raises(PanocapError, match="takes a single data set"):
+        results.submitted_predictions(table)
+    with pytest.raises(PanocapError, match=r"sources\.mine\.folder: your own data needs"):
+        plan(sources={"mine": {"source": "own"}})
+
+
+def test_a_photo_that_one_source_withholds_is_not_trained_on_through_another():
+    sources = {  # Each photo's name, content and split.
+        "small": [("11_ab.jpg", "a", "test"), ("12_ab.jpg", "b", "val"), ("1.jpg", "c", "train")],
+        "large": [("11.jpg", "d", "train"), ("13.jpg", "e", "train")],
+        "own": [("1.jpg", "b", "train"), ("11.jpg", "f", "train")],
+    }
+    for key, rows in sources.items():
+        write_images(Path(f"{key}.i"), [Photo(n, "", n, True, 9, 9, 0, sha) for n, sha, _ in rows])
+        write_captions(Path(f"{key}.c"), [Entry(n, n, split, ["x"], ["x"]) for n, _, split in rows])
+    images, captions = ([Path(f"{key}.{end}") for key in sources] for end in "ic")
+    join_images(list(sources), images, Path("i"))
+    join_captions(list(sources), ["small", "large"], captions, Path("i"), Path("c"))
+    trained = [entry.id for entry in read_captions(Path("c"), "train")]
+    assert trained == ["small/1.jpg", "large/13.jpg", "own/11.jpg"]
+    assert len(read_captions(Path("c"), "val", "test")) == 2
+
+
+def test_a_source_is_scored_as_if_it_were_alone(monkeypatch):
+    monkeypatch.setattr(meteor, "additive", lambda counts: np.ones((1, 1)))
+    monkeypatch.setattr(meteor, "score_totals", lambda _: 0)
+    texts = {
+        "a/1": ("a dog runs", "a dog runs fast"),
+        "a/2": ("a cat", "the cat sits"),
+        "ab/1": ("a dog", "a dog runs home"),
+    }
+    images = [
+        {"id": id, "caption": c, "references": [r], "meteor": []} for id, (c, r) in texts.items()
+    ]
+    Scores({}, images).write(Path("joined"))
+    score_source("a", Path("joined"), Path("a"))
+    own = [{id: [texts[id][side]] for id in ("a/1", "a/2")} for side in (1, 0)]
+    assert Scores.read(Path("a")).corpus["CIDEr"] == pytest.approx(Cider().compute_score(*own)[0])
