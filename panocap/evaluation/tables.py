@@ -1,4 +1,4 @@
-"""A table as CSV, Markdown, LaTeX, and for the terminal. In each, users' text stays text."""
+"""A table as CSV, Markdown, and for the terminal. In each, users' text stays text."""
 
 import re
 from collections.abc import Sequence
@@ -17,20 +17,6 @@ _NUMBER = re.compile(r"-?[\d.]+(e-?\d+)?")
 # A spreadsheet takes a cell that starts like this for a formula, unless an apostrophe comes first.
 _FORMULA = r"(?=[-=+@\t\r])"
 _MARKDOWN = str.maketrans({character: f"\\{character}" for character in "\\|`*_<>[]&$~"})
-# pandas' own escaping leaves out the last five, which LaTeX misprints or takes for an argument.
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",
-        "±": r"$\pm$",
-    }
-)
 
 
 def write_table(path: Path, table: Table) -> None:
@@ -56,12 +42,6 @@ def aligned(table: Table) -> str:
 def markdown(table: Table) -> str:
     cells = texts(table, _MARKDOWN)
     return cells.to_markdown(index=False, colalign=alignments(cells), disable_numparse=True) + "\n"
-
-
-def latex(table: Table) -> str:
-    """A tabular for the booktabs package."""
-    cells = texts(table, _LATEX)
-    return cells.to_latex(index=False, column_format="".join(side[0] for side in alignments(cells)))
 
 
 def alignments(table: Table) -> list[str]:

@@ -10,6 +10,7 @@ import pandas as pd
 from panocap.data.entries import SPLITS, read_captions
 from panocap.data.photos import read_subset, skipped_ids
 from panocap.data.vocabulary import Vocabulary
+from panocap.evaluation.latex import latex, score_samples, tallied_samples
 from panocap.evaluation.rows import (
     brief,
     by_row,
@@ -20,7 +21,7 @@ from panocap.evaluation.rows import (
     with_quoted,
 )
 from panocap.evaluation.scores import read_measured
-from panocap.evaluation.tables import aligned, latex, markdown, write_table
+from panocap.evaluation.tables import aligned, markdown, write_table
 from panocap.evaluation.tallied_rows import brief_tallied, tallied_comparison, tallied_table
 from panocap.evaluation.tallies import Tallies
 from panocap.io.files import write_text
@@ -52,7 +53,7 @@ def tabulate(
     """`scores` has each row's seeds, row after row, and `measured` has the same for each of the
     plug-in `metrics` in turn. `whole` names a whole public data set.
     """
-    columns, cells = score_columns(metrics), []
+    columns, cells, samples = score_columns(metrics), [], []
     files = [by_row(paths, len(rows)) for paths in (scores, *by_row(measured, len(metrics)))]
     for (method, stage), own_scores, *own_measured in zip(rows, *files, strict=True):
         seeds = read_seeds(own_scores)
@@ -62,11 +63,12 @@ def tabulate(
         }
         names = {"dataset": dataset, "method": method, "stage": stage}
         cells.append(names | measures(seeds, plugins))
+        samples.append(score_samples(seeds, plugins))
     unrounded = pd.DataFrame(cells, columns=columns)
     write_table(table, unrounded)
     shown = with_quoted(brief(unrounded, decimals=1), whole, table.stem)
     write_text(as_markdown, markdown(shown))
-    write_text(as_latex, latex(shown))
+    write_text(as_latex, latex(shown, samples))
     print(f"\n{table}\n{aligned(shown)}\n")
 
 
@@ -100,7 +102,7 @@ def tabulate_tallies(
     write_table(table, unrounded := tallied_table(topic, cells))
     shown = brief_tallied(unrounded, topic)
     write_text(as_markdown, markdown(shown))
-    write_text(as_latex, latex(shown))
+    write_text(as_latex, latex(shown, [tallied_samples(seeds) for _, seeds in cells]))
     # The types of phrase would not fit a terminal.
     print(f"\n{table}\n{aligned(shown[[name for name in shown if ' ' not in name]])}\n")
 

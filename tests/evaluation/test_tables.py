@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from panocap.evaluation.scores import METRICS, Scores, rescore, write_measured
-from panocap.evaluation.tables import aligned, latex, markdown, read_table, write_table
+from panocap.evaluation.tables import aligned, markdown, read_table, write_table
 from panocap.runtime.errors import PanocapError
 from panocap.stages.tables import compare_methods, tabulate
 from panocap.training.metrics import bleu_counts
@@ -74,7 +74,7 @@ def test_a_row_has_the_released_columns_and_the_mean_of_its_own_seeds(tmp_path):
         [low, high], abs=0.06
     )
     assert shown["CIDEr"] == f"{mean:.1f} ± {deviation:.1f}"
-    assert rf"& {mean:.1f} $\pm$ {deviation:.1f} &" in tex
+    assert rf"& \textbf{{{mean:.1f}}}{{\scriptsize$\pm${deviation:.1f}}} &" in tex
 
 
 def test_what_cannot_be_computed_is_empty(tmp_path):
@@ -158,12 +158,6 @@ def test_a_name_stays_text_and_a_number_a_number(tmp_path):
     _, rule, *body = map(cells_of, markdown(rows).splitlines())
     assert [(cell[0], cell[-1]) for cell in rule] == [(":", "-"), ("-", ":")]
     assert body == [[r'=a\|b\_c \& \<i\> "100%",', "-1.50"], ["NA", "007"]]
-    assert latex(rows).splitlines() == [
-        r"\begin{tabular}{lr}",
-        *(r"\toprule", r"method & CIDEr \\", r"\midrule"),
-        r'=a\textbar{}b\_c \& \textless{}i\textgreater{} "100\%", & -1.50 \\',
-        *(r"NA & 007 \\", r"\bottomrule", r"\end{tabular}"),
-    ]
     write_table(path := tmp_path / "t.csv", rows)
     assert path.read_text() == 'method,CIDEr\n"\'=a|b_c & <i>\n""100%"",",-1.50\nNA,007\n'
     assert read_table(path) == rows
@@ -178,9 +172,6 @@ def test_no_name_is_a_spreadsheets_formula(name, tmp_path):
 def test_every_special_character_is_escaped():
     rows = [{"name": r"[a]\`*~^$#{}"}]
     assert cells_of(markdown(rows).splitlines()[2]) == [r"\[a\]\\\`\*\~^\$#{}"]
-    assert latex(rows).splitlines()[4] == (
-        r"{[}a]\textbackslash{}`*\textasciitilde{}\textasciicircum{}\$\#\{\} \\"
-    )
 
 
 def test_the_terminal_has_numbers_to_the_right_and_as_they_were_given():
