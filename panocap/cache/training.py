@@ -16,7 +16,8 @@ class TrainingState:
         self, outputs: Sequence[Path], key: str, epochs: int, code: str, curves: Path | None = None
     ) -> None:
         self.outputs, self.epochs, self.code, self.curves = outputs, epochs, code, curves
-        self.folder = Path(f"{outputs[0]}.state") / key
+        # A model's weights are written a folder below its history and its final file.
+        self.folder = outputs[-1].with_name(f"{outputs[0].name}.state") / key
         self.finished = self.folder / _label(epochs, code)
         self.resume = self.folder / "resume.safetensors"
 

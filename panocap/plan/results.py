@@ -59,12 +59,17 @@ class ResultPlan:
         return self.features.stores(self.methods[wildcards.method], part)
 
     def start_from(self, wildcards: Wildcards) -> str:
-        return self.methods[wildcards.method].xe.start_from or ""
+        given = self.methods[wildcards.method].xe.start_from or ""
+        return next(iter(self.trained_first(wildcards)), given)
 
     def trained_first(self, wildcards: Wildcards) -> list[str]:
-        """A model to start from that this very run makes. Any other is the user's file."""
-        path = self.start_from(wildcards)
-        return [os.path.relpath(path)] if trained_here(self.config, path) else []
+        """A model to start from that this very run makes. Any other is the user's file.
+
+        It is taken before its decoding settings are added, so that those retrain nothing.
+        """
+        path = Path(self.methods[wildcards.method].xe.start_from or "")
+        made = trained_here(self.config, str(path))
+        return [os.path.relpath(path.parent / "trained" / path.name)] if made else []
 
     def train_xe_job(self, wildcards: Wildcards) -> str:
         method = self.methods[wildcards.method]

@@ -106,7 +106,7 @@ def test_a_model_to_start_from_is_waited_for_only_if_this_run_makes_it():
         return results.trained_first(wildcards)
 
     ours = "results/coco/models/instance/seed0/xe.safetensors"
-    assert start(f"./{ours}") == [ours]
+    assert start(f"./{ours}") == [ours.replace("xe.", "trained/xe.")]
     with pytest.raises(PanocapError, match="no model file"):
         start(ours.replace("coco", "other"))
 

@@ -22,10 +22,10 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("reruns")]
 
 SCORES = {"score": 4, "score_subset": 4}
 DECODING = {"predict": 4, **SCORES}
-TRAINING = {"train_xe": 3, "train_scst": 1, **DECODING}
-PANOPTIC = {"train_xe": 1, "train_scst": 1, "predict": 2, "score": 2, "score_subset": 2}
-SCST = {"train_scst": 1, "predict": 1, "score": 1, "score_subset": 1}
-ONE_XE = {"train_xe": 1, "predict": 1, "score": 1, "score_subset": 1}
+TRAINING = {"train_xe": 3, "train_scst": 1, "stamp_model": 4, **DECODING}
+PANOPTIC = {"train_xe": 1, "train_scst": 1} | dict.fromkeys(["stamp_model", *DECODING], 2)
+SCST = {"train_scst": 1, "stamp_model": 1, "predict": 1, "score": 1, "score_subset": 1}
+ONE_XE = {"train_xe": 1, "stamp_model": 1, "predict": 1, "score": 1, "score_subset": 1}
 BACKBONE = {"download_backbone": 1, "check_backbone": 1}
 SEGMENTER = {"download_segmenter": 1, "check_segmenter": 1}
 TABLES = {"tabulate", "summarise", "compare_methods", "publish", "publish_figures"}
@@ -110,7 +110,7 @@ def test_no_stage_loads_a_module_that_its_fingerprint_misses(finished):
             ],
             {},
         ),
-        (["decoding={beam: 3}"], DECODING),
+        (["decoding={beam: 3}"], {"stamp_model": 4, **DECODING}),
         (["scst={rate: 1e-4}"], SCST),
         (["xe={rate: 1e-3}"], TRAINING),
         (["dense={iou: 0.3}"], {"split_dense": 1, "score_subset": 4}),

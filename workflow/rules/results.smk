@@ -1,6 +1,25 @@
 # Captions, their scores, and the tables.
 
 
+rule stamp_model:
+    """Add a method's decoding settings to its trained weights, which makes the model file."""
+    input:
+        trained=f"{OUT}/models/{{method}}/seed{{seed}}/trained/{{objective}}.safetensors",
+    output:
+        model=f"{OUT}/models/{{method}}/seed{{seed}}/{{objective}}.safetensors",
+    log:
+        f"{OUT}/logs/stamp_model/{{method}}/seed{{seed}}/{{objective}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN,
+        job=lambda w: job("stamp_model", decoding=CONFIG.methods[w.method].decoding),
+    shell:
+        "{params.run} stamp_model {params.job:q} --log {log:q} --trained {input.trained:q}"
+        " --model {output.model:q}"
+
+
 rule predict:
     """Caption one split by beam search."""
     input:

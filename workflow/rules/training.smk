@@ -9,7 +9,7 @@ rule train_xe:
         stores=RESULTS.stores,
         start=RESULTS.trained_first,
     output:
-        model=f"{OUT}/models/{{method}}/seed{{seed}}/xe.safetensors",
+        model=f"{OUT}/models/{{method}}/seed{{seed}}/trained/xe.safetensors",
         history=f"{OUT}/models/{{method}}/seed{{seed}}/xe.history.csv",
     log:
         f"{OUT}/logs/train_xe/{{method}}/seed{{seed}}.log",
@@ -39,11 +39,11 @@ rule train_xe:
 rule train_scst:
     """Go on by self-critical training on CIDEr."""
     input:
-        start=f"{OUT}/models/{{method}}/seed{{seed}}/xe.safetensors",
+        start=f"{OUT}/models/{{method}}/seed{{seed}}/trained/xe.safetensors",
         captions=f"{OUT}/captions.jsonl",
         stores=RESULTS.stores,
     output:
-        model=f"{OUT}/models/{{method}}/seed{{seed}}/scst.safetensors",
+        model=f"{OUT}/models/{{method}}/seed{{seed}}/trained/scst.safetensors",
         history=f"{OUT}/models/{{method}}/seed{{seed}}/scst.history.csv",
     log:
         f"{OUT}/logs/train_scst/{{method}}/seed{{seed}}.log",
