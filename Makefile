@@ -4,6 +4,8 @@ CORES ?= $(shell getconf _NPROCESSORS_ONLN)
 CONDA ?= $(shell for tool in micromamba mamba conda; do command -v $$tool && break; done)
 PYTHON ?= python3
 SLOW ?= slow
+# The solver takes CPU builds where it sees no driver. So on a login node, ask what the cluster has.
+CUDA ?= $(or $(CONDA_OVERRIDE_CUDA),$(shell sinfo -h -o %G 2>/dev/null | grep -qi gpu && echo 12.9))
 
 .PHONY: setup demo test test-slow test-slurm same-results lint format
 
@@ -12,7 +14,8 @@ setup: $(READY)
 $(READY): envs/panocap.yaml pyproject.toml
 	rm -rf .venv
 ifneq ($(CONDA),)
-	"$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.venv" --file envs/panocap.yaml
+	$(if $(CUDA),CONDA_OVERRIDE_CUDA=$(CUDA)) "$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.venv" --file envs/panocap.yaml
+	@test -z "$(CUDA)" || ls .venv/conda-meta/pytorch-*cuda*.json >/dev/null 2>&1 || { echo "No build of PyTorch and detectron2 solves for CUDA $(CUDA). See docs/reproducing.md, or add CUDA= to do without." >&2; exit 1; }
 else
 	@java -version 2>/dev/null || { echo "Scoring needs Java. Install it, or micromamba." >&2; exit 1; }
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
 # What `make` builds .venv from, and what rules run in under `--sdm conda`.
 # No build is pinned: the solver takes CUDA builds where it sees a driver, and CPU builds elsewhere.
+# For a cluster's login node, see docs/reproducing.md.
 channels:
   - conda-forge
 dependencies:
@@ -20,7 +21,7 @@ dependencies:
   - pip
   - pip:
       - chardet>=7
-      - filelock>=3.13
+      - filelock>=4.2
       - huggingface-hub>=1.0
       - jinja2>=3.1
       - openpyxl>=3.1

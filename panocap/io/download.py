@@ -11,11 +11,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import requests
-from filelock import FileLock
 
 from panocap.io.files import digest, digest_of, write_text
 from panocap.io.text import decode_text
 from panocap.runtime.errors import PanocapError
+from panocap.runtime.locks import lock
 from panocap.runtime.progress import Progress, log
 
 _LOGIN = "PANOCAP_MIRROR_LOGIN"
@@ -53,7 +53,7 @@ def fetch(remote: Remote, store: Path) -> Path:
     target = remote.place(store)
     target.parent.mkdir(parents=True, exist_ok=True)
     # Data sets share the store. The second job to want a file waits, then finds it there.
-    with FileLock(target.with_name(".lock")):
+    with lock(target.with_name(".lock")):
         if not target.exists():
             download_file(remote, target)
         elif not _matches(target, remote):

@@ -1,6 +1,7 @@
 """What the frozen, pretrained networks share: their input, and loading their weights safely."""
 
 import pickle
+import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -18,6 +19,8 @@ from panocap.runtime.errors import PanocapError, some
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+# Layers that transformers builds, checkpoints lack, and no output that we read depends on.
+_UNUSED = re.compile(r"^pooler\.|\.swin\.layernorm\.")
 
 
 def resized(picture: Image.Image, scale: float, stride: int = 1) -> Image.Image:
@@ -84,7 +87,7 @@ def from_transformers(auto_class: str, folder: Path) -> Any:
         raise PanocapError(
             f"{folder} does not load as {auto_class} ({cause}). Name another."
         ) from None
-    if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+    if missing := [key for key in report["missing_keys"] if not _UNUSED.search(key)]:
         raise PanocapError(f"{folder} lacks the weights {some(sorted(missing))}. Name another.")
     return model
 

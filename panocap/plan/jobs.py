@@ -46,6 +46,16 @@ def growing(base: float | Callable[[Wildcards], float]) -> Callable[..., int]:
     return lambda wildcards, attempt: int((base(wildcards) if callable(base) else base) * attempt)
 
 
+def minutes(base: float | Callable[[Wildcards], float]) -> Callable[..., int]:
+    """A time that grows up to a day. Many partitions refuse more, and long jobs resume anyway."""
+    return lambda wildcards, attempt: min(growing(base)(wildcards, attempt), 24 * 60)
+
+
+def ask_for_cuda_builds() -> None:
+    """Rules' environments are solved on the login node, where conda sees no GPU by itself."""
+    os.environ.setdefault("CONDA_OVERRIDE_CUDA", "12.9")  # As in the Makefile.
+
+
 def command(python: list[str]) -> Callable[..., str]:
     """The start of every rule's command. The stage's name, its job and its flags follow.
 

@@ -1,8 +1,9 @@
-"""Finding a device, and sharing a workstation's cards between jobs."""
+"""Finding a device, and sharing a machine's cards between jobs."""
 
 import ctypes
 import os
 import shutil
+import socket
 import sys
 import tempfile
 import time
@@ -11,9 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from panocap.runtime.errors import PanocapError
+from panocap.runtime.locks import lock
 from panocap.runtime.progress import log
 
 
@@ -30,18 +32,37 @@ def find_device(device: str) -> torch.device:
 
 @contextmanager
 def claim_device(name: str) -> Iterator[torch.device]:
-    """The device of one job. On a workstation, a job waits until it has a card to itself."""
+    """The device of one job, which waits until it has a card to itself."""
     _keep_freed_memory()
     device = find_device(name)
-    if device.type == "cpu" or "SLURM_JOB_ID" in os.environ:
+    if device.type == "cpu":
         yield device
         return
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     cards = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
-    with free_card(list(cards), Path(tempfile.gettempdir())) as index:
+    # Slurm numbers each allocation's cards from 0. Under salloc, many jobs share one allocation.
+    place = [socket.gethostname(), *(os.getenv(f"SLURM_{id}_ID", "") for id in ("JOB", "STEP"))]
+    names = ["-".join([*place, card]) for card in cards]
+    with free_card(names, Path(tempfile.gettempdir())) as index:
         torch.cuda.set_device(index)
         log.info(f"card {index}: {torch.cuda.get_device_name(index)}")
         yield torch.device("cuda", index)
+
+
+def try_kernels(device: torch.device) -> None:
+    """A build can see a card that it has no code for. Each of these comes from another library."""
+    from torchvision.ops import nms  # Slow to import.
+
+    try:
+        boxes = torch.arange(16.0, device=device).view(4, 4)
+        torch.conv2d(boxes[None, None], (boxes @ boxes)[None, None]).item()
+        nms(boxes, boxes[0], 0.5).tolist()
+    except RuntimeError as error:
+        raise PanocapError(
+            f"PyTorch {torch.__version__} cannot compute on {device} "
+            f"({str(error).splitlines()[0]}). Install builds of PyTorch and torchvision that suit "
+            "this card and its driver, as docs/reproducing.md shows."
+        ) from None
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -53,26 +74,26 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def why_no_gpu() -> str:
     if torch.version.cuda is None:
-        return f"this PyTorch ({torch.__version__}) is built without CUDA"
+        return f"this PyTorch ({torch.__version__}) is built without CUDA (see docs/reproducing.md)"
     return "PyTorch sees no GPU"
 
 
 @contextmanager
 def free_card(cards: list[str], folder: Path) -> Iterator[int]:
     """Wait for a card that no other job of this user holds, and yield its place in `cards`."""
-    locks = [FileLock(folder / f"panocap-{os.getuid()}-gpu-{card}.lock") for card in cards]
+    locks = [lock(folder / f"panocap-{os.getuid()}-gpu-{card}") for card in cards]
     waiting = False
     while True:
-        for index, lock in enumerate(locks):
+        for index, held in enumerate(locks):
             try:
-                lock.acquire(blocking=False)
+                held.acquire(blocking=False)
             except Timeout:
                 continue
             try:
                 yield index
                 return
             finally:
-                lock.release()
+                held.release()
         if not waiting:
             log.info("waiting for a free GPU")
         waiting = True

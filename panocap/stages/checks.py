@@ -1,10 +1,11 @@
 """Quick checks before the long work. Only those that need PyTorch import it."""
 
 import shutil
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from panocap.config.schema import Detectron2, Precision, Recipe, Segmenter
+from panocap.config.schema import Detectron2, OutsideSegmenter, Precision, Recipe, Segmenter
 from panocap.data.decoding import decode
 from panocap.evaluation.java import tokenise
 from panocap.io.files import write_text
@@ -17,8 +18,8 @@ _PORTRAIT = "mpl-data/sample_data/grace_hopper.jpg"  # A photo that needs no dow
 def check_machine(
     device: str, segmenters: list[Segmenter], space: dict[Path, int], passed: Path
 ) -> None:
-    if device == "cuda":
-        _check_gpu()
+    if device == "cuda" or (device == "auto" and shutil.which("nvidia-smi")):
+        _check_gpu(device)
     tokenise(["Java works."])
     for segmenter in segmenters:
         if isinstance(segmenter, Detectron2):
@@ -30,17 +31,19 @@ def check_machine(
     write_text(passed, "passed\n")
 
 
-def _check_gpu() -> None:
+def _check_gpu(device: str) -> None:
     import torch  # Seconds to import, and a CPU run can do without.
 
-    from panocap.runtime.devices import why_no_gpu
+    from panocap.runtime.devices import claim_device, try_kernels, why_no_gpu
 
-    if not torch.cuda.is_available():
+    if device == "cuda" and not torch.cuda.is_available():
         raise PanocapError(
             f"This config asks for a GPU, but {why_no_gpu()}. On CPUs the paper's run is an "
             "estimated 2,000 to 4,000 core-hours: weeks on 8 cores. For a laptop's run, add "
             "`--configfile config/coco-cpu.yaml`. To go on regardless, add `--config device=cpu`."
         )
+    with claim_device(device) as claimed:
+        try_kernels(claimed)
 
 
 def _check_space(space: dict[Path, int]) -> None:
@@ -71,10 +74,40 @@ def check_network(
     picture = decode(files("matplotlib").joinpath(_PORTRAIT).read_bytes())
     with claim(device, precision) as hardware:
         if segmenter:
-            labels = [region.label for region in load_segmenter(segmenter, hardware)(picture)]
+            network = load_segmenter(_lenient(segmenter), hardware)
+            labels = [region.label for region in network(picture)]
             log.info(f"in a portrait, it finds: {some(labels, 10) or 'nothing'}")
+            _check_findings(segmenter, labels, network.thing_names)
         if recipe:
             features = Backbone(recipe, hardware)(picture)
             photo_features(features, {}, recipe)
             log.info(f"for a portrait, its map is {' x '.join(map(str, features.shape))}")
+            if features.min() == features.max():
+                raise PanocapError(
+                    f"The backbone {recipe.backbone} gives a blank map for a portrait. Its weights "
+                    "are damaged or belong to another network: replace them."
+                )
     write_text(passed, "passed\n")
+
+
+def _lenient(segmenter: Segmenter) -> Segmenter:
+    """A high threshold or a small size may hide the portrait's person from sound weights too."""
+    own = segmenter.model_dump()
+    changes = {"min_score": min(own["min_score"], 0.6)} if "min_score" in own else {}
+    changes |= {key: max(own[key], 256) for key in own.keys() & {"detector_size"}}
+    return segmenter.model_copy(update=changes)
+
+
+def _check_findings(segmenter: Segmenter, labels: list[str], thing_names: Sequence[str]) -> None:
+    """Wrongly loaded weights find nothing. So may a plug-in that was made for other photos."""
+    knows_people = "person" in thing_names
+    if knows_people and not set(labels) & set(thing_names):
+        missed = "thing"
+    elif not labels and not isinstance(segmenter, OutsideSegmenter):
+        missed = "region"
+    else:
+        return
+    raise PanocapError(
+        f"The {segmenter.kind} segmenter finds no {missed} in a portrait. Its weights are damaged, "
+        "untrained or made for another network: replace them, or name another segmenter."
+    )

@@ -1,2 +1,3 @@
 # Snakemake loads this profile by itself, also under another one.
 rerun-incomplete: true  # After a kill, the same command carries on.
+scheduler: greedy  # The default solves an integer program, which is slow on thousands of jobs.

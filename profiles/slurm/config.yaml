@@ -2,7 +2,8 @@
 executor: slurm
 jobs: 32
 local-cores: 2
-retries: 2  # Each retry asks for more memory and time, and takes up the work where it stopped.
+retries: 2  # Each retry asks for more memory and time, up to a day, and takes up the work.
 rerun-incomplete: true
+scheduler: greedy
 latency-wait: 60
 slurm-status-command: squeue  # Without accounting, sacct never reports a failed job.

@@ -1,6 +1,7 @@
 import random
 import sys
 import weakref
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -96,7 +97,14 @@ def test_a_plugin_gets_batches_only_if_it_takes_them(monkeypatch):
         found("Short")
 
 
-@pytest.mark.parametrize("name", ["deeplab", "eomt", pytest.param("light", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mask2former",
+        "eomt",
+        *(pytest.param(n, marks=pytest.mark.slow) for n in ("deeplab", "light")),
+    ],
+)
 def test_a_batch_gives_each_photo_the_regions_that_it_has_alone(name, tmp_path):
     settings = DEFAULTS.segmenters[name]
     if name == "deeplab":
@@ -109,6 +117,11 @@ def test_a_batch_gives_each_photo_the_regions_that_it_has_alone(name, tmp_path):
     else:
         settings = changed(settings, weights=panoptic_model(tmp_path, name), min_score=0)
     segmenter = load_segmenter(settings, CPU)
+    if name == "mask2former":  # Untrained masks overlap too much to be kept.
+        finish = segmenter.processor.post_process_panoptic_segmentation
+        segmenter.processor.post_process_panoptic_segmentation = partial(
+            finish, mask_threshold=0, overlap_mask_area_threshold=0
+        )
     together = list(segmenter.stream(PICTURES))
     assert together[0] != together[2]
     for image, regions in zip(PICTURES, together, strict=True):

@@ -36,7 +36,12 @@ class Transformers(Segmenter):
                 "Name a model that was trained on COCO panoptic."
             )
         self.names = [labels[id] for id in range(_THINGS)] + PANOPTIC_STUFF
+        self.thing_names = self.names[:_THINGS]
         self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+        size = self.processor.size
+        if model.config.model_type == "mask2former" and size.get("height") == 384:
+            # The published processors squash photos to a square. Its authors evaluated at this.
+            self.processor.size = type(size)(shortest_edge=800, longest_edge=1333)
         self.batched: Batched[_Input, list[Region]] = Batched(
             self._segment, hardware, lambda photo: photo[0].shape[1:]
         )
