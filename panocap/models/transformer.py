@@ -6,7 +6,7 @@ feature is added to every word, and each head of `attend` has a cross-attention 
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, cast
 
 import torch
 from pydantic import Field
@@ -61,7 +61,9 @@ class Transformer(extend.Model):
     def standardise_on(self, batch: extend.Batch) -> None:
         self.embed_global.fit(batch.global_feature)
         for views, embed in zip(self.attend, self.embed_regions, strict=True):
-            embed.fit(torch.cat([batch.views[view].flat for view in views]))
+            cast(extend.FeatureEmbedding, embed).fit(
+                torch.cat([batch.views[view].flat for view in views])
+            )
 
     def start(self, batch: extend.Batch) -> extend.State:
         heads = []
@@ -74,7 +76,7 @@ class Transformer(extend.Model):
             for layer in self.encoder:
                 regions = layer(regions.float(), src_key_padding_mask=padding)
             heads.append((norm(regions.float()), padding))
-        memory = [layer.remember(heads) for layer in self.layers]
+        memory = [cast(Layer, layer).remember(heads) for layer in self.layers]
         overall = self.embed_global(batch.global_feature)
         # Each layer's cache of keys and values: [rows, words so far, 2d].
         caches = (overall.new_zeros(len(batch), 0, 2 * overall.shape[1]),) * len(self.layers)
@@ -158,9 +160,10 @@ class Layer(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def remember(self, heads: Sequence[tuple[Tensor, Tensor]]) -> Regions:
+        attentions = cast(Sequence[MultiHeadAttention], self.cross_attentions)
         return [
             (attention.key_value(regions.flatten(0, 1)).unflatten(0, padding.shape), padding)
-            for attention, (regions, padding) in zip(self.cross_attentions, heads, strict=True)
+            for attention, (regions, padding) in zip(attentions, heads, strict=True)
         ]
 
     def forward(

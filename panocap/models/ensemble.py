@@ -1,0 +1,129 @@
+"""Several trained models as one, which writes by the mean of their probabilities."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from panocap.config.schema import Architecture
+from panocap.features.batch import Batch
+from panocap.io.formats import Json
+from panocap.models.base import Model, State
+from panocap.models.file import ModelFile, build_model, members_of, views_of
+from panocap.runtime.errors import PanocapError
+
+
+class _Joint(State):
+    """`memory` has the members' states, and the [photos] counts of each view's regions."""
+
+    def select(self, rows: Tensor | slice) -> State:
+        states, counts = self.memory
+        return _Joint(self.photo[rows], (), ([state.select(rows) for state in states], counts))
+
+
+class Ensemble(Model):
+    """It has a head for each view, with the mean weights of the members that attend to it."""
+
+    def __init__(self, architecture: Architecture, members: Sequence[Model]) -> None:
+        super().__init__()
+        self.views = views_of(architecture)
+        self.attends = [member.attend for member in members_of(architecture)]
+        self.members = cast(Sequence[Model], nn.ModuleList(members))
+
+    def start(self, batch: Batch) -> State:
+        for member in self.members:
+            member.location = self.location
+        states = [member.start(batch) for member in self.members]
+        photo = states[0].photo
+        counts = {view: batch.views[view].counts for view in self.views}
+        return _Joint(photo, (), (states, counts))
+
+    def step(self, state: State, word: Tensor) -> tuple[Tensor, State]:
+        before, counts = state.memory
+        scores, states = [], []
+        for member, own in zip(self.members, before, strict=True):
+            output, after = member.step(own, word)
+            scores.append(member.logits(output).log_softmax(1))
+            states.append(after)
+        mean = torch.stack(scores).logsumexp(0) - math.log(len(scores))
+        attention = self._by_view([own.attention for own in states], counts, state.photo)
+        return mean, _Joint(state.photo, (), (states, counts), attention)
+
+    def logits(self, output: Tensor) -> Tensor:
+        return output
+
+    def _by_view(
+        self, attentions: Sequence[Sequence[Tensor]], counts: dict[str, np.ndarray], photo: Tensor
+    ) -> tuple[Tensor, ...]:
+        """A member's head holds a photo's views one after another, so each starts elsewhere."""
+        if not any(attentions):
+            return ()
+        tables: dict[str, list[Tensor]] = {view: [] for view in self.views}
+        for attend, heads in zip(self.attends, attentions, strict=True):
+            for views, weights in zip(attend, heads, strict=False):
+                first = np.zeros_like(counts[views[0]])
+                for view in views:
+                    slots = first[:, None] + np.arange(counts[view].max())
+                    index = torch.from_numpy(slots.clip(max=weights.shape[1] - 1))
+                    tables[view].append(
+                        weights.gather(1, index.to(photo.device, non_blocking=True)[photo])
+                    )
+                    first = first + counts[view]
+        return tuple(
+            torch.stack(own).mean(0) if own else photo.new_zeros(len(photo), counts[view].max())
+            for view, own in tables.items()
+        )
+
+
+def build(architecture: Architecture, features: int, words: int) -> Ensemble:
+    members = [build_model(member, features, words) for member in members_of(architecture)]
+    return Ensemble(architecture, members)
+
+
+def combine(paths: Sequence[Path], trusted: str | bool = False) -> ModelFile:
+    """The ensemble of these model files. A member that is an ensemble joins with all its own."""
+    files = [ModelFile.read(path, trusted) for path in paths]
+    given: dict[str, tuple[object, Path]] = {}
+    for path, file in zip(paths, files, strict=True):
+        for name, value in _shared(file).items():
+            theirs, other = given.setdefault(name, (value, path))
+            if value != theirs:
+                raise PanocapError(
+                    f"{other} and {path} cannot be in one ensemble: they differ in their {name}. "
+                    "Train its members on the same captions, regions and features."
+                )
+    designs = [member for file in files for member in members_of(file.architecture)]
+    views = {view for design in designs for head in design.attend for view in head}
+    architecture = Architecture(
+        model="ensemble",
+        settings={"members": [design.model_dump() for design in designs]},
+        attend=[[view] for view in sorted(views)],
+        decoder=designs[0].decoder,
+    )
+    networks = [
+        network
+        for file in files
+        for network in (file.model.members if isinstance(file.model, Ensemble) else [file.model])
+    ]
+    segmenters = {kind: s for file in files for kind, s in file.recipe["segmenters"].items()}
+    return replace(
+        files[0],
+        model=Ensemble(architecture, networks).eval(),
+        architecture=architecture,
+        recipe=files[0].recipe | {"segmenters": segmenters},
+        training={"members": [file.training for file in files]},
+    )
+
+
+def _shared(file: ModelFile) -> Json:
+    """What members must agree on, since they read one batch and add up scores word by word."""
+    return {
+        "vocabulary": file.vocabulary.words,
+        "features": (file.recipe["features"], file.width),
+        **{f"segmenter of {kind}": s for kind, s in file.recipe["segmenters"].items()},
+    }
