@@ -13,11 +13,13 @@ from typing import Any
 
 from panocap.config.limits import MAX_BEAM, MAX_WORDS
 from panocap.runtime.errors import PanocapError
+from panocap.runtime.progress import log
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
     logging.basicConfig(format="%(message)s")
+    log.setLevel(logging.INFO)  # Progress, as of a download.
     if hasattr(sys.stdout, "reconfigure"):  # A file name need not be valid text.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -51,29 +53,39 @@ def _parser() -> argparse.ArgumentParser:
         "help": "which column is the image, caption, split or id, as in caption=text_en",
     }
 
-    def command(name: str, summary: str, json: str = "") -> argparse.ArgumentParser:
-        own = commands.add_parser(name, help=summary, description=summary)
+    def command(
+        name: str, summary: str, json: str = "", usage: str = ""
+    ) -> argparse.ArgumentParser:
+        usage = usage and f"%(prog)s {usage} [options]"
+        own = commands.add_parser(name, help=summary, description=summary, usage=usage or None)
         if json:
             own.add_argument("--json", action="store_true", dest="as_json", help=json)
         return own
 
+    # The command finds out if its first argument is a model. An optional positional argument
+    # would not do: argparse would no longer take flags between the model and the photos.
+    model = "a .safetensors file from the workflow, if not the starter model"
     add = command(
-        "caption", "caption photos with a model file", "a JSON line per file"
+        "caption", "caption photos", "a JSON line per file", "[MODEL ...] PHOTO [PHOTO ...]"
     ).add_argument
-    add("model", type=Path, help="a .safetensors file from the workflow")
-    add("photos", nargs="+", help="files and folders")
+    add("first", metavar="MODEL", help=f"{model}. Several make an ensemble")
+    add("rest", metavar="PHOTO", nargs="+", default=[], help="files and folders").required = False
+    add("--output", type=Path, metavar="FILE", help="write a new .csv or .jsonl file")
+    add("--sidecar", action="store_true", help="write a .txt file beside each photo that has none")
+    add("--resume", action="store_true", help="go on with an earlier --output or --sidecar")
+    add("--sentence", action="store_true", help="with a capital and a full stop")
     add("--best", type=_count(MAX_BEAM), default=1, metavar="N", help="the N best captions")
     add("--attention", action="store_true", help="also the regions that each word attended to")
-    add("--beam", type=_count(MAX_BEAM), metavar="N", help="the search's width")
+    add("--beam", type=_count(MAX_BEAM), metavar="N", help="the search's width, if not the model's")
     add("--max-words", type=_count(MAX_WORDS), metavar="N", help="the longest caption")
     _add_model_options(add)
 
     add = command(
-        "ground", "show the regions that a model attends to for a text", "the result as JSON"
+        "ground", "show the regions that a text means", "the result as JSON", "[MODEL] PHOTO TEXT"
     ).add_argument
-    add("model", type=Path, help="a .safetensors file from the workflow")
-    add("photo", help="one file")
-    add("text", help='in quotes, as in "a dog on the grass"')
+    add("first", metavar="MODEL", help=model)
+    add("second", metavar="PHOTO", help="one file")
+    add("third", metavar="TEXT", help='in quotes, as in "a dog on the grass"').required = False
     _add_model_options(add)
 
     add = command(

@@ -1,6 +1,7 @@
 """What users hand over for captioning: files, folders, PIL images and arrays."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -8,24 +9,44 @@ import numpy as np
 from PIL import Image
 
 from panocap.data.decoding import MAX_BYTES, as_shown, check_pixels, decode
+from panocap.data.finder import is_photo
 from panocap.io.containers import walk
 from panocap.runtime.errors import PanocapError
 
 Input = str | os.PathLike[str] | Image.Image | np.ndarray
+# What macOS, Windows and network drives leave in a folder. Some of it is named like a photo.
+_LITTER = re.compile(
+    r"(^|/)(\._|(__MACOSX|@eaDir|\.AppleDouble|\.Trash[^/]*|\$RECYCLE\.BIN)/"
+    r"|((eh)?thumbs\.db|(desktop|picasa)\.ini|ZbThumbnail\.info|Icon\r)$)",
+    re.I,
+)
+_SIDECARS = (".txt", ".caption", ".json", ".xml", ".xmp", ".aae")
 
 
 def expand(images: Input | Iterable[Input]) -> Iterator[Input]:
-    """Put the files below each folder in its place. Hidden ones too: all are accounted for."""
+    """Put the files below each folder in its place."""
     if isinstance(images, np.ndarray) and images.ndim == 4:
         images = list(images)
     if isinstance(images, str | os.PathLike | Image.Image | np.ndarray):
         images = [images]
     for image in images:
         folder = Path(image) if isinstance(image, str | os.PathLike) and image else None
-        if folder and (names := sorted(walk(folder))):  # A file or an empty folder has none.
+        if folder and (names := _meant(sorted(walk(folder)))):  # A file has none.
             yield from (folder / name for name in names)
         else:
             yield image
+
+
+def _meant(names: list[str]) -> list[str]:
+    """Without litter, and without the notes beside photos. All else is accounted for."""
+    names = [name for name in names if not _LITTER.search(name)]
+    photos = {stem for name in names if is_photo(name) for stem in (name, name.rpartition(".")[0])}
+
+    def is_passed_over(name: str) -> bool:
+        stem, dot, suffix = name.rpartition(".")
+        return "/." in f"/{name}" or (stem in photos and dot + suffix.lower() in _SIDECARS)
+
+    return [name for name in names if is_photo(name) or not is_passed_over(name)]
 
 
 def load(image: Input) -> tuple[str | None, Image.Image | PanocapError]:
@@ -43,7 +64,9 @@ def _from_file(path: Path) -> Image.Image:
     if path.stat().st_size > MAX_BYTES:
         raise PanocapError(f"the file is over {MAX_BYTES / 1e6:,.0f} MB")
     if not path.is_file():
-        raise PanocapError("the folder has no files" if path.is_dir() else "it is not a plain file")
+        raise PanocapError(
+            "the folder has no photos" if path.is_dir() else "it is not a plain file"
+        )
     return decode(path.read_bytes())
 
 

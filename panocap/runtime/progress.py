@@ -8,6 +8,7 @@ from typing import TypeVar
 
 log = logging.getLogger("panocap")
 T = TypeVar("T")
+_SECONDS_TO_FIRST_LINE = 5
 _SECONDS_BETWEEN_LINES = 20
 
 
@@ -15,21 +16,27 @@ class Progress:
     def __init__(self, unit: str, total: float | None, done: float = 0) -> None:
         self.unit, self.total = unit, total
         self.done = self.first = done
-        self.started = self.reported = time.monotonic()
+        self.started = time.monotonic()
+        self.due = self.started + _SECONDS_TO_FIRST_LINE
+
+    def rate(self) -> float:
+        return (self.done - self.first) / (time.monotonic() - self.started)
 
     def time_left(self) -> timedelta:
-        rate = (self.done - self.first) / (time.monotonic() - self.started)
+        rate = self.rate()
         return timedelta(seconds=round(((self.total or 0) - self.done) / rate) if rate else 0)
 
     def advance(self, amount: float = 1) -> None:
         self.done += amount
-        if time.monotonic() - self.reported < _SECONDS_BETWEEN_LINES:
+        if time.monotonic() < self.due:
             return
-        self.reported = time.monotonic()
+        self.due = time.monotonic() + _SECONDS_BETWEEN_LINES
+        rate = f"{self.rate():,.2f} {self.unit}/s"
         if self.total:
-            log.info(f"{self.done:,.0f} of {self.total:,.0f} {self.unit}, {self.time_left()} left")
+            share = f"{self.done:,.0f} of {self.total:,.0f} {self.unit}"
+            log.info(f"{share}, {rate}, {self.time_left()} left")
         else:
-            log.info(f"{self.done:,.0f} {self.unit}")
+            log.info(f"{self.done:,.0f} {self.unit}, {rate}")
 
 
 def track(items: Iterable[T], unit: str, total: int, done: int = 0) -> Iterator[T]:

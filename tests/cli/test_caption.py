@@ -63,7 +63,7 @@ def test_every_file_of_an_awkward_folder_is_accounted_for(model, tmp_path, capsy
         "y/1.jpg": encoded(picture(2000, 10)),
         "large.jpg": encoded(picture(4000, 3000)),
     }
-    bad = {".DS_Store": b"\0\0\0\1Bud1", "empty.jpg": b"", "cut.jpg": good["large.jpg"][:9000]}
+    bad = {"notes.txt": b"No photo", "empty.jpg": b"", "cut.jpg": good["large.jpg"][:9000]}
     for name, content in (good | bad).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(content)

@@ -1,14 +1,10 @@
-"""Captioning photos with a model file. This is panocap's public Python API.
-
->>> from panocap.api import Captioner
->>> for result in Captioner.load("xe.safetensors").caption(["holiday/", "cat.jpg"]):
-...     print(result.path, result.caption or result.error)
-"""
+"""Captioning photos with a model file, and grounding a text in one."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import islice
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +12,7 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from panocap.api.result import Candidate, Result, Segment, Word, as_segment
 from panocap.config.limits import MAX_BEAM, MAX_WORDS
 from panocap.config.loading import defaults, finds
 from panocap.config.plugins import is_plugin
@@ -31,50 +28,18 @@ from panocap.features.bank import collate
 from panocap.features.pooling import photo_features
 from panocap.io.weights import would_fetch_url
 from panocap.models.beam import attention_of, beam_search
+from panocap.models.ensemble import combine
 from panocap.models.file import ModelFile, untrusted, views_of
 from panocap.networks.hardware import Hardware, choose
-from panocap.regions.geometry import box_at, grid_cells
+from panocap.regions.geometry import grid_cells
 from panocap.regions.region import Region
 from panocap.regions.segmenters import load_segmenter
 from panocap.regions.stuff import merge_by_parent
 from panocap.runtime.errors import PanocapError
 
-__all__ = ["Candidate", "Captioner", "PanocapError", "Phrase", "Result", "Segment", "Word"]
-
+STARTER = Path(__file__).parents[1] / "models/starter.safetensors"
+ModelPath = str | os.PathLike[str]
 _BATCH = 8
-
-
-@dataclass(frozen=True)
-class Candidate:
-    caption: str
-    log_probability: float
-
-
-@dataclass(frozen=True)
-class Segment:
-    label: str
-    kind: str  # "things", "stuff" or "grid"
-    box: list[float]  # x0, y0, x1, y1 in the pixels of the upright photo.
-    mask: dict[str, Any]  # COCO's run-length form. It spans the photo, at a size of its own.
-
-
-@dataclass(frozen=True)
-class Word:
-    text: str
-    weights: list[float]  # The attention on each of the result's `regions`.
-
-
-@dataclass(frozen=True)
-class Result:
-    """What became of one photo. It has either a `caption` or an `error`."""
-
-    path: str | None  # None for a picture or an array.
-    caption: str | None = None
-    error: str | None = None
-    candidates: list[Candidate] = field(default_factory=list)  # Best first.
-    regions: list[Segment] = field(default_factory=list)
-    words: list[Word] = field(default_factory=list)  # With `attention`, and from `ground`.
-    phrases: list[Phrase] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -89,7 +54,8 @@ class Captioner:
 
     def __init__(self, file: ModelFile, segmenters: dict[str, Any], hardware: Hardware) -> None:
         """Not public: use `load`."""
-        self._file, self._hardware, self._decoding = file, hardware, defaults().decoding
+        self._file, self._hardware = file, hardware
+        self._decoding = file.decoding or defaults().decoding
         self._recipe = Recipe.model_validate(file.recipe["features"])
         self._min_stuff_area = file.recipe["segmenters"].get("stuff", {}).get("min_area", 0)
         self._kinds = segmenters
@@ -101,7 +67,7 @@ class Captioner:
     @classmethod
     def load(
         cls,
-        path: str | os.PathLike[str],
+        path: ModelPath | Sequence[ModelPath] | None = None,
         *,
         segmenter: str | None = None,
         device: str = "auto",
@@ -110,14 +76,20 @@ class Captioner:
     ) -> "Captioner":
         """Read a model file, and fetch the weights of the networks that it names.
 
+        Without a `path` it is the starter model, and several paths make an ensemble.
         `segmenter` replaces the model's own: a name from the default config, such as "light", or
         one for things and one for stuff, such as "mask_rcnn,deeplab". Only with `trust` may the
         file import plug-ins, or download from other places than the hub and the default config's.
         """
-        if not Path(path).is_file():
-            raise PanocapError(f"There is no model file {path}. Check the path.")
-        file = ModelFile.read(Path(path), trust)
+        paths = _model_paths(path)
+        file = combine(paths, trust) if paths[1:] else ModelFile.read(paths[0], trust)
+        path = paths[0]
         try:
+            if file.recipe["features"].get("imported"):
+                raise PanocapError(
+                    f"{path} was trained on imported features, which panocap cannot compute for a "
+                    "new photo. Use a model that was trained on panocap's own."
+                )
             recipe = Recipe.model_validate(file.recipe["features"])
             kinds = sorted(file.recipe["segmenters"])
             segmenters = {kind: _segmenter(file, kind, segmenter, path) for kind in kinds}
@@ -143,10 +115,12 @@ class Captioner:
         attention: bool = False,
         beam: int | None = None,
         max_words: int | None = None,
+        sentence: bool = False,
     ) -> Iterator[Result]:
         """A result for each file, file in a folder, PIL image or array, in order.
 
         Only a few photos are in memory at a time, and a bad one does not stop the rest.
+        `beam` and `max_words` replace the model file's. `sentence` adds a capital and a full stop.
         """
         limits = ((best, MAX_BEAM), (beam, MAX_BEAM), (max_words, MAX_WORDS))
         if any(value is not None and not 1 <= value <= most for value, most in limits):
@@ -158,9 +132,10 @@ class Captioner:
         changes = {"beam": max(beam or usual.beam, best), "max_words": max_words or usual.max_words}
         decoding = usual.model_copy(update=changes)
         seen = ((path, self._see(picture)) for path, picture in read_ahead(load, expand(images)))
-        while batch := list(islice(seen, _BATCH)):
+        sizes = chain([1], repeat(_BATCH))  # The first caption does not wait for a whole batch.
+        while batch := list(islice(seen, next(sizes))):
             good = [(path, photo) for path, photo in batch if isinstance(photo, _Seen)]
-            results = self._describe(good, decoding, best, attention)
+            results = self._describe(good, decoding, best, attention, sentence)
             for path, photo in batch:
                 yield next(results) if isinstance(photo, _Seen) else Result(path, error=str(photo))
 
@@ -199,7 +174,12 @@ class Captioner:
         return _Seen(picture.info["size"], regions, features)
 
     def _describe(
-        self, photos: list[tuple[str | None, _Seen]], decoding: Decoding, best: int, attention: bool
+        self,
+        photos: list[tuple[str | None, _Seen]],
+        decoding: Decoding,
+        best: int,
+        attention: bool,
+        sentence: bool,
     ) -> Iterator[Result]:
         file, decode = self._file, self._file.vocabulary.decode
         batch = collate([photo.features for _, photo in photos], self._hardware.device)
@@ -208,8 +188,14 @@ class Captioner:
             captions = [hypotheses[0].words for hypotheses in found]
             weights = attention_of(file.model, batch, file.architecture.attend, captions)
         for row, (path, photo) in enumerate(photos):
+            if not captions[row]:
+                yield Result(path, error="the model wrote an empty caption")
+                continue
+            write = _as_sentence if sentence else join
             candidates = [
-                Candidate(join(decode(h.words)), h.log_probability) for h in found[row][:best]
+                Candidate(write(decode(h.words)), h.log_probability)
+                for h in found[row][:best]
+                if h.words
             ]
             regions, words, phrases = _attended(photo, decode(captions[row]), weights[row])
             caption = candidates[0].caption
@@ -219,16 +205,26 @@ class Captioner:
 def _attended(
     photo: _Seen, words: list[str], weights: dict[str, np.ndarray]
 ) -> tuple[list[Segment], list[Word], list[Phrase]]:
-    segments = [
-        Segment(
-            region.label, region.kind, box_at(region, photo.size).round(1).tolist(), region.mask
-        )
-        for view in weights
-        for region in photo.regions[KIND_OF[view]]
-    ]
+    segments = [as_segment(r, photo.size) for view in weights for r in photo.regions[KIND_OF[view]]]
     table = np.concatenate([np.zeros((len(words), 0)), *weights.values()], 1).round(4).tolist()
     weighted = [Word(*pair) for pair in zip(words, table, strict=True)]
     return segments, weighted, phrases_of(words, weights)
+
+
+def _as_sentence(words: list[str]) -> str:
+    text = join(words)
+    stop = "\u3002" if unicodedata.east_asian_width(text[-1]) == "W" else "."
+    return text[0].title() + text[1:] + stop
+
+
+def _model_paths(given: ModelPath | Sequence[ModelPath] | None) -> list[Path]:
+    given = STARTER if given is None else given
+    if not (paths := [given] if isinstance(given, str | os.PathLike) else list(given)):
+        raise PanocapError("The list of model files is empty. Name at least one.")
+    for path in paths:
+        if not Path(path).is_file():
+            raise PanocapError(f"There is no model file {path}. Check the path.")
+    return list(map(Path, paths))
 
 
 def _refuse_strangers(recipes: Iterable[BaseModel], path: object) -> None:

@@ -1,0 +1,56 @@
+"""A result as text, as JSON and on a page, for `panocap caption` and `panocap ground`."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+from panocap.api import PanocapError, Result
+from panocap.data.finder import is_photo
+
+
+def check_page(path: Path) -> None:
+    """`--html *.jpg`, with the page's name forgotten, must not cost the first photo."""
+    start = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(100).lstrip().lower()
+    is_page = path.is_file() and (not start or start.startswith((b"<!doctype html", b"<html")))
+    if is_photo(path.name) or (path.exists() and not is_page):
+        raise PanocapError(
+            f"--html would write a page over {path}, which is not one. "
+            "Give the page a name of its own, as in `--html captions.html`."
+        )
+
+
+def as_line(result: Result, several: bool, attention: bool) -> str:
+    keys = ["error"] if result.error else ["caption", *["candidates"] * several]
+    keys += ["regions", "words", "phrases"] * (attention and not result.error)
+    fields = asdict(result)
+    return json.dumps({key: fields[key] for key in ("path", *keys)})
+
+
+def as_text(result: Result, several: bool, attention: bool) -> str:
+    name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(result.path))
+    lines = [f"{name}\t{f'ERROR: {result.error}' if result.error else result.caption}"]
+    if several:
+        lines += [f"  {each.log_probability:7.2f}  {each.caption}" for each in result.candidates]
+    for word in result.words if attention else []:
+        ranked = sorted(
+            zip(word.weights, (r.label for r in result.regions), strict=True), reverse=True
+        )
+        lines.append(
+            f"  {word.text:<14}" + ", ".join(f"{label} {w:.0%}" for w, label in ranked[:3])
+        )
+    for phrase in result.phrases if attention else []:
+        labels = ", ".join(dict.fromkeys(result.regions[place].label for place in phrase.regions))
+        answer = f"{labels} {phrase.confidence:.0%}" if phrase.regions else "no region"
+        lines.append(f"  [{phrase.text}] {answer}")
+    return "\n".join(lines)
+
+
+def write_page(path: Path, results: Iterable[Result]) -> None:
+    from panocap.api.cards import as_card  # Most runs do without the templates.
+    from panocap.report.viewer import write_captions
+
+    write_captions(path, map(as_card, results))

@@ -1,0 +1,216 @@
+"""`panocap caption` on a folder: the starter, files of captions, and going on after a kill."""
+
+import csv
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from panocap.api import Captioner, PanocapError, Result
+from panocap.cli import main
+from panocap.cli.outputs import Output
+from panocap.cli.showing import as_line
+from panocap.data.user_images import expand
+from panocap.models.file import ModelFile
+from panocap.runtime import progress
+from panocap.stages.stamp import stamp_model
+from tests.support.makers import DEFAULTS, changed, encoded, model_file, picture
+
+PHOTOS = ["photos/a.jpg", "photos/b.jpg", "photos/b.png", "photos/deep/c.JPG"]
+
+
+def write_model(path, seed=0, end=-20):
+    """It looks at a grid, so it needs no segmenter."""
+    features = changed(DEFAULTS.features["default"], backbone="tiny", cells=2).model_dump()
+    recipe = {"features": features, "segmenters": {}}
+    file = model_file(["a", "dog", "on", "grass"], seed, recipe, 64, attend=[["grid"]])
+    file.model.output.bias.data[0] = end
+    replace(file, decoding=changed(DEFAULTS.decoding, max_words=5)).write(Path(path))
+    return path
+
+
+@pytest.fixture(autouse=True)
+def archive(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("panocap.api.captioner.STARTER", Path(write_model("m.safetensors")))
+    Path("photos/deep").mkdir(parents=True)
+    for seed, name in enumerate(PHOTOS):
+        Path(name).write_bytes(encoded(picture(seed=seed)))
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*words, status=0):
+        assert main(words) == status
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def seen(monkeypatch):
+    pictures, see = [], Captioner._see
+    monkeypatch.setattr(Captioner, "_see", lambda self, p: pictures.append(p) or see(self, p))
+    return pictures
+
+
+def rows(path="out.csv"):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_starter_stands_in_for_a_model_that_is_not_named(run):
+    named = run("caption", "m.safetensors", "--json", "photos").out
+    assert run("caption", "photos", "--json").out == run("caption", *PHOTOS, "--json").out == named
+    assert Captioner.load().caption(PHOTOS[0])[0].caption in named.splitlines()[0]
+    Path("scan").write_bytes(encoded(picture()))
+    assert run("caption", "scan", PHOTOS[0]).out.startswith("scan\t")
+    grounded = run("ground", PHOTOS[0], "a dog").out
+    assert grounded == run("ground", "m.safetensors", "--device", "cpu", PHOTOS[0], "a dog").out
+    assert "[a dog] cell" in grounded
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("caption n.safetensors photos", "no model file n.safetensors"),
+        ("caption results/model photos", "no model file results/model"),
+        ("caption m.safetensors", "Name some photos"),
+        ("ground n photos/a.jpg dog", "no model file n"),
+        ("ground m.safetensors photos/a.jpg", "a text in quotes"),
+        ("ground photos/a.jpg a dog", "a text in quotes"),
+        ("caption photos --resume", "--output or --sidecar"),
+        ("caption photos --output photos/a.jpg", "Name a .csv or a .jsonl"),
+        ("caption n.safetensors photos --output out.csv", "no model file"),
+    ],
+)
+def test_a_slip_is_named(words, message, run):
+    assert message in run(*words.split(), status=2).err and not Path("out.csv").exists()
+
+
+def test_a_model_file_brings_its_decoding_settings():
+    def lengths(path, **options):
+        return {len(r.caption.split()) for r in Captioner.load(path).caption("photos", **options)}
+
+    trained, stamped = Path("trained"), Path("stamped")
+    replace(ModelFile.read(Path("m.safetensors")), decoding=None).write(trained)
+    stamp_model(DEFAULTS.decoding, trained, stamped)
+    assert stamped.read_bytes() == trained.read_bytes() and lengths(trained) == {16}
+    # A file without settings means these, whatever the config's defaults become.
+    released = {"beam": 2, "length_penalty": 0, "suppress_unknown": True, "location": "likeliest"}
+    assert released.items() <= DEFAULTS.decoding.model_dump().items()
+    stamp_model(decoding := changed(DEFAULTS.decoding, max_words=3, beam=4), trained, stamped)
+    assert ModelFile.read(stamped).decoding == decoding
+    assert lengths(stamped) == {3} and lengths(stamped, max_words=4) == {4}
+
+
+def test_several_models_are_an_ensemble(run):
+    def score(*models):
+        lines = run("caption", *models, PHOTOS[0], "--json", "--best", "2").out
+        return json.loads(lines)["candidates"][0]["log_probability"]
+
+    one, other = "m.safetensors", write_model("other.safetensors", seed=1)
+    assert score(one, one) == pytest.approx(score(one), abs=0.01)
+    assert min(abs(score(one, other) - score(alone)) for alone in (one, other)) > 0.05
+    with pytest.raises(PanocapError, match="empty"):
+        Captioner.load([])
+
+
+def test_a_sentence_and_an_empty_caption(run):
+    plain = run("caption", PHOTOS[0]).out.split("\t")[1].strip()
+    assert run("caption", PHOTOS[0], "--sentence").out.endswith(f"\t{plain.capitalize()}.\n")
+    silent = write_model("silent.safetensors", end=50)
+    assert "empty caption" in run("caption", silent, PHOTOS[0], "--sidecar", status=1).out
+    assert not list(Path().rglob("*.txt"))
+
+
+def test_litter_and_notes_are_passed_over():
+    litter = [".DS_Store", "deep/Thumbs.db", "Desktop.ini", "._a.jpg", "@eaDir/a.jpg/S.jpg"]
+    litter += ["__MACOSX/a.jpg", ".git/HEAD", "a.txt", "b.png.txt", "deep/c.AAE", "Icon\r"]
+    meant = [".hidden.jpg", "notes.txt", "scan"]
+    for path in (Path("photos", name) for name in litter + meant):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    assert {*map(str, expand("photos"))} == {*PHOTOS, *(f"photos/{name}" for name in meant)}
+    assert list(expand("photos/.DS_Store")) == ["photos/.DS_Store"]
+
+
+@pytest.mark.parametrize("name", ["photos/out.csv", "out.jsonl"])
+def test_going_on_gives_the_file_of_an_unbroken_run(name, run, seen):
+    Path("photos/a0.jpg").write_text("no picture")
+    words = "caption", "photos", "--output", name, "--precision", "fp32"
+    said = run(*words, status=1)
+    assert not said.out and "a0.jpg\tERROR" in said.err
+    whole = Path(name).read_bytes()
+    assert "Add --resume" in run(*words, status=2).err
+    Path(name).write_bytes(whole[: whole.index(b"b.png") + 9])
+    seen.clear()
+    assert "1 of 5 files could not" in run(*words, "--resume", status=1).err
+    assert Path(name).read_bytes() == whole and len(seen) == 2
+    run("caption", str(Path("photos").absolute()), *words[2:], "--resume", status=1)
+    assert Path(name).read_bytes() == whole and len(seen) == 2
+    Path("photos/a0.jpg").write_bytes(encoded(picture()))
+    run(*words, "--resume")
+    assert Path(name).read_text().count("a0.jpg") == 1 and len(seen) == 3
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_a_kill_may_come_at_any_byte(name):
+    def finish():
+        output = Output(Path(name), True, lambda result: as_line(result, False, False))
+        for result in results:
+            output.add(result)
+        return Path(name).read_bytes()
+
+    results = [
+        Result('é, "x"\n.jpg', "un café"),
+        Result(os.fsdecode(b"\xff.jpg"), error="it is damaged (1, 2)"),
+        Result("=1+1.jpg", "=dog"),
+    ]
+    whole = finish()
+    for cut in range(len("path,caption,error"), len(whole)):
+        Path(name).write_bytes(whole[:cut])
+        assert finish() == whole, cut
+    if name == "out.csv":
+        assert [row["path"] for row in rows()] == [results[0].path, r"\udcff.jpg", "./=1+1.jpg"]
+        assert rows()[2]["caption"] == "'=dog"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("x.csv", "image,caption\na.jpg,Mine\n"),
+        ("x.csv", "path"),
+        ("x.csv", "path,caption,error\na.jpg,Mine,,note\n"),
+        ("x.csv", "path,caption,error\nA note of mine\n"),
+        ("x.jsonl", '{"image": "a.jpg", "caption": "Mine"}\n'),
+        ("x.jsonl", "Mine"),
+    ],
+)
+def test_a_users_own_file_is_left_alone(name, content, run):
+    Path(name).write_text(content)
+    assert "leaves it alone" in run("caption", "photos", "--output", name, "--resume", status=2).err
+    assert Path(name).read_text() == content
+
+
+def test_sidecars(run, seen):
+    Path("photos/a.txt").write_text("Mine")
+    assert "photos/a.txt" in run("caption", "photos", "--sidecar", "--output", "out.csv").err
+    texts = ["photos/a.txt", "photos/b.jpg.txt", "photos/b.png.txt", "photos/deep/c.txt"]
+    wanted = ["Mine", *(f"{row['caption']}\n" for row in rows()[1:])]
+    assert [Path(text).read_text() for text in texts] == wanted
+    Path(texts[2]).unlink()
+    seen.clear()
+    run("caption", "photos", "--sidecar", "--resume")
+    assert [Path(text).read_text() for text in texts] == wanted and len(seen) == 1
+
+
+def test_progress_has_the_rate_and_the_time_left(monkeypatch, caplog):
+    clock = [0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+    with caplog.at_level("INFO", "panocap"):
+        for _ in progress.track(range(4), "photos", 100):
+            clock[0] += 2
+    assert caplog.messages == ["3 of 100 photos, 0.50 photos/s, 0:03:14 left"]
