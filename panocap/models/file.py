@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
+from torch import Tensor
 
 from panocap.config import plugins
 from panocap.config.schema import Architecture, Decoding
@@ -35,7 +36,8 @@ class ModelFile:
         model = build_model(architecture, width, len(vocabulary))
         return cls(model, architecture, vocabulary, width, recipe)
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, float16: bool = False) -> None:
+        """`float16` halves the file by rounding its matrices. They are read back as float32."""
         header = FORMAT.header(
             architecture=self.architecture.model_dump(),
             words=self.vocabulary.words,
@@ -44,7 +46,10 @@ class ModelFile:
             training=self.training,
             **({"decoding": self.decoding.model_dump()} if self.decoding else {}),
         )
-        write_tensors(path, header, self.model.stored_weights())
+        weights = self.model.stored_weights()
+        if float16:
+            weights = {name: _halved(tensor) for name, tensor in weights.items()}
+        write_tensors(path, header, weights)
 
     @classmethod
     def read(cls, path: Path, trusted: str | bool = False) -> "ModelFile":
@@ -76,6 +81,12 @@ class ModelFile:
             ) from None
         file.model.eval()
         return replace(file, training=declared.training, decoding=declared.decoding)
+
+
+def _halved(tensor: Tensor) -> Tensor:
+    """Vectors are few, and the standardisation among them spans more than float16's range."""
+    fits = tensor.is_floating_point() and tensor.dim() > 1 and tensor.half().isfinite().all()
+    return tensor.half() if fits else tensor
 
 
 class _Header(BaseModel):
