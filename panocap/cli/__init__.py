@@ -88,6 +88,7 @@ def _parser() -> argparse.ArgumentParser:
     add("third", metavar="TEXT", help='in quotes, as in "a dog on the grass"').required = False
     _add_model_options(add)
 
+    spice = "also SPICE, which needs Stanford's parser and Java 8 to 14"
     add = command(
         "score", "score captions with COCO's metrics", "unscaled scores as JSON"
     ).add_argument
@@ -95,8 +96,19 @@ def _parser() -> argparse.ArgumentParser:
     add("references", type=Path, help="any captions that `panocap inspect` reads")
     add("--columns", **columns)
     add("--subset", action="store_true", help="score only the images that have a prediction")
+    add("--spice", action="store_true", help=spice)
     add("--objects", type=Path, metavar="FILE", help="for CHAIR: the classes in each image")
     add("--synonyms", type=Path, metavar="FILE", help="for CHAIR: the words for each class")
+
+    add = command(
+        "compare", "test whether one system's captions beat another's", "unscaled results as JSON"
+    ).add_argument
+    add("a", metavar="A", type=Path, help="one caption per image, such as COCO's result format")
+    add("b", metavar="B", type=Path, help="another system's, for the same images in any order")
+    add("references", type=Path, help="any captions that `panocap inspect` reads")
+    add("--columns", **columns)
+    add("--subset", action="store_true", help="compare only on the images that both have")
+    add("--spice", action="store_true", help=spice)
 
     add = command(
         "inspect", "show how a captions file is read", "a JSON line per image"

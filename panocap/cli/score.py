@@ -4,11 +4,13 @@ import json
 import math
 import sys
 from pathlib import Path
+from statistics import fmean
 
 from panocap.data.entries import Entry
 from panocap.evaluation.hallucination import Synonyms, tally_hallucination, true_objects
 from panocap.evaluation.results import Captions, References, read_pairs
 from panocap.evaluation.scores import score_captions
+from panocap.evaluation.spice import Spice
 from panocap.evaluation.tables import aligned
 from panocap.runtime.errors import PanocapError
 
@@ -21,12 +23,15 @@ def run(
     as_json: bool,
     objects: Path | None = None,
     synonyms: Path | None = None,
+    spice: bool = False,
 ) -> int:
     if bool(objects) != bool(synonyms):
         raise PanocapError("CHAIR needs both --objects and --synonyms. Add the other.")
     ours, theirs = read_pairs(predictions, references, subset, columns)
     chair = _chair(ours, theirs, objects, synonyms) if objects and synonyms else {}
-    scores = score_captions(ours, theirs).corpus | chair
+    scorer = Spice() if spice else None
+    scored = score_captions(ours, theirs)
+    scores = scored.corpus | ({"SPICE": fmean(scorer(*scored.texts()))} if scorer else {}) | chair
     if as_json:
         print(f"{len(ours):,} images", file=sys.stderr)
         print(json.dumps(scores))

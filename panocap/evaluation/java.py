@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
 
@@ -42,17 +43,21 @@ def jar(name: str) -> str:
     return str(files("pycocoevalcap").joinpath(name))
 
 
+def run_java(arguments: Sequence[str], **options: Any) -> subprocess.CompletedProcess[bytes]:
+    """In the same locale and encoding on any machine. `options` are those of `subprocess.run`."""
+    return subprocess.run(
+        [find_java(), *_LOCALE, *_ENCODING, *arguments],
+        capture_output=True,
+        env={name: value for name, value in os.environ.items() if name not in _DROPPED},
+        **options,
+    )
+
+
 def run_lines(tool: str, arguments: Sequence[str], lines: Sequence[str]) -> list[str]:
     """Give a tool `lines`, and return its answer to each. A failure is never taken for a score."""
-    java = find_java()
+    java, text = find_java(), "".join(f"{line}\n" for line in lines).encode(errors="replace")
     try:
-        done = subprocess.run(
-            [java, *_OPTIONS, *_LOCALE, *_ENCODING, *arguments],
-            input="".join(f"{line}\n" for line in lines).encode(errors="replace"),
-            capture_output=True,
-            env={name: value for name, value in os.environ.items() if name not in _DROPPED},
-            timeout=300 + len(lines) / 10,
-        )
+        done = run_java([*_OPTIONS, *arguments], input=text, timeout=300 + len(lines) / 10)
     except subprocess.TimeoutExpired:
         raise PanocapError(f"{tool} hangs under {java}. It needs 2 GB of free memory.") from None
     answers = done.stdout.decode(errors="replace").split("\n")[:-1]

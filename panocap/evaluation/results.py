@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -36,30 +36,58 @@ def read_pairs(
     columns: Mapping[str, str] | None = None,
 ) -> tuple[Captions, References]:
     """Predictions and their references, both under the references' names for the images."""
+    [captions], theirs = read_systems([predictions], references, subset, columns)
+    return captions, theirs
+
+
+def read_systems(
+    predictions: Sequence[Path],
+    references: Path,
+    subset: bool = False,
+    columns: Mapping[str, str] | None = None,
+) -> tuple[list[Captions], References]:
+    """Likewise for several files, which may name the images in different ways.
+
+    With `subset`, only the images that all of them have are kept.
+    """
     reader = CaptionReader(columns)
-    ours, theirs = _predictions(predictions, reader), _references(references, reader)
-    reader.refuse_unknown_columns(f"{predictions} or {references}")
+    files = [_predictions(path, reader) for path in predictions]
+    theirs = _references(references, reader)
+    reader.refuse_unknown_columns(" or ".join(map(str, [*predictions, references])))
+    matches = [_match(*file, theirs, references) for file in zip(files, predictions, strict=True)]
+    common, systems = matches[0][0], []
+    grouped = _grouped(theirs, common)
+    for path, (key, captions) in zip(predictions, matches, strict=True):
+        names = dict(zip(theirs[key], theirs[common], strict=True))
+        systems.append({names[id]: caption for id, caption in captions.items()})
+        if not subset and (missing := [id for id in grouped if id not in systems[-1]]):
+            raise PanocapError(
+                f"{path} has no caption for these images of {references}: {some(missing)}. "
+                "To score the others alone, add --subset."
+            )
+    kept = {id: texts for id, texts in grouped.items() if all(id in own for own in systems)}
+    return [{id: text for id, text in own.items() if id in kept} for own in systems], kept
+
+
+def _match(
+    ours: pd.DataFrame, predictions: Path, theirs: pd.DataFrame, references: Path
+) -> tuple[str, Captions]:
+    """The column of the references that the predictions go by, and their captions by it."""
     ways = list(_ways(ours, theirs))
-    fitting = [(grouped, ids) for grouped, ids in ways if all(id in grouped for id in ids)]
+    fitting = [(key, grouped, ids) for key, grouped, ids in ways if grouped.keys() >= set(ids)]
     if not fitting:
-        extra = min(([id for id in ids if id not in grouped] for grouped, ids in ways), key=len)
+        extra = min(([id for id in ids if id not in grouped] for _, grouped, ids in ways), key=len)
         raise PanocapError(
             f"{predictions} has images that {references} has no captions for: {some(extra)}. "
             "Check that the two belong together."
         )
-    if len({tuple(tuple(grouped[id]) for id in ids) for grouped, ids in fitting}) > 1:
+    if len({tuple(tuple(grouped[id]) for id in ids) for _, grouped, ids in fitting}) > 1:
         raise PanocapError(
             f"The ids of {predictions} fit both the numbers and the file names of {references}, "
             "but not for the same images. Use whole file names, or choose with `--columns id=NAME`."
         )
-    grouped, ids = fitting[0]
-    captions = _one_each(ids, ours, predictions)
-    if not subset and (missing := [id for id in grouped if id not in captions]):
-        raise PanocapError(
-            f"{predictions} has no caption for these images of {references}: {some(missing)}. "
-            "To score the others alone, add --subset."
-        )
-    return captions, {id: texts for id, texts in grouped.items() if id in captions}
+    key, _, ids = fitting[0]
+    return key, _one_each(ids, ours, predictions)
 
 
 def _predictions(path: Path, reader: CaptionReader) -> pd.DataFrame:
@@ -100,23 +128,24 @@ def _grouped(rows: pd.DataFrame, key: str) -> References:
     return grouped
 
 
-def _ways(ours: pd.DataFrame, theirs: pd.DataFrame) -> Iterator[tuple[References, list[str]]]:
+def _ways(ours: pd.DataFrame, theirs: pd.DataFrame) -> Iterator[tuple[str, References, list[str]]]:
     """Ways to name the predictions as the references do. Their own ids or names settle it."""
     spellings = [list(ours[key]) for key in _keys(ours, ("id", "number", "image"))]
     for key in _keys(theirs, ("id", "image")):
         grouped = _grouped(theirs, key)
         for ids in spellings:
-            yield grouped, ids
+            yield key, grouped, ids
             if all(id in grouped for id in ids):
                 return
     if _keys(theirs, ("number",)):
         grouped = _grouped(theirs, "number")
-        yield from ((grouped, ids) for ids in spellings)
+        yield from (("number", grouped, ids) for ids in spellings)
     grouped = _grouped(theirs, "image")
     finder = Finder([("", name) for name in grouped])
     for ids in spellings:
         files = [finder.fits(id, re.sub(f"(?i){PHOTO}$", "", id)) for id in ids]
-        yield grouped, [f[0][1] if len(f) == 1 else id for f, id in zip(files, ids, strict=True)]
+        names = [f[0][1] if len(f) == 1 else id for f, id in zip(files, ids, strict=True)]
+        yield "image", grouped, names
 
 
 def _one_each(ids: list[str], rows: pd.DataFrame, path: Path) -> Captions:

@@ -66,6 +66,10 @@ class Scores:
         """Each image's CIDEr x100, by its id and in order."""
         return {image["id"]: 100 * image["CIDEr"] for image in self.images}
 
+    def texts(self) -> tuple[list[str], list[list[str]]]:
+        """The tokenised captions and references, as a `Scorer` takes them."""
+        return _texts(self.images)
+
     def write(self, path: Path) -> None:
         write_lines(path, FORMAT.header(images=len(self.images), scores=self.corpus), self.images)
 
@@ -131,7 +135,9 @@ def measure(scorer: Scorer, name: str, scores: Scores) -> dict[str, float]:
         return {}
     cure = "Correct it to return one finite number for each image."
     try:
-        answer = scorer(*_texts(scores.images))
+        answer = scorer(*scores.texts())
+    except PanocapError:
+        raise
     except Exception as error:  # This is other people's code, which may raise anything.
         place = extract_tb(error.__traceback__)[-1]
         raise PanocapError(

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from panocap.evaluation import meteor
-from panocap.evaluation.scores import Scores
+from panocap.evaluation.scores import METRICS, Scores
 from panocap.training.metrics import bleu
 
 RESAMPLES = 2000
@@ -39,6 +39,24 @@ def intervals(seeds: Sequence[Scores], plugins: Sequence[np.ndarray] = ()) -> np
     built_in = np.mean([resampled(seed, counts) for seed in seeds], 0)
     means = np.column_stack([built_in, *(counts @ values.mean(0) / images for values in plugins)])
     return np.quantile(means, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
+
+
+def by_image(scores: Scores) -> dict[str, np.ndarray]:
+    """For each metric, a value for each of two or more images, whose mean is the corpus's score.
+
+    BLEU and METEOR are no means, so theirs are the jackknife's pseudo-values.
+    """
+
+    def each(key: str) -> np.ndarray:
+        return np.array([image[key] for image in scores.images], float)
+
+    ngrams, aligned = each("bleu"), meteor.additive([image["meteor"] for image in scores.images])
+    left_out = [*bleu(ngrams.sum(0) - ngrams).T, meteor.score_totals(aligned.sum(0) - aligned)]
+    pseudo = {
+        metric: scores.corpus[metric] + (len(without) - 1) * (without.mean() - without)
+        for metric, without in zip((*METRICS[:4], "METEOR"), left_out, strict=True)
+    }
+    return {metric: pseudo[metric] if metric in pseudo else each(metric) for metric in METRICS}
 
 
 def mean_interval(values: np.ndarray) -> np.ndarray:
