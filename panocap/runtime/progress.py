@@ -2,14 +2,20 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 log = logging.getLogger("panocap")
 T = TypeVar("T")
+SCORES = ("reward", "val_cider", "val_bleu4", "val_cut_off")  # Among the measures of an epoch.
 _SECONDS_TO_FIRST_LINE = 5
 _SECONDS_BETWEEN_LINES = 20
+
+
+def readable(measures: Mapping[str, Any]) -> dict[str, Any]:
+    """An epoch's measures with the scores x100, as in the tables."""
+    return {name: 100 * value if name in SCORES else value for name, value in measures.items()}
 
 
 class Progress:
