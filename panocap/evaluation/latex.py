@@ -7,12 +7,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from panocap.evaluation import meteor
 from panocap.evaluation.scores import METRICS, Scores
-from panocap.evaluation.statistics import LEVEL, difference
+from panocap.evaluation.statistics import LEVEL, by_image, difference
 from panocap.evaluation.tables import Table, alignments, texts
 from panocap.evaluation.tallies import F1, Tallies
-from panocap.training.metrics import bleu
 
 # One row's [seeds, images] values of each measure that can be tested.
 Samples = Mapping[str, np.ndarray]
@@ -88,8 +86,8 @@ def latex(table: Table, samples: Sequence[Samples] = ()) -> str:
 def score_samples(seeds: Sequence[Scores], plugins: Samples) -> Samples:
     if len(seeds[0].images) < 2:
         return {}
-    by_metric = np.array([_by_image(seed) for seed in seeds]).transpose(2, 0, 1)
-    return {**dict(zip(METRICS, by_metric, strict=True)), **plugins}
+    each = [by_image(seed) for seed in seeds]
+    return {**{metric: np.array([own[metric] for own in each]) for metric in METRICS}, **plugins}
 
 
 def tallied_samples(seeds: Sequence[Tallies]) -> Samples:
@@ -97,21 +95,6 @@ def tallied_samples(seeds: Sequence[Tallies]) -> Samples:
         return {}
     names = {*F1, *(name for photo in seeds[0].photos for name in photo.ratios)}
     return {name: np.array([seed.by_photo(name) for seed in seeds]) for name in names}
-
-
-def _by_image(scores: Scores) -> np.ndarray:
-    """[images, metrics]. BLEU and METEOR are no means, so they get jackknife pseudo-values."""
-
-    def each(key: str) -> np.ndarray:
-        return np.array([image[key] for image in scores.images], float)
-
-    ngrams, aligned = each("bleu"), meteor.additive([image["meteor"] for image in scores.images])
-    left_out = np.column_stack(
-        [bleu(ngrams.sum(0) - ngrams), meteor.score_totals(aligned.sum(0) - aligned)]
-    )
-    whole = [scores.corpus[metric] for metric in (*METRICS[:4], "METEOR")]
-    pseudo = whole + (len(left_out) - 1) * (left_out.mean(0) - left_out)
-    return np.column_stack([pseudo[:, :4], each("ROUGE-L"), pseudo[:, 4], each("CIDEr")])
 
 
 def _column(cells: pd.Series, competes: bool, samples: Sequence[Samples]) -> list[str]:
