@@ -2,8 +2,10 @@
 
 import math
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from textwrap import fill
 from typing import Any
 
@@ -19,8 +21,11 @@ from panocap.report.gallery import Example
 from panocap.report.overlays import lit, show, show_regions, shrunk
 
 # A dollar sign in a caption is not mathematics. Journals refuse the default Type 3 fonts.
-matplotlib.rcParams.update({"text.parse_math": False, "font.size": 9, "pdf.fonttype": 42})
+matplotlib.rcParams.update({"text.parse_math": False, "font.size": 7, "pdf.fonttype": 42})
 warnings.filterwarnings("ignore", "Glyph .* missing from font")
+# In inches: one column of a two-column paper, and both. So text prints at the size that it is set.
+COLUMN, PAGE = 3.25, 6.875
+DPI = 240
 History = Sequence[Json]
 _BINS = 7
 _STAGES = {"xe": "Cross-entropy", "scst": "Self-critical"}
@@ -46,12 +51,12 @@ def save(figure: Any, name: str, paths: Sequence[Path]) -> None:
     for path in (path for path in paths if path.stem == name):
         undated = {"CreationDate": None} if path.suffix == ".pdf" else None
         with replacing(path) as partial:
-            figure.savefig(partial, format=path.suffix[1:], dpi=130, metadata=undated)
+            figure.savefig(partial, format=path.suffix[1:], dpi=DPI, metadata=undated)
 
 
 def cider_histogram(ciders: Mapping[str, np.ndarray]) -> Any:
     """Fig. 5. `ciders` has each method's [seeds, images] scores, x100."""
-    figure = new_figure(8, 3.6, "CIDEr of each test photo, at each method's last stage")
+    figure = new_figure(COLUMN, 2.1)
     axes, width = figure.subplots(), 0.8 / len(ciders)
     most = np.quantile(list(ciders.values()), 0.9)
     # The paper's bins are 50 wide. Higher scores get a multiple of that.
@@ -62,17 +67,15 @@ def cider_histogram(ciders: Mapping[str, np.ndarray]) -> Any:
         for i, heights in enumerate(counts)
     ]
     axes.set_xticks(range(_BINS + 1), [*map(str, edges), "more"])
-    axes.set(xlabel="CIDEr", ylabel="Photos, mean over seeds")
-    figure.legend(bars, list(ciders), loc="outside right center", frameon=False)
+    axes.set(xlabel="CIDEr of a test photo, at the last stage", ylabel="Photos, mean over seeds")
+    _add_legend(figure, dict(zip(ciders, bars, strict=True)))
     return figure
 
 
 def validation_curves(histories: Mapping[str, Mapping[str, Sequence[History]]]) -> Any:
     """Fig. 6. `histories` has each method's stages, and in them a history for each seed."""
     stages = [stage for stage in _STAGES if any(stage in own for own in histories.values())]
-    figure = new_figure(
-        4.5 + 2.5 * len(stages), 3.6, "Validation CIDEr of greedy captions: a line per seed"
-    )
+    figure = new_figure(COLUMN, 2.1)
     panels = figure.subplots(1, len(stages), sharey=True, squeeze=False)[0]
     lines = {}
     for axes, stage in zip(panels, stages, strict=True):
@@ -80,12 +83,59 @@ def validation_curves(histories: Mapping[str, Mapping[str, Sequence[History]]]) 
             for rows in own.get(stage, []):
                 ciders = [100 * float(row["val_cider"]) for row in rows]
                 epochs = range(1, len(rows) + 1)
-                [lines[method]] = axes.plot(epochs, ciders, ".-", color=f"C{colour}", linewidth=1)
+                [lines[method]] = axes.plot(epochs, ciders, ".-", c=f"C{colour}", lw=0.8, ms=3)
         axes.set(title=_STAGES[stage], xlabel="Epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    panels[0].set_ylabel("CIDEr")
-    figure.legend(lines.values(), list(lines), loc="outside right center", frameon=False)
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    panels[0].set_ylabel("Greedy validation CIDEr, by seed")
+    _add_legend(figure, lines)
     return figure
+
+
+def sweep(measure: str, points: Sequence[tuple[Json, Sequence[float]]]) -> Any:
+    """A score against the first setting, with a line for each choice of the others.
+
+    A point is its settings and its score with each seed. The best mean has a ring.
+    """
+    first, *others = points[0][0]
+    values = [settings[first] for settings, _ in points]
+    figure = new_figure(COLUMN, 2.1)
+    axes = figure.subplots()
+    names = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
+    are_numbers = all(type(value) in (int, float) for value in values)
+    places = values if are_numbers else list(map(list(dict.fromkeys(names)).index, names))
+    if are_numbers and 0 < 8 * min(values) <= max(values):
+        axes.set_xscale("log")
+
+    curves: dict[str, list[tuple[float, Sequence[float]]]] = defaultdict(list)
+    for place, (settings, scores) in zip(places, points, strict=True):
+        curves[", ".join(f"{key}={settings[key]}" for key in others)].append((place, scores))
+    lines, style = {}, "o-" if are_numbers else "o"
+    for colour, (label, curve) in enumerate(curves.items()):
+        means = sorted((place, fmean(scores)) for place, scores in curve)
+        [lines[label]] = axes.plot(*zip(*means, strict=True), style, c=f"C{colour}", lw=1, ms=3)
+        seeds = [(place, score) for place, scores in curve for score in scores]
+        axes.scatter(*zip(*seeds, strict=True), s=4, c=f"C{colour}", alpha=0.5, linewidths=0)
+    means = [(place, fmean(scores)) for place, (_, scores) in zip(places, points, strict=True)]
+    axes.plot(*max(means, key=lambda mean: mean[1]), "ko", ms=8, fillstyle="none", mew=0.8)
+
+    ticks = dict(zip(places, names, strict=True))
+    slant = {"rotation": 30, "ha": "right"} if len("  ".join(ticks.values())) > 45 else {}
+    axes.set_xticks(list(ticks), ticks.values(), **slant)
+    axes.minorticks_off()
+    axes.margins(0.08)
+    axes.set(xlabel=first, ylabel=measure)
+    if others:
+        _add_legend(figure, lines)
+    return figure
+
+
+def _add_legend(figure: Any, marks: Mapping[str, Any]) -> None:
+    """Below the chart, which keeps its size however many methods there are."""
+    labels = [fill(label, 48) for label in marks]
+    across = 2 if max(map(len, labels)) <= 20 else 1
+    rows = math.ceil(sum(1 + label.count("\n") for label in labels) / across)
+    figure.set_figheight(figure.get_figheight() + 0.15 * rows)
+    figure.legend(marks.values(), labels, loc="outside lower center", ncols=across, frameon=False)
 
 
 def of_examples(name: str, gallery: Sequence[Example]) -> Any:
@@ -104,7 +154,7 @@ def boxes_and_masks(examples: Sequence[Example]) -> Any:
     """Fig. 2."""
     example = min(examples, key=lambda e: (not e.dense, abs(len(e.things) - 4)))
     title = f"Photo {example.photo.id}: the one with nearest to four things, dense ones first"
-    figure, picture = new_figure(9, 2.9, title), shrunk(example.photo.load())
+    figure, picture = new_figure(PAGE, 2.2, title), shrunk(example.photo.load())
     panels = {"Boxes": example.things, "Things": example.things, "Stuff": example.stuff}
     for axes, (name, regions) in zip(figure.subplots(1, 3), panels.items(), strict=True):
         show_regions(axes, picture, regions, boxes=name == "Boxes")
@@ -123,10 +173,12 @@ def disagreements(examples: Sequence[Example], keys: tuple[str, str], among: str
     chosen += [e for e in ranked if gain(e) < 0][:_EACH_WAY]
     title = f"The lower method's largest gains and losses in CIDEr, of {len(examples):,} {among}"
     if not chosen:
-        return new_figure(6, 1, f"The two methods score alike on all {len(examples):,} {among}")
-    figure = new_figure(max(6, 2.8 * len(chosen)), 7.4, title)
+        return new_figure(
+            PAGE, 0.5, f"The two methods score alike on all {len(examples):,} {among}"
+        )
+    figure = new_figure(PAGE, 4.8, title)
     # Text has rows of its own: the layout does not make room for it beside photos of any shape.
-    panels = figure.subplots(5, len(chosen), squeeze=False, height_ratios=[1, 12, 3, 12, 3])
+    panels = figure.subplots(5, len(chosen), squeeze=False, height_ratios=[1, 12, 4, 12, 4])
     for column, example in zip(panels.T, chosen, strict=True):
         picture = shrunk(example.photo.load())
         _write(column[0], f"Photo {example.photo.id}: {gain(example):+.0f}")
@@ -139,7 +191,7 @@ def disagreements(examples: Sequence[Example], keys: tuple[str, str], among: str
 
 
 def _write(axes: Any, text: str) -> None:
-    axes.text(0.5, 1, fill(text, 38), ha="center", va="top", in_layout=False)
+    axes.text(0.5, 1, fill(text, 31), ha="center", va="top", in_layout=False)
     axes.set_axis_off()
 
 
@@ -150,7 +202,7 @@ def attention(examples: Sequence[Example], key: str) -> Any:
     ranked = sorted(varied or examples, key=lambda example: example.captions[key].cider)
     chosen = {"upper": ranked[3 * len(ranked) // 4], "lower": ranked[len(ranked) // 4]}
     rows = [math.ceil((1 + len(e.captions[key].words)) / _PANELS_ACROSS) for e in chosen.values()]
-    figure = new_figure(1.5 * _PANELS_ACROSS, 0.6 + 1.45 * sum(rows))
+    figure = new_figure(PAGE, 0.5 + 0.98 * sum(rows))
     notes = [_LEGENDS[view] for view in ranked[0].captions[key].weights]
     if len(ranked) < len(examples):
         notes.append(f"Of the {len(ranked):,} photos with several regions.")

@@ -13,13 +13,12 @@ from scipy.ndimage import binary_erosion
 
 from panocap.regions.geometry import box_at, mask_at
 from panocap.regions.region import Region
-from panocap.report.viewer import COLOURS
 
 _SIDE = 400
-_TINTS = COLOURS | {"boxes": COLOURS["things"]}
+_TINTS = {"things": (255, 150, 0), "boxes": (255, 150, 0), "stuff": (40, 160, 255)}
 _MOST_LABELS = 8
 # A label's measures in the photo's pixels. They are estimates: the layout settles only on saving.
-_LETTER, _LINE = 10, 22
+_LETTER, _LINE = 11, 24
 
 
 def shrunk(picture: Image.Image) -> Image.Image:
@@ -51,7 +50,7 @@ def show_regions(axes: Any, picture: Image.Image, regions: Sequence[Region], box
         corner = (x, y) if boxes else (x - width / 2, y - _LINE / 2)
         if rank < _MOST_LABELS and (place := _free_place(corner, width, picture.size, taken)):
             taken.append(place)
-            style = {"size": 7, "c": "white", "bbox": {"fc": colour, "ec": "none", "pad": 1}}
+            style = {"size": 6, "c": "white", "bbox": {"fc": colour, "ec": "none", "pad": 1}}
             axes.text(place.x0 + 3, place.y0 + 3, region.label, va="top", clip_on=True, **style)
     show(axes, pixels)
 

@@ -1,5 +1,6 @@
 """Which photos the figures pick, and what is drawn over them."""
 
+import re
 from itertools import combinations
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from PIL import Image
 
 from panocap.regions.region import Region
-from panocap.report.figures import attention, cider_histogram, new_figure, of_examples
+from panocap.report.figures import attention, cider_histogram, new_figure, of_examples, save, sweep
 from panocap.report.overlays import lit, show_regions
 from tests.support.galleries import LEFT, RIGHT, WEIGHTS, gallery
 from tests.support.makers import rectangle
@@ -21,7 +22,7 @@ def test_labels_stay_inside_the_photo_and_off_each_other(boxes):
         pixels = np.zeros((400, 400))
         pixels[y : y + 20, x : x + 20] = 1
         regions.append(Region.from_pixels(label, "things", pixels))
-    figure = new_figure(2.7, 2.7)
+    figure = new_figure(2.2, 2.2)
     show_regions(axes := figure.subplots(), Image.new("RGB", (400, 400)), regions, boxes)
     figure.draw_without_rendering()
 
@@ -72,3 +73,26 @@ def test_the_histogram_counts_each_photo_once_over_seeds():
     [axes] = cider_histogram({"a": np.array([[0, 49, 50, 900], [0, 60, 60, 60]])}).axes
     assert [label.get_text() for label in axes.get_xticklabels()][:2] == ["0", "50"]
     assert [bar.get_height() for bar in axes.patches] == [1.5, 2, 0, 0, 0, 0, 0.5]
+
+
+def test_a_sweep_has_a_line_of_means_for_each_other_setting_and_rings_the_best():
+    scores = {(1e-3, 1): [5, 7], (1e-4, 1): [1, 3], (1e-3, 2): [9, 0], (1e-4, 2): [3, 3]}
+    points = [({"rate": rate, "beam": beam}, own) for (rate, beam), own in scores.items()]
+    [axes] = (figure := sweep("CIDEr", points)).axes
+    assert [line.get_xydata().tolist() for line in axes.lines] == [
+        [[1e-4, 2], [1e-3, 6]],
+        [[1e-4, 3], [1e-3, 4.5]],
+        [[1e-3, 6]],
+    ]
+    assert [text.get_text() for text in figure.legends[0].texts] == ["beam=1", "beam=2"]
+    assert (axes.get_xscale(), axes.get_xlabel()) == ("log", "rate")
+
+
+def test_a_sweep_over_names_keeps_their_order_and_its_pdf_is_a_column_wide(tmp_path):
+    figure = sweep("CIDEr", [({"x": value}, [1.0]) for value in ("b", None, 0.5, ["a"])])
+    labels = [label.get_text() for label in figure.axes[0].get_xticklabels()]
+    assert labels == ["b", "None", "0.5", "['a']"]
+    save(figure, "x", [tmp_path / "x.pdf"])
+    pdf = (tmp_path / "x.pdf").read_bytes()
+    assert float(re.search(rb"MediaBox \[ 0 0 (\S+)", pdf)[1]) == 3.25 * 72
+    assert b"/Type3" not in pdf
