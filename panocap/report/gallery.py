@@ -1,7 +1,8 @@
 """The test photos with all that is known of each: regions, captions, scores and attention."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,8 @@ class Shown:
     name: str
     stage: str
     recipe: Recipe
+    # The files of its things or stuff, where it has a segmenter of its own.
+    regions: dict[str, list[Path]] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -37,6 +40,7 @@ class Caption:
     words: list[str]
     cider: float  # x100
     weights: dict[str, np.ndarray]  # For each view, [words, regions].
+    regions: dict[str, list[Region]] = field(default_factory=dict)  # Of the method's own files.
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,8 @@ class Example:
                 max(1, round(side * scale)) for side in (self.photo.width, self.photo.height)
             )
             return grid_cells((width, height), method.recipe)
-        if view == "boxes":
-            return list(map(boxed, self.things))
-        return self.stuff if view == "stuff" else self.things
+        found = {"things": self.things, "stuff": self.stuff} | self.captions[method.key].regions
+        return list(map(boxed, found["things"])) if view == "boxes" else found[view]
 
 
 @dataclass(frozen=True)
@@ -75,17 +78,21 @@ class Sources:
 
 def read_gallery(methods: Sequence[Shown], files: Sources) -> list[Example]:
     references = {entry.id: entry.references for entry in read_captions(files.captions, "test")}
-    things, stuff = (
-        {id: found for path in paths for id, found in read_regions(path, kind) if id in references}
-        for kind, paths in (("things", files.things), ("stuff", files.stuff))
-    )
+
+    @cache
+    def regions(kind: str, *paths: Path) -> dict[str, list[Region]]:
+        found = (photo for path in paths for photo in read_regions(path, kind))
+        return {id: own for id, own in found if id in references}
+
+    things, stuff = regions("things", *files.things), regions("stuff", *files.stuff)
     captions: dict[str, dict[str, Caption]] = {id: {} for id in references}
     for method, scores, attention in zip(methods, files.scores, files.attention, strict=True):
         ciders = Scores.read(scores).ciders()
         for record in read_lines(attention, ATTENTION):
             weights = {view: np.array(table) for view, table in record["weights"].items()}
-            caption = Caption(method, record["words"], ciders[record["id"]], weights)
-            captions[record["id"]][method.key] = caption
+            id = record["id"]
+            own = {kind: regions(kind, *paths)[id] for kind, paths in method.regions.items()}
+            captions[id][method.key] = Caption(method, record["words"], ciders[id], weights, own)
     photos, dense = read_images(files.images), set(read_subset(files.dense)["ids"])
     return [
         Example(

@@ -10,15 +10,19 @@ import pandas as pd
 import yaml
 from PIL import Image
 
+from panocap.data.chunks import phrases_of
 from panocap.data.entries import hash_fraction
 from panocap.evaluation.rows import brief, with_quoted
 from panocap.evaluation.tables import alignments, read_table
 from panocap.io.formats import Json
+from panocap.report.cards import Card, Line, thumbnail, tied
+from panocap.report.figures import COLUMN, DPI
 from panocap.report.gallery import Example, Shown
-from panocap.report.viewer import TEMPLATES, Card, Line, inline, thumbnail, write_page
+from panocap.report.viewer import TEMPLATES, inline, write_page
 
 _MOST_BYTES = 19_000_000
 _PHOTO_SIDE = 360
+_TABLES = {"table1": "Table 1: the test split", "table3": "Table 3: its dense photos"}
 _LIBRARIES = (
     *("panocap", "snakemake", "torch", "torchvision", "transformers", "timm", "detectron2"),
     *("zarr", "pycocoevalcap"),
@@ -29,10 +33,17 @@ def results(
     comparisons: Path, tables: Sequence[Path], whole: str | None, figures: Sequence[Path]
 ) -> Json:
     """The parts of the page that other jobs have computed. `whole` names a public data set."""
+    charts: Json = {}
+    plates: Json = {}  # The figures of photos, which span two columns and start folded.
+    for path in (path for path in figures if path.suffix == ".png"):
+        with Image.open(path) as picture:
+            group = plates if picture.width > 1.5 * COLUMN * DPI else charts
+            group[path.stem.replace("_", " ")] = inline(picture.convert("RGB"), "webp", quality=85)
     return {
         "verdicts": pd.DataFrame(read_table(comparisons)),
-        "tables": {path.stem: _scores(path, whole) for path in tables},
-        "charts": {path.stem: _chart(path) for path in figures if path.suffix == ".png"},
+        "tables": {_title(path.stem): _scores(path, whole) for path in tables},
+        "charts": charts,
+        "plates": plates,
     }
 
 
@@ -76,13 +87,17 @@ def costs(benchmarks: Path) -> pd.DataFrame:
 
 
 def _scores(path: Path, whole: str | None) -> pd.DataFrame:
-    shown = brief(pd.DataFrame(read_table(path)), decimals=2).drop(columns="dataset")
+    table = pd.DataFrame(read_table(path))
+    if path.stem.partition(".")[0] not in _TABLES:
+        return table
+    shown = brief(table, decimals=2).drop(columns="dataset")
     return with_quoted(shown, whole, path.stem)
 
 
-def _chart(path: Path) -> str:
-    with Image.open(path) as picture:
-        return inline(picture.convert("RGB"), "webp", quality=85)
+def _title(name: str) -> str:
+    """Each source of a join has a table of its own, such as table1.coco."""
+    table, _, source = name.partition(".")
+    return _TABLES.get(table, table.capitalize()) + (f" of {source}" if source else "")
 
 
 def _cards(examples: Sequence[Example], budget: int) -> Iterator[str]:
@@ -101,10 +116,13 @@ def _card(example: Example) -> Card:
     for caption in example.captions.values():
         method, weights = caption.method, {}
         for view, table in caption.weights.items():
-            # Methods share their masks, but each has a grid of its own.
-            name = f"grid {method.key}" if view == "grid" else view
+            # Methods share their masks, but for a grid or a segmenter of their own.
+            name = f"{view} {method.key}" if view == "grid" or method.regions else view
             layers[name], weights[name] = example.regions(view, method), table
-        lines.append(Line(caption.words, weights, f"{method.label}: CIDEr {caption.cider:.0f}"))
+        regions = [region for name in weights for region in layers[name]]
+        ties = tied(phrases_of(caption.words, weights), regions)
+        label = f"{method.label}: CIDEr {caption.cider:.0f}"
+        lines.append(Line(caption.words, weights, ties, label))
     return Card(
         title=example.photo.id + (" (dense)" if example.dense else ""),
         picture=thumbnail(example.photo.load(), _PHOTO_SIDE),

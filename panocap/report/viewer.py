@@ -1,13 +1,12 @@
-"""Pages on which pointing at a word lights the regions that it attended to."""
+"""Cards as HTML: on pages where pointing at a word lights its regions, and in a notebook."""
 
 import base64
 import io
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,54 +15,18 @@ from pycocotools import mask as coco_mask
 
 from panocap.io.files import replacing
 from panocap.io.formats import Json
+from panocap.report.cards import (
+    Card,
+    Failure,
+    Line,
+    Masked,
+    overlay,
+    painted,
+    resized,
+    thumbnail,
+)
 
-COLOURS = {"things": (255, 150, 0), "stuff": (40, 160, 255)}
-_PHOTO_SIDE = 480
-
-
-class Masked(Protocol):
-    @property
-    def label(self) -> str: ...
-    @property
-    def kind(self) -> str: ...
-    @property
-    def mask(self) -> Json: ...
-
-
-@dataclass(frozen=True)
-class Line:
-    """A caption. `weights` has a [words, regions] table for each layer that it lights."""
-
-    words: Sequence[str]
-    weights: Mapping[str, np.ndarray]
-    label: str = ""
-
-    def weights_of(self, word: int) -> dict[str, list[float]]:
-        return {layer: table[word].tolist() for layer, table in self.weights.items()}
-
-
-@dataclass(frozen=True)
-class Card:
-    """A photo at the size to show it, its lists of regions by name, and its captions."""
-
-    title: str
-    picture: Image.Image
-    layers: Mapping[str, Sequence[Masked]]
-    lines: Sequence[Line]
-    references: Sequence[str] = ()
-    scores: Sequence[float] = ()  # One for each line, by which a gallery sorts its cards.
-
-    @property
-    def text(self) -> str:
-        """What a gallery's search looks through."""
-        words = (word for line in self.lines for word in line.words)
-        return " ".join([self.title, *words, *self.references]).lower()
-
-
-@dataclass(frozen=True)
-class Failure:
-    title: str
-    error: str
+_FAINTEST = 0.02  # A weight below this would not be seen.
 
 
 def caption_card(
@@ -77,8 +40,8 @@ def caption_card(
     kinds = np.array([region.kind for region in regions], str)
     table = np.array(weights).reshape(len(words), len(regions))
     layers = {kind: [r for r in regions if r.kind == kind] for kind in dict.fromkeys(kinds)}
-    line = Line(words, {kind: table[:, kinds == kind] for kind in layers})
-    return Card(title, thumbnail(picture, _PHOTO_SIDE), layers, [line])
+    line = Line(words, {kind: table[:, kinds == kind] for kind in layers}, [])
+    return Card(title, thumbnail(picture, 480), layers, [line])
 
 
 def write_captions(path: Path, cards: Iterable[Card | Failure]) -> None:
@@ -86,16 +49,15 @@ def write_captions(path: Path, cards: Iterable[Card | Failure]) -> None:
     write_page(path, "captions.html", title="Captions", cards=cards)
 
 
+def notebook_html(card: Card | Failure) -> str:
+    """It has no script and no style sheet, which a notebook may drop or apply to all its cells."""
+    return TEMPLATES.get_template("notebook.html").render(card=card)
+
+
 def write_page(path: Path, template: str, **values: object) -> None:
     # A file name that is not valid Unicode must not cost the user the page.
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="replace") as file:
         file.writelines(TEMPLATES.get_template(template).generate(values))
-
-
-def thumbnail(picture: Image.Image, side: int) -> Image.Image:
-    picture = picture.copy()
-    picture.thumbnail((side, side))
-    return picture
 
 
 def inline(picture: Image.Image, kind: str, **options: Any) -> str:
@@ -105,16 +67,28 @@ def inline(picture: Image.Image, kind: str, **options: Any) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
-def _tinted(region: Masked, size: tuple[int, int]) -> Image.Image:
-    mask = Image.fromarray(coco_mask.decode(region.mask)).resize(size, Image.Resampling.NEAREST)
-    mask.putpalette((0, 0, 0, *COLOURS[region.kind]))
-    return mask
+def _shapes(card: Card) -> Json:
+    """What the page's script draws. Masks stay run lengths until a word is pointed at."""
+    shapes: Json = {}
+    for name, regions in card.layers.items():
+        if regions and regions[0].kind == "grid":
+            whole = coco_mask.merge([region.mask for region in regions])
+            scale = np.divide(card.picture.size, whole["size"][::-1])
+            shapes[name] = {"box": (np.tile(scale, 2) * coco_mask.toBbox(whole)).round(1).tolist()}
+            continue
+        rows = [row for line in card.lines for row in line.weights.get(name, [])]
+        most = np.max([np.zeros(len(regions)), *rows], 0)
+        masks = [
+            [region.label, _runs(region, card.picture.size)] if weight >= _FAINTEST else None
+            for region, weight in zip(regions, most, strict=True)
+        ]
+        shapes[name] = {"masks": masks}
+    return shapes
 
 
-def _extent(regions: Sequence[Masked]) -> tuple[float, ...]:
-    """Left, top, width and height of all the regions together, in percent of the photo."""
-    whole = coco_mask.merge([region.mask for region in regions])
-    return tuple(100 * coco_mask.toBbox(whole) / np.tile(whole["size"][::-1], 2))
+def _runs(region: Masked, size: tuple[int, int]) -> str:
+    pixels = np.asfortranarray(resized(region.mask, size), np.uint8)
+    return coco_mask.encode(pixels)["counts"].decode()
 
 
 TEMPLATES = Environment(
@@ -126,8 +100,9 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters.update(
     inline=inline,
-    tinted=_tinted,
-    extent=_extent,
+    overlay=overlay,
+    painted=painted,
+    shapes=_shapes,
     # Jinja's `tojson` leaves double quotes unescaped, which would end an attribute.
     json=partial(json.dumps, separators=(",", ":")),
 )

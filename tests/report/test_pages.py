@@ -2,15 +2,25 @@
 
 import json
 import weakref
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
 
+from panocap.api import Result, Word
+from panocap.data import entries
+from panocap.data.photos import write_images, write_subset
 from panocap.evaluation.rows import score_columns
+from panocap.evaluation.scores import Scores
 from panocap.evaluation.tables import write_table
+from panocap.io.formats import write_lines
+from panocap.models.attended import FORMAT as ATTENTION
+from panocap.regions.file import as_record, write_regions
 from panocap.report import page
-from panocap.report.viewer import Failure, caption_card, write_captions
-from tests.support.galleries import gallery
+from panocap.report.cards import PALETTE, Failure, result_card
+from panocap.report.gallery import Sources, read_gallery
+from panocap.report.viewer import notebook_html, write_captions
+from tests.support.galleries import dressed_man, gallery
 from tests.support.makers import picture, rectangle
 
 MARKUP = "\"'><script id=run>&amp;"
@@ -52,9 +62,10 @@ def test_the_report_shows_its_parts_and_users_text_as_text(tmp_path):
     assert found.all("th")[-3:] == ["CIDEr", "95% interval", MARKUP]
     assert {MARKUP, "45.15 ± 45.15", "quoted", "119.4"} <= set(found.all("td"))
     assert any("the 3 seeds" in text for text in found.all("p"))
-    assert found.all("img", "alt")[0] == f"{MARKUP}0" and found.all("button") == ["a", MARKUP] * 2
+    assert found.all("img", "alt")[0] == f"a {MARKUP}" and found.all("small")[-1] == f"{MARKUP}0"
+    assert found.all("span")[1:] == ["a", MARKUP] * 2
     assert found.all("figure", "data-scores") == ["[10.0,20.0]"]
-    assert json.loads(found.all("button", "data-weights")[1]) == {"things": [0.25, 0.75]}
+    assert json.loads(found.all("span", "data-weights")[1]) == {"things": [0.25, 0.75]}
     chosen = [option["text"] for option in found.elements if "selected" in option]
     assert chosen == [f"b {MARKUP}, xe", f"a {MARKUP}, xe"]
 
@@ -67,8 +78,30 @@ def test_a_full_report_leaves_out_photos_regardless_of_scores_and_order(tmp_path
     found = report(tmp_path, methods, examples)
     assert 0.9 * most < (tmp_path / "report.html").stat().st_size <= most
     assert f"{len(found.all('figure'))} of 20, with the first seed." in found.all("p")
+    titles = found.all("small")[1::2]
     methods, examples = gallery(tmp_path, {"a": range(30, 10, -1)})
-    assert report(tmp_path, methods, examples[::-1]).all("img", "alt") == found.all("img", "alt")
+    assert report(tmp_path, methods, examples[::-1]).all("small")[1::2] == titles
+
+
+def test_a_method_with_a_segmenter_of_its_own_is_shown_on_its_own_regions(tmp_path):
+    methods, [example] = gallery(tmp_path, {"a": [1], "b": [2]})
+    id, names = example.photo.id, ("images", "captions", "dense", "shared", "own", "scores", "seen")
+    images, captions, dense, shared, own, scores, attention = (tmp_path / name for name in names)
+    write_images(images, [example.photo])
+    entries.write_captions(captions, [entries.Entry(id, id, "test", ["a cat"], [])])
+    write_subset(dense, [])
+    for path in (shared, own):
+        write_regions(path, {}, [as_record(id, [rectangle((0, 0, 9, 9), path.name)])])
+    Scores({}, [{"id": id, "CIDEr": 1}]).write(scores)
+    record = {"id": id, "words": ["cat"], "weights": {"things": [[1]]}}
+    write_lines(attention, ATTENTION.header(), [record])
+    methods[1] = replace(methods[1], regions={"things": [own]})
+    files = Sources(images, captions, dense, [shared], [], [scores] * 2, [attention] * 2)
+
+    found = report(tmp_path, methods, read_gallery(methods, files))
+    shapes = json.loads(found.all("figure", "data-shapes")[0])
+    layers = [name for text in found.all("span", "data-weights") for name in json.loads(text)]
+    assert [shapes[name]["masks"][0][0] for name in layers] == ["shared", "own"]
 
 
 def test_costs_are_summed_by_rule(tmp_path):
@@ -86,15 +119,33 @@ def test_costs_are_summed_by_rule(tmp_path):
 def test_each_kind_of_region_gets_its_own_weights(tmp_path):
     kinds = {"stuff": (0, 0, 64, 9), "grid": (16, 12, 48, 48), "things": (0, 0, 9, 9)}
     regions = [rectangle(box, MARKUP, kind) for kind, box in kinds.items()]
-    card = caption_card(MARKUP, picture(), regions, [MARKUP], [[0.1, 0.2, 0.7]])
-    empty = caption_card("a name that is not Unicode \udcff", picture(), [], [], [])
+    result = Result(MARKUP, MARKUP, regions=regions, words=[Word(MARKUP, [0.1, 0.2, 0.7])])
+    card = result_card(result, picture())
+    empty = result_card(Result("a name that is not Unicode \udcff", ""), picture())
     write_captions(tmp_path / "page.html", [card, empty, Failure(MARKUP, MARKUP)])
     found = Page(tmp_path / "page.html")
-    [weights] = found.all("button", "data-weights")
+    [weights] = found.all("span", "data-weights")
     assert json.loads(weights) == {"stuff": [0.1], "grid": [0.2], "things": [0.7]}
-    assert found.all("img", "data-label") == [MARKUP] * 2 and found.all("p")[-1] == MARKUP
-    assert found.all("canvas", "style") == ["left:25.0%;top:25.0%;width:50.0%;height:75.0%"]
+    shapes = json.loads(found.all("figure", "data-shapes")[0])
+    assert shapes["things"] == {"masks": [[MARKUP, regions[2].mask["counts"]]]}
+    assert shapes["grid"] == {"box": [16, 12, 32, 36]} and found.all("p")[-1] == MARKUP
     assert len(found.all("figure")) == 3 and len(found.all("script")) == 1
+
+
+def test_a_notebook_gets_coloured_phrases_without_a_script_or_the_words_weights(tmp_path):
+    def shown(result):
+        (tmp_path / "cell.html").write_text(notebook_html(result_card(result)), encoding="utf-8")
+        return Page(tmp_path / "cell.html")
+
+    result = replace(dressed_man(tmp_path), words=[])
+    found = shown(result)
+    assert found.all("img", "alt") == [result.caption] and not found.all("script")
+    assert [text.removesuffix("on").removesuffix("in winter.") for text in found.all("mark")] == [
+        "A red shirt",
+        "a man",
+    ]
+    assert all(map(str.__contains__, found.all("mark", "style"), PALETTE))
+    assert shown(Result("a.jpg", error=MARKUP)).all("p") == [f"a.jpg: {MARKUP}"]
 
 
 def test_captions_are_written_as_they_come_and_whole_or_not_at_all(tmp_path):
@@ -102,7 +153,7 @@ def test_captions_are_written_as_they_come_and_whole_or_not_at_all(tmp_path):
 
     def cards():
         for _ in range(20):
-            card = caption_card("photo", picture(), [], [], [])
+            card = result_card(Result("photo", ""), picture())
             made.append(weakref.ref(card))
             assert sum(each() is not None for each in made) <= 3
             yield card

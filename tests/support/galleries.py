@@ -1,7 +1,10 @@
-"""A gallery of test photos, as the figures and the report get it."""
+"""A gallery of test photos, as the figures and the report get it, and a result to show."""
 
 import numpy as np
+from PIL import Image
 
+from panocap.api import Result, Word
+from panocap.data.chunks import phrases_of
 from panocap.data.photos import probe
 from panocap.report.gallery import Caption, Example, Shown
 from tests.support.makers import encoded, picture, rectangle
@@ -24,3 +27,16 @@ def gallery(folder, ciders, text="cat"):
         }
         examples.append(Example(photo, number % 2 == 1, [text], [LEFT, RIGHT], [], captions))
     return methods, examples
+
+
+def dressed_man(folder, name="photo.png"):
+    """The result for a grey photo of 400 x 300, in which a shirt lies within a man."""
+    Image.new("RGB", (400, 300), "grey").save(folder / name)
+    boxes = {"part": (24, 16, 40, 28), "person": (16, 8, 48, 40), "sky": (0, 0, 64, 4)}
+    regions = [rectangle(box, label) for label, box in boxes.items()]
+    words = ["a", "red", "shirt", "on", "a", "man", "in", "winter"]
+    table = np.zeros((len(words), 3))
+    table[2], table[5] = (0.7, 0.2, 0), (0, 1, 0)
+    weighted = list(map(Word, words, table.tolist()))
+    caption, phrases = "A red shirt on a man in winter.", phrases_of(words, {"things": table})
+    return Result(str(folder / name), caption, None, [], regions, weighted, phrases)

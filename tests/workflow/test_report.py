@@ -16,6 +16,8 @@ from tests.support.tree import Tree
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
 
 MARKUP = "<img src=x onerror=document.title='run'> $x^$"
+BRIGHTEST = """canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
+    .reduce((most, level, i) => i % 4 ? most : Math.max(most, level))"""
 
 
 @pytest.fixture(scope="module")
@@ -90,20 +92,15 @@ def test_the_page(tree):
         page.goto((tree.path / "results/report.html").as_uri())
 
         def shown():
-            return [
-                alt[:7]
-                for alt in page.locator("figure:visible .photo").evaluate_all(
-                    "all => all.map(i => i.alt)"
-                )
-            ]
+            return [title[:7] for title in page.locator("figure .title").all_text_contents()]
 
         assert (
-            MARKUP in page.locator(".word").all_inner_texts()
+            MARKUP in page.locator(".word").all_text_contents()
             and MARKUP in page.locator("td").all_inner_texts()
         )
         gains = [panoptic[id] - soft[id] for id in shown()]
         assert len(gains) == 12 and gains == pytest.approx(sorted(gains, reverse=True), abs=0.2)
-        page.select_option("[name=order]", "-1")
+        page.select_option("[name=order]", "loss")
         assert panoptic[shown()[0]] - soft[shown()[0]] == pytest.approx(gains[-1], abs=0.2)
         id = shown()[3]
         page.fill("[name=search]", id)
@@ -112,12 +109,10 @@ def test_the_page(tree):
         figure = page.locator("figure:visible")
         page.focus("[name=order]")
         page.keyboard.press("Tab")
-        assert figure.locator("canvas").evaluate("c => [c.width, c.style.opacity]") == [7, "0.7"]
-        figure.locator("p").nth(1).locator(".word").nth(1).hover()
-        lit = figure.locator(".mask").evaluate_all("all => all.map(m => m.style.opacity / 0.8)")
-        assert lit == pytest.approx(weights[id]["things"][1] + weights[id]["stuff"][1], abs=1e-3)
-        word = figure.locator(".word").first
-        place = word.bounding_box()
-        figure.locator("output").evaluate("o => o.textContent = 'a region 10%, '.repeat(20)")
-        assert word.bounding_box() == place
+        assert page.evaluate(BRIGHTEST) > 200  # The grid's most attended cell.
+        word = figure.locator(".line").nth(1).locator(".word").nth(1)
+        word.hover()
+        own = {view: pytest.approx(table[1], abs=1e-3) for view, table in weights[id].items()}
+        assert json.loads(word.get_attribute("data-weights")) == own
+        assert re.search(r"\w \d+%", figure.locator("output").inner_text())
         assert not trouble and page.title() == "panocap on tiny"

@@ -78,7 +78,7 @@ rule write_report:
     input:
         unpack(RESULTS.gallery),
         comparisons=f"{OUT}/comparisons.csv",
-        tables=[f"{OUT}/table1.csv", f"{OUT}/table3.csv"],
+        tables=[f"{OUT}/{table}.csv" for table in RESULTS.test_tables],
         figures=RESULTS.charts + RESULTS.examples,
     output:
         report=report(f"{OUT}/report.html", category="Report"),
