@@ -74,17 +74,22 @@ class Backbone:
         pixels = as_input(pictures, self.hardware.device, network.mean, network.std)
         with self.hardware.autocast():
             output = network.forward(pixels).float()
-        maps = _as_map(output, pixels, network.stride)
-        planes, (rows, columns) = [maps], maps.shape[2:]
-        if self.recipe.attributes:
-            planes.append(torch.stack([colours(p, rows, columns) for p in pictures]).to(maps))
-        if self.recipe.class_token:
-            if output.ndim == 4 or output.shape[1] == rows * columns:
-                raise PanocapError(
-                    f"{self.recipe.backbone} has no class token. Set class_token to false."
-                )
-            planes += [output[:, 0, :, None, None].expand_as(maps), *planes[1:]]
-        return torch.cat(planes, 1) if len(planes) > 1 else maps
+        return feature_maps(output, pictures, network.stride, self.recipe)
+
+
+def feature_maps(
+    output: Tensor, pictures: Sequence[Image.Image], stride: int, recipe: Recipe
+) -> Tensor:
+    """[n, D, rows, columns] from a network's output for `pictures`, with what the recipe adds."""
+    maps = _as_map(output, pictures[0].height // stride, pictures[0].width // stride)
+    planes, (rows, columns) = [maps], maps.shape[2:]
+    if recipe.attributes:
+        planes.append(torch.stack([colours(p, rows, columns) for p in pictures]).to(maps))
+    if recipe.class_token:
+        if output.ndim == 4 or output.shape[1] == rows * columns:
+            raise PanocapError(f"{recipe.backbone} has no class token. Set class_token to false.")
+        planes += [output[:, 0, :, None, None].expand_as(maps), *planes[1:]]
+    return torch.cat(planes, 1) if len(planes) > 1 else maps
 
 
 def weights_of(recipe: Recipe) -> str:
@@ -176,15 +181,19 @@ def _transformers(folder: Path, config: Any, hardware: Hardware) -> _Network:
     def forward(pixels: Tensor) -> Tensor:
         return model(pixels, **options).last_hidden_state
 
+    return _Network(forward, stride, *pixel_statistics(folder))
+
+
+def pixel_statistics(folder: Path) -> tuple[Sequence[float], Sequence[float]]:
+    """The mean and the deviation by which a model of transformers wants its pixels normalised."""
     preprocessor = folder / "preprocessor_config.json"
     settings = read_json(preprocessor) if preprocessor.exists() else {}
     mean, std = settings.get("image_mean", IMAGENET_MEAN), settings.get("image_std", IMAGENET_STD)
-    return _Network(forward, stride, mean, std)
+    return tuple(mean), tuple(std)
 
 
-def _as_map(output: Tensor, pixels: Tensor, stride: int) -> Tensor:
+def _as_map(output: Tensor, rows: int, columns: int) -> Tensor:
     """Lay a transformer's [n, tokens, D] out as a map. Class and register tokens come first."""
     if output.ndim == 4:
         return output
-    rows, columns = pixels.shape[2] // stride, pixels.shape[3] // stride
     return output[:, -rows * columns :].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,13 @@ OTHER = len(PARENTS)  # The stuff head's last class: things, and whatever has no
 _WIDTH = 48
 
 
+@dataclass(frozen=True)
+class Encoded:
+    picture: Image.Image  # At the size at which the encoder saw it.
+    last_layer: Tensor  # [tokens, width / 2], as a backbone would give them.
+    features: Tensor  # [width, rows, columns]: that layer, and an earlier one that knows of edges.
+
+
 class Encoder:
     def __init__(self, name: str, size: int, hardware: Hardware) -> None:
         self.model = frozen(from_transformers("AutoModel", locate(name)), hardware)
@@ -35,23 +43,26 @@ class Encoder:
         self.batched = Batched(self._forward, hardware)
 
     def __call__(self, picture: Image.Image) -> Tensor:
-        """[width, rows, columns]: the last layer, and an earlier one that knows more of edges."""
         [features] = self.maps([picture])
         return features
 
     def maps(self, pictures: Iterable[Image.Image]) -> Iterator[Tensor]:
+        return (encoded.features for encoded in self.stream(pictures))
+
+    def stream(self, pictures: Iterable[Image.Image]) -> Iterator[Encoded]:
         patch = self.model.config.patch_size
         return self.batched(resized(p, scale_for(p, self.size), patch) for p in pictures)
 
     @torch.no_grad()
-    def _forward(self, pictures: list[Image.Image]) -> Tensor:
+    def _forward(self, pictures: list[Image.Image]) -> Iterator[Encoded]:
         with self.hardware.autocast():
             pixels = as_input(pictures, self.hardware.device)
             layers = self.model(pixels, output_hidden_states=True).hidden_states
             chosen = (layers[-1], layers[(len(layers) - 1) * 3 // 4])
             tokens = torch.cat([self.model.layernorm(layer) for layer in chosen], 2).float()
         rows, columns = (side // self.model.config.patch_size for side in pixels.shape[2:])
-        return tokens[:, -rows * columns :].mT.unflatten(2, (rows, columns))
+        maps = tokens[:, -rows * columns :].mT.unflatten(2, (rows, columns))
+        return map(Encoded, pictures, tokens.chunk(2, 2)[0], maps)
 
 
 def crop(planes: Tensor, boxes: Tensor, size: int) -> Tensor:

@@ -49,10 +49,16 @@ class Light(Segmenter):
         self.batched = Batched(self._detect, hardware)
 
     def stream(self, pictures: Iterable[Image.Image]) -> Iterator[list[Region]]:
+        pictures, to_encode = tee(pictures)
+        return self.given_maps(pictures, self.encoder.maps(to_encode))
+
+    def given_maps(
+        self, pictures: Iterable[Image.Image], maps: Iterable[Tensor]
+    ) -> Iterator[list[Region]]:
         """The two networks see photos at different sizes, so each gathers its own batches."""
-        pictures, to_encode, to_detect = tee(pictures, 3)
+        pictures, to_detect = tee(pictures)
         small = (resized(p, scale_for(p, self.settings.detector_size), 32) for p in to_detect)
-        return map(self._regions, pictures, self.encoder.maps(to_encode), self.batched(small))
+        return map(self._regions, pictures, maps, self.batched(small))
 
     @torch.inference_mode()
     def _regions(self, picture: Image.Image, features: Tensor, found: Detections) -> list[Region]:
