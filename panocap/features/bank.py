@@ -97,7 +97,7 @@ class Bank:
         return (self.batch(photos[start : start + size]) for start in range(0, len(photos), size))
 
     def _gather(self, stores: list[Store], view: str, ids: Sequence[str]) -> _View | Stream:
-        """Copy the wanted rows store by store, so that they are never in memory twice."""
+        """Copy the wanted rows block by block, so that they are never in memory twice."""
         position = {id: place for place, id in enumerate(ids)}
         starts, counts = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int64)
         homes: dict[int, tuple[Store, int]] = {}
@@ -123,7 +123,10 @@ class Bank:
             return Stream([homes[place] for place in range(len(ids))], self.device.type == "cuda")
         vectors = torch.empty(total, self.width, dtype=torch.float16, device=home)
         for store, start, rows in plan:
-            vectors[start : start + len(rows)] = torch.from_numpy(store.vectors(view)[rows])
+            for at, block in store.blocks(view):
+                first, last = np.searchsorted(rows, at[[0, -1]])
+                kept = block[rows[first:last] - at[0]]
+                vectors[start + first : start + last] = torch.from_numpy(kept)
         return _View(vectors, starts, counts)
 
 

@@ -3,8 +3,9 @@
 import io
 import json
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ FORMAT = Format("feature store", 1)
 # This view is one uncompressed chunk with a checksum per photo, so that any photo is one read.
 RAW_VIEW = "grid"
 _ROWS_PER_CHUNK = 256
+_ROWS_PER_FILE = 32 * _ROWS_PER_CHUNK  # In a store that is written as its photos come.
+_PHOTOS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,19 @@ class Store:
     def photo_checksums(self, view: str) -> np.ndarray:
         if view == RAW_VIEW:
             return self._read(f"{RAW_VIEW}/crc32")
-        photos = np.split(self.vectors(view), self.offsets(view)[1:-1]) if self.ids else []
+        photos = (photo for at, block in self.blocks(view) for photo in _split(block, at))
         return np.array([zlib.crc32(photo.tobytes()) for photo in photos], np.int64)
+
+    def blocks(self, view: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The offsets and vectors of a few photos at a time. They are checked after the last."""
+        name, offsets, checksum = f"{view}/vectors", self.offsets(view), 0
+        size = len(offsets) if view == RAW_VIEW else _PHOTOS_AT_ONCE  # The grid is one chunk.
+        for first in range(0, len(self.ids), size):
+            at = offsets[first : first + size + 1]
+            block = self._slice(name, slice(int(at[0]), int(at[-1])))
+            checksum = zlib.crc32(block.data, checksum)
+            yield at, block
+        self._check(name, checksum)
 
     def open_raw(self) -> io.FileIO:
         try:
@@ -75,10 +89,17 @@ class Store:
 
     def _read(self, name: str) -> np.ndarray:
         array = self._slice(name, slice(None))
-        # Zarr reads a missing chunk as zeros, without a word.
-        if zlib.crc32(array.data) != self.checksums[name]:
-            raise FORMAT.damaged(self.path, f"{name} does not match its checksum")
+        self._check(name, zlib.crc32(array.data))
         return array
+
+    def _check(self, name: str, checksum: int) -> None:
+        """Zarr reads a missing chunk as zeros, without a word."""
+        if checksum != self.checksums[name]:
+            raise FORMAT.damaged(self.path, f"{name} does not match its checksum")
+
+
+def _split(block: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
+    return np.split(block, offsets[1:-1] - offsets[0])
 
 
 def write_store(
@@ -101,6 +122,33 @@ def write_store(
         group.attrs.update(
             FORMAT.sealed(ids=list(ids), width=width, recipe=recipe, crc32=checksums)
         )
+
+
+def stream_store(
+    path: Path, photos: Iterable[tuple[str, Mapping[str, np.ndarray]]], recipe: Json
+) -> None:
+    """Like `write_store`, from each photo's id and views, for more than memory holds. No grid."""
+    ids: list[str] = []
+    counts: dict[str, list[int]] = {}
+    checksums, width, photos = {}, 0, iter(photos)
+    with replacing(path) as partial:
+        group: Any = zarr.open_group(partial, mode="w")
+        while block := dict(islice(photos, _PHOTOS_AT_ONCE)):
+            ids += block
+            for view in block[ids[-1]]:
+                own = [photo[view] for photo in block.values()]
+                name, vectors = f"{view}/vectors", np.concatenate(own)
+                if view not in counts:
+                    counts[view], checksums[name], width = [0], 0, vectors.shape[1]
+                    layout = {"chunks": (_ROWS_PER_CHUNK, width), "shards": (_ROWS_PER_FILE, width)}
+                    group.create_array(name, shape=(0, width), dtype=vectors.dtype, **layout)
+                group[name].append(vectors)
+                checksums[name] = zlib.crc32(vectors.data, checksums[name])
+                counts[view] += map(len, own)
+        for view, sizes in counts.items():
+            _write_array(group, f"{view}/offsets", offsets := np.cumsum(sizes, dtype=np.int64))
+            checksums[f"{view}/offsets"] = zlib.crc32(offsets.data)
+        group.attrs.update(FORMAT.sealed(ids=ids, width=width, recipe=recipe, crc32=checksums))
 
 
 def _write_array(group: Any, name: str, array: np.ndarray) -> None:

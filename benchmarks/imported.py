@@ -1,0 +1,83 @@
+"""The time and peak memory of importing a bottom-up TSV, and of training on it.
+
+    python -m benchmarks.imported FOLDER [--photos 10000]
+
+The features are made up, with 36 x 2,048 values a photo. At full size, FOLDER needs 6 GB.
+Each stage runs in a process of its own, as in the workflow.
+"""
+
+import argparse
+import base64
+import json
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from panocap.config.loading import defaults
+from panocap.data.entries import Entry, write_captions
+from panocap.data.photos import Photo, write_images
+from panocap.data.vocabulary import Vocabulary
+from panocap.evaluation.tables import aligned
+
+BOXES, WIDTH = 36, 2048
+CAPTIONS = ["a red ball on the grass", "two dogs", "a blue box on the sand at night"]
+
+
+def generate(photos: int) -> None:
+    """A photo's features say which caption it has, so that training has something to learn."""
+    random, entries = np.random.default_rng(0), []
+    stock = random.standard_normal((len(CAPTIONS), 500, WIDTH), np.float32).clip(0)
+    stock += random.standard_normal((len(CAPTIONS), 1, WIDTH), np.float32).clip(0) * (stock > 0)
+    with Path("features.tsv").open("wb") as file:
+        for id in range(photos):
+            kind = id % len(CAPTIONS)
+            boxes = np.sort(random.random((BOXES, 2, 2), np.float32), 1) * np.float32([640, 480])
+            arrays = boxes, stock[kind, random.integers(500, size=BOXES)]
+            cells = [base64.b64encode(array.tobytes()) for array in arrays]
+            file.write(b"%d\t640\t480\t%d\t%s\t%s\n" % (id, BOXES, *cells))
+            own = [CAPTIONS[kind]]
+            entries.append(Entry(id, f"{id}.jpg", "train" if id % 50 else "val", own, own))
+    write_images(Path("images"), (Photo(e.id, "", e.file, False, 640, 480, 0) for e in entries))
+    write_captions(Path("captions"), entries)
+    Vocabulary.build(CAPTIONS, 1).write(Path("vocabulary"))
+
+
+def measured(stage: str, job: dict[str, object], flags: str) -> dict[str, str]:
+    line = ["-m", "panocap.stages", stage, json.dumps(job), "--log", "log", *flags.split()]
+    process = os.posix_spawn(sys.executable, [sys.executable, *line], os.environ)
+    _, status, usage = os.wait4(process, 0)
+    if status:
+        sys.exit(1)
+    seconds, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+    return {"stage": stage, "CPU seconds": f"{seconds:.0f}", "peak MB": f"{peak:,.0f}"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--photos", type=int, default=10000)
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True)
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
+    os.chdir(options.folder)
+    generate(options.photos)
+    flags = "--files features.tsv --images images --store store --regions regions"
+    rows = [measured("import_features", {}, flags)]
+    small = {"embedding": 32, "hidden": 32, "attention": 16, "dropout": 0.1, "standardise": True}
+    decoder = defaults().decoder.model_dump() | small
+    job = {
+        "architecture": {"model": "updown", "attend": [["boxes"]], "decoder": decoder},
+        "schedule": defaults().xe.model_dump() | {"epochs": 1, "learning_rate": 0.01},
+        "seed": 0,
+        "precision": "fp32",
+    }
+    flags = "--captions captions --vocabulary vocabulary --stores store --device cpu"
+    flags += " --save-seconds 120 --curves curves --model model --history history"
+    rows.append(measured("train_xe", job, flags))
+    print(aligned(rows))
+
+
+if __name__ == "__main__":
+    main()
