@@ -14,12 +14,24 @@ from panocap.runtime.errors import PanocapError
 
 if TYPE_CHECKING:
     from panocap.api.captioner import Captioner
+    from panocap.api.photo import Photo
+    from panocap.api.run import Run
 
-__all__ = ["Candidate", "Captioner", "PanocapError", "Phrase", "Result", "Segment", "Word"]
+__all__ = [
+    "Candidate",
+    "Captioner",
+    "PanocapError",
+    "Photo",
+    "Phrase",
+    "Result",
+    "Run",
+    "Segment",
+    "Word",
+]
 
 
 def __getattr__(name: str) -> type:
-    """One of these needs PyTorch and the other pandas, and each takes seconds to import."""
-    if name not in ("Captioner", "Run"):
+    """These need PyTorch, Zarr and pandas, each of which takes seconds to import."""
+    if name not in ("Captioner", "Photo", "Run"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{name.lower()}"), name)

@@ -85,7 +85,7 @@ class Captioner:
         file = combine(paths, trust) if paths[1:] else ModelFile.read(paths[0], trust)
         path = paths[0]
         try:
-            if file.recipe["features"].get("imported"):
+            if any(own["kind"] == "imported" for own in file.recipe["segmenters"].values()):
                 raise PanocapError(
                     f"{path} was trained on imported features, which panocap cannot compute for a "
                     "new photo. Use a model that was trained on panocap's own."

@@ -1,0 +1,140 @@
+"""Reading what the workflow has made of a data set."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from panocap.api.photo import Photo, StoredPhotos
+from panocap.data.entries import Entry, read_captions
+from panocap.evaluation import meteor
+from panocap.evaluation.scores import MEASURED, METRICS, Scores
+from panocap.evaluation.tables import read_table
+from panocap.io.files import read_json
+from panocap.io.formats import read_lines
+from panocap.runtime.errors import PanocapError, some
+from panocap.runtime.progress import readable
+from panocap.training.metrics import bleu
+
+# These stay text, since a method may be called "007".
+_NAMES = ("dataset", "method", "stage", "claim", "baseline", "split")
+
+
+class Run:
+    """A data set's folder under `results/`. Scores are x100, and nothing is ever written."""
+
+    def __init__(self, folder: str | os.PathLike[str] = ".") -> None:
+        """A workspace, or its `results/`, will do if it has just one run."""
+        given = Path(folder).expanduser()
+        patterns = ("images.jsonl", "[!.]*/images.jsonl", "results/[!.]*/images.jsonl")
+        found = next(filter(None, (sorted(given.glob(pattern)) for pattern in patterns)), [])
+        if not found:
+            raise PanocapError(f"{given} holds no run. Name a folder such as results/flickr8k.")
+        if found[1:]:
+            raise PanocapError(f"Name one of the runs {some((f.parent for f in found), 20)}.")
+        self.folder = found[0].parent.absolute()
+        self._photos = StoredPhotos(self.folder)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    @property
+    def tables(self) -> list[str]:
+        return sorted(path.stem for path in self.folder.glob("*.csv"))
+
+    def table(self, name: str = "table1") -> pd.DataFrame:
+        """One of `tables`, with NaN for what was not computed."""
+        if (name := name.removesuffix(".csv")) not in self.tables:
+            raise self._lacks(f"table {name}", self.tables)
+        path = self.folder / f"{name}.csv"
+        table = pd.DataFrame(read_table(path) or pd.read_csv(path))  # No rows, but a header.
+        for column in table.columns.difference(_NAMES):
+            with suppress(ValueError):
+                table[column] = pd.to_numeric(table[column])
+        return table
+
+    def scores(self, split: str = "test") -> pd.DataFrame:
+        """A row for each photo and model. Only BLEU and METEOR do not average to the table's."""
+        return self._gathered("scores", split, ".jsonl", self._scores)
+
+    def captions(self, split: str = "test") -> pd.DataFrame:
+        """A row for each photo and model, with the photo's file and references."""
+        return self._gathered("predictions", split, ".json", self._captions)
+
+    def curves(self) -> pd.DataFrame:
+        """A row for each epoch of each model."""
+        return self._gathered("models", "history", ".csv", _curves)
+
+    def photo(self, name: int | str, features: str | None = None) -> Photo:
+        """By its id or its file's name. `features` names a folder under `features/`."""
+        found = [self._entries[str(name)]] if str(name) in self._entries else self._by_file(name)
+        if len(found) != 1:
+            ids = some(entry.id for entry in found or self._entries.values())
+            count = "several photos" if found else "no photo"
+            raise PanocapError(f"{self.folder} has {count} called {name}. Give an id: {ids}.")
+        return self._photos.read(found[0], features)
+
+    @cached_property
+    def _entries(self) -> dict[str, Entry]:
+        if not (path := self.folder / "captions.jsonl").exists():
+            raise self._lacks("captions.jsonl", [])
+        return {entry.id: entry for entry in read_captions(path)}
+
+    def _by_file(self, name: object) -> list[Entry]:
+        return [entry for entry in self._entries.values() if f"/{entry.file}".endswith(f"/{name}")]
+
+    def _gathered(
+        self, folder: str, part: str, suffix: str, read: Callable[[Path], pd.DataFrame]
+    ) -> pd.DataFrame:
+        """The files `<folder>/<method>/seed<n>/<stage>.<part><suffix>`, one below the other."""
+        frames, parts = [], set()
+        for path in sorted(self.folder.glob(f"{folder}/*/seed*/[!.]*{suffix}"), key=_model_of):
+            parts.add(own := path.stem.partition(".")[2])
+            if own == part:
+                method, seed, _ = _model_of(path)
+                names = {"method": method, "seed": seed, "stage": path.name.partition(".")[0]}
+                frame = read(path)
+                frames.append(frame.assign(**names)[[*names, *frame]])
+        if not frames:
+            raise self._lacks(f"{part} {folder}", sorted(parts))
+        return pd.concat(frames, ignore_index=True)
+
+    def _scores(self, path: Path) -> pd.DataFrame:
+        images = pd.DataFrame(Scores.read(path).images)
+        if images.empty:
+            return pd.DataFrame(columns=["id", *METRICS]).astype(dict.fromkeys(METRICS, float))
+        images[list(METRICS[:4])] = bleu(np.array(list(images["bleu"]), float))
+        images["METEOR"] = meteor.score_totals(meteor.additive(list(images["meteor"])))
+        scores = images.set_index("id")[list(METRICS)].copy()
+        for metric in sorted(self.folder.glob("metrics/*/")):
+            if (own := metric / path.relative_to(self.folder / "scores")).exists():
+                values = {record["id"]: record["value"] for record in read_lines(own, MEASURED)}
+                scores[metric.name] = pd.Series(values)
+        return (100 * scores).reset_index()
+
+    def _captions(self, path: Path) -> pd.DataFrame:
+        written = {str(record["image_id"]): record["caption"] for record in read_json(path)}
+        rows = [
+            (id, entry.file, written[id], list(entry.references))
+            for id, entry in self._entries.items()
+            if id in written
+        ]
+        return pd.DataFrame(rows, columns=["id", "file", "caption", "references"])
+
+    def _lacks(self, what: str, others: list[str]) -> PanocapError:
+        choice = f"Choose from {some(others, 20)}, or have" if others else "Have"
+        return PanocapError(f"{self.folder} has no {what}. {choice} Snakemake make it.")
+
+
+def _model_of(path: Path) -> tuple[str, int, bool]:
+    """The method, the seed, and whether it is the later stage."""
+    method, seed, name = path.parts[-3:]
+    return method, int(seed.removeprefix("seed")), name.startswith("scst")
+
+
+def _curves(path: Path) -> pd.DataFrame:
+    return pd.DataFrame(readable(dict(pd.read_csv(path))))
