@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, repeat
+from itertools import chain, islice, repeat, tee
 from pathlib import Path
 from typing import Any
 
@@ -23,18 +23,14 @@ from panocap.data.decoding import read_ahead
 from panocap.data.user_images import Input, expand, load
 from panocap.data.words import join, tokenise
 from panocap.features import KIND_OF
-from panocap.features.backbones import Backbone
 from panocap.features.bank import collate
-from panocap.features.pooling import photo_features
+from panocap.features.live import Extractor
 from panocap.io.weights import would_fetch_url
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.ensemble import combine
 from panocap.models.file import ModelFile, untrusted, views_of
 from panocap.networks.hardware import Hardware, choose
-from panocap.regions.geometry import grid_cells
 from panocap.regions.region import Region
-from panocap.regions.segmenters import load_segmenter
-from panocap.regions.stuff import merge_by_parent
 from panocap.runtime.errors import PanocapError
 
 STARTER = Path(__file__).parents[1] / "models/starter.safetensors"
@@ -56,12 +52,10 @@ class Captioner:
         """Not public: use `load`."""
         self._file, self._hardware = file, hardware
         self._decoding = file.decoding or defaults().decoding
-        self._recipe = Recipe.model_validate(file.recipe["features"])
-        self._min_stuff_area = file.recipe["segmenters"].get("stuff", {}).get("min_area", 0)
-        self._kinds = segmenters
-        distinct = {repr(settings): settings for settings in segmenters.values()}
-        self._segmenters = {key: load_segmenter(s, hardware) for key, s in distinct.items()}
-        self._backbone = Backbone(self._recipe, hardware)
+        recipe = Recipe.model_validate(file.recipe["features"])
+        min_area = file.recipe["segmenters"].get("stuff", {}).get("min_area", 0)
+        grid = "grid" in views_of(file.architecture)
+        self._extractor = Extractor(recipe, segmenters, min_area, grid, hardware)
         file.model.to(hardware.device)
 
     @classmethod
@@ -119,7 +113,7 @@ class Captioner:
     ) -> Iterator[Result]:
         """A result for each file, file in a folder, PIL image or array, in order.
 
-        Only a few photos are in memory at a time, and a bad one does not stop the rest.
+        Only a few dozen photos are in memory at a time, and a bad one does not stop the rest.
         `beam` and `max_words` replace the model file's. `sentence` adds a capital and a full stop.
         """
         limits = ((best, MAX_BEAM), (beam, MAX_BEAM), (max_words, MAX_WORDS))
@@ -131,8 +125,10 @@ class Captioner:
         usual = self._decoding
         changes = {"beam": max(beam or usual.beam, best), "max_words": max_words or usual.max_words}
         decoding = usual.model_copy(update=changes)
-        seen = ((path, self._see(picture)) for path, picture in read_ahead(load, expand(images)))
-        sizes = chain([1], repeat(_BATCH))  # The first caption does not wait for a whole batch.
+        loaded = read_ahead(load, expand(images))
+        # The first caption waits for no batch, in the networks or in the search.
+        seen = chain(self._see(islice(loaded, 1)), self._see(loaded))
+        sizes = chain([1], repeat(_BATCH))
         while batch := list(islice(seen, next(sizes))):
             good = [(path, photo) for path, photo in batch if isinstance(photo, _Seen)]
             results = self._describe(good, decoding, best, attention, sentence)
@@ -147,8 +143,8 @@ class Captioner:
         file, words = self._file, tokenise(text) if isinstance(text, str) else []
         if not 1 <= len(words) <= MAX_WORDS:
             raise PanocapError(f"The text to ground must be a string of 1 to {MAX_WORDS:,} words.")
-        path, picture = load(image)
-        if not isinstance(photo := self._see(picture), _Seen):
+        [(path, photo)] = self._see([load(image)])
+        if not isinstance(photo, _Seen):
             return Result(path, error=str(photo))
         batch = collate([photo.features], self._hardware.device)
         with self._hardware.autocast():
@@ -158,20 +154,16 @@ class Captioner:
             raise PanocapError("This model has no attention to ground words by. Use one that has.")
         return Result(path, join(words), None, [], *_attended(photo, words, weights))
 
-    def _see(self, picture: Image.Image | PanocapError) -> _Seen | PanocapError:
-        if isinstance(picture, PanocapError):
-            return picture
-        found = {key: segment(picture) for key, segment in self._segmenters.items()}
-        regions = {
-            kind: [region for region in found[repr(settings)] if region.kind == kind]
-            for kind, settings in self._kinds.items()
-        }
-        if "stuff" in regions:
-            regions["stuff"] = merge_by_parent(regions["stuff"], self._min_stuff_area)
-        if "grid" in views_of(self._file.architecture):
-            regions["grid"] = grid_cells(picture.size, self._recipe)
-        features = photo_features(self._backbone(picture), regions, self._recipe)
-        return _Seen(picture.info["size"], regions, features)
+    def _see(
+        self, loaded: Iterable[tuple[str | None, Image.Image | PanocapError]]
+    ) -> Iterator[tuple[str | None, _Seen | PanocapError]]:
+        loaded, ahead = tee(loaded)
+        seen = self._extractor.stream(p for _, p in ahead if isinstance(p, Image.Image))
+        for path, picture in loaded:
+            if isinstance(picture, PanocapError):
+                yield path, picture
+            else:
+                yield path, _Seen(picture.info["size"], *next(seen))
 
     def _describe(
         self,

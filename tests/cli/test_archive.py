@@ -52,7 +52,11 @@ def run(capsys):
 @pytest.fixture
 def seen(monkeypatch):
     pictures, see = [], Captioner._see
-    monkeypatch.setattr(Captioner, "_see", lambda self, p: pictures.append(p) or see(self, p))
+
+    def watched(self, loaded):
+        return (pictures.append(pair) or pair for pair in see(self, loaded))
+
+    monkeypatch.setattr(Captioner, "_see", watched)
     return pictures
 
 

@@ -50,7 +50,10 @@ def halves(monkeypatch):
         found = [(MARKUP, "things", bright), ("cat", "things", left), ("grass", "stuff", ~left)]
         return [Region.from_pixels(*region) for region in found]
 
-    monkeypatch.setattr("panocap.regions.segmenters.transformers.Transformers.__call__", segment)
+    monkeypatch.setattr(
+        "panocap.regions.segmenters.transformers.Transformers.stream",
+        lambda self, images: (segment(self, image) for image in images),
+    )
 
 
 def test_every_file_of_an_awkward_folder_is_accounted_for(model, tmp_path, capsys):
