@@ -12,7 +12,15 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from panocap.api.result import Candidate, Result, Segment, Word, as_segment
+from panocap.api.result import (
+    Candidate,
+    Result,
+    Segment,
+    Word,
+    as_segment,
+    preview_of,
+    with_preview,
+)
 from panocap.config.limits import MAX_BEAM, MAX_WORDS
 from panocap.config.loading import defaults, finds
 from panocap.config.plugins import is_plugin
@@ -43,6 +51,7 @@ class _Seen:
     size: tuple[int, int]
     regions: dict[str, list[Region]]
     features: dict[str, np.ndarray]
+    preview: bytes  # Of a picture or an array, which a notebook cannot read again from a file.
 
 
 class Captioner:
@@ -152,7 +161,8 @@ class Captioner:
             [weights] = attention_of(file.model, batch, file.architecture.attend, [ids])
         if not weights:
             raise PanocapError("This model has no attention to ground words by. Use one that has.")
-        return Result(path, join(words), None, [], *_attended(photo, words, weights))
+        result = Result(path, join(words), None, [], *_attended(photo, words, weights))
+        return with_preview(result, photo.preview)
 
     def _see(
         self, loaded: Iterable[tuple[str | None, Image.Image | PanocapError]]
@@ -163,7 +173,8 @@ class Captioner:
             if isinstance(picture, PanocapError):
                 yield path, picture
             else:
-                yield path, _Seen(picture.info["size"], *next(seen))
+                preview = preview_of(picture) if path is None else b""
+                yield path, _Seen(picture.info["size"], *next(seen), preview)
 
     def _describe(
         self,
@@ -191,7 +202,8 @@ class Captioner:
             ]
             regions, words, phrases = _attended(photo, decode(captions[row]), weights[row])
             caption = candidates[0].caption
-            yield Result(path, caption, None, candidates, regions, words * attention, phrases)
+            result = Result(path, caption, None, candidates, regions, words * attention, phrases)
+            yield with_preview(result, photo.preview)
 
 
 def _attended(

@@ -1,11 +1,16 @@
 """What captioning and grounding give back."""
 
+import io
 from dataclasses import dataclass, field
 from typing import Any
+
+from PIL import Image
 
 from panocap.data.chunks import Phrase
 from panocap.regions.geometry import box_at
 from panocap.regions.region import Region
+
+_PREVIEW = (480, 480)
 
 
 @dataclass(frozen=True)
@@ -44,3 +49,25 @@ class Result:
     regions: list[Segment] = field(default_factory=list)
     words: list[Word] = field(default_factory=list)  # With `attention`, and from `ground`.
     phrases: list[Phrase] = field(default_factory=list)
+    _preview = b""  # No field, so that `asdict` gives plain JSON and `==` ignores it.
+
+    def _repr_html_(self) -> str:
+        """In a notebook: the photo, on which each phrase's masks have the phrase's colour."""
+        from panocap.report.cards import result_card  # Most users do without the templates.
+        from panocap.report.viewer import notebook_html
+
+        photo = Image.open(io.BytesIO(self._preview)) if self._preview else None
+        return notebook_html(result_card(self, photo))
+
+
+def preview_of(picture: Image.Image) -> bytes:
+    """A small JPEG, of which a long list of results can afford one each."""
+    small = picture.copy()
+    small.thumbnail(_PREVIEW)
+    small.save(content := io.BytesIO(), "JPEG", quality=85)
+    return content.getvalue()
+
+
+def with_preview(result: Result, preview: bytes) -> Result:
+    object.__setattr__(result, "_preview", preview)
+    return result

@@ -1,6 +1,7 @@
 """The `panocap` command. A command's code is imported only when it runs, so `--help` is quick."""
 
 import argparse
+import gc
 import logging
 import os
 import re
@@ -17,6 +18,7 @@ from panocap.runtime.progress import log
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # Importing PyTorch would start hundreds of idle collections.
     options = vars(_parser().parse_args(arguments))
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)  # Progress, as of a download.

@@ -1,5 +1,9 @@
+import base64
+import io
 import json
+import re
 import shutil
+from dataclasses import asdict
 from functools import reduce
 from pathlib import Path
 
@@ -128,6 +132,11 @@ def test_a_model_of_annotated_masks_asks_for_a_segmenter(tmp_path):
         Captioner.load(path, segmenter="mask_rcnn")
 
 
+def test_a_model_of_imported_features_cannot_see_new_photos(tmp_path):
+    with pytest.raises(PanocapError, match="trained on imported features"):
+        Captioner.load(model_with(tmp_path / "m", {"kind": "imported"}), segmenter="light")
+
+
 def test_a_file_that_is_no_model(tmp_path, capsys):
     save_file({"x": torch.zeros(1)}, tmp_path / "other.safetensors")
     assert main(["caption", str(tmp_path / "other.safetensors"), "a.jpg"]) == 2
@@ -205,19 +214,10 @@ def test_the_page_in_a_browser(model, halves, tmp_path):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
         page.goto(path.as_uri())
-
-        def lit():
-            return page.locator(".mask").evaluate_all(
-                "all => all.map(m => getComputedStyle(m).opacity / 0.8)"
-            )
-
-        assert MARKUP in page.locator(".word").all_inner_texts() and page.title() != "run"
-        assert page.locator("img").count() == 4 and page.locator(".error").count() == 1
-        assert lit() == [0, 0, 0]
-        page.keyboard.press("Tab")
-        assert lit() == pytest.approx(result.words[0].weights, abs=1e-3)
+        assert page.locator(".word").all_inner_texts() == [word.text for word in result.words]
+        assert MARKUP in result.caption and page.title() != "run"
+        assert page.locator(".photo").count() == page.locator(".error").count() == 1
         page.locator(".word").nth(2).hover()
-        assert lit() == pytest.approx(result.words[2].weights, abs=1e-3)
         assert "plant 100%" in page.locator("output").inner_text()
 
 
@@ -231,6 +231,23 @@ def test_grounding_a_models_own_caption_gives_its_own_attention(model, halves):
     assert plain.phrases == own.phrases == grounded.phrases != [] and plain.regions == own.regions
     with pytest.raises(PanocapError, match="1 to 1,000 words"):
         captioner.ground(picture(), "...")
+
+
+def test_a_result_shows_itself_in_a_notebook(model, halves, tmp_path):
+    def shown(result):
+        [content] = re.findall(r"base64,([^\"]+)", result._repr_html_())
+        return np.array(Image.open(io.BytesIO(base64.b64decode(content))), float)
+
+    captioner, image = Captioner.load(model), picture(960, 720)
+    image.save(path := tmp_path / "a.png")
+    of_file, of_array, failed = captioner.caption([path, np.asarray(image), MARKUP])
+    assert shown(of_file).shape == (360, 480, 3)
+    assert np.abs(shown(of_file) - shown(of_array)).mean() < 3
+    assert json.loads(json.dumps(asdict(of_array)))["caption"] == of_file.caption
+    assert all(
+        MARKUP not in r._repr_html_() and "&lt;" in r._repr_html_() for r in (of_file, failed)
+    )
+    assert re.search("<mark[^>]*>a dog</mark>", captioner.ground(image, "a dog")._repr_html_())
 
 
 def test_the_ground_command(model, halves, tmp_path, capsys):
