@@ -3,7 +3,7 @@
 import base64
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,33 +15,9 @@ from pycocotools import mask as coco_mask
 
 from panocap.io.files import replacing
 from panocap.io.formats import Json
-from panocap.report.cards import (
-    Card,
-    Failure,
-    Line,
-    Masked,
-    overlay,
-    painted,
-    resized,
-    thumbnail,
-)
+from panocap.report.cards import Card, Failure, Masked, overlay, painted, resized
 
 _FAINTEST = 0.02  # A weight below this would not be seen.
-
-
-def caption_card(
-    title: str,
-    picture: Image.Image,
-    regions: Sequence[Masked],
-    words: Sequence[str],
-    weights: Sequence[Sequence[float]],
-) -> Card:
-    """A card with one caption, whose words each have a weight for every region."""
-    kinds = np.array([region.kind for region in regions], str)
-    table = np.array(weights).reshape(len(words), len(regions))
-    layers = {kind: [r for r in regions if r.kind == kind] for kind in dict.fromkeys(kinds)}
-    line = Line(words, {kind: table[:, kinds == kind] for kind in layers}, [])
-    return Card(title, thumbnail(picture, 480), layers, [line])
 
 
 def write_captions(path: Path, cards: Iterable[Card | Failure]) -> None:
