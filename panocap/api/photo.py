@@ -76,10 +76,15 @@ class StoredPhotos:
         return self._stores[path]
 
     def _regions(self, store: Store, id: str) -> list[Region] | None:
-        """Those that the store was pooled under. Annotations have a folder for each kind."""
+        """Those that the store was pooled under.
+
+        Annotations have a folder for each kind, and imported boxes one for each recipe.
+        """
         kind, top = store.recipe["kind"], self._run / "regions"
+        imported = f"{store.path.parents[1].name}.imported"
         for path in sorted(top.glob(f"**/{store.path.stem}.jsonl")):
-            of_kind = path.relative_to(top).parts[0].partition(".")[2] in ("", kind)
-            if of_kind and read_recipe(path) == store.recipe["segmenter"]:
+            folder = path.relative_to(top).parts[0]
+            fits = folder == imported or folder.partition(".")[2] in ("", kind)
+            if fits and read_recipe(path) == store.recipe["segmenter"]:
                 return next((found for own, found in read_regions(path, kind) if own == id), None)
         return None

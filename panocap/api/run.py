@@ -95,8 +95,8 @@ class Run:
         for path in sorted(self.folder.glob(f"{folder}/*/seed*/[!.]*{suffix}"), key=_model_of):
             parts.add(own := path.stem.partition(".")[2])
             if own == part:
-                method, seed, _ = _model_of(path)
-                names = {"method": method, "seed": seed, "stage": path.name.partition(".")[0]}
+                method, seed, _, stage = _model_of(path)
+                names = {"method": method, "seed": seed, "stage": stage}
                 frame = read(path)
                 frames.append(frame.assign(**names)[[*names, *frame]])
         if not frames:
@@ -130,10 +130,11 @@ class Run:
         return PanocapError(f"{self.folder} has no {what}. {choice} Snakemake make it.")
 
 
-def _model_of(path: Path) -> tuple[str, int, bool]:
-    """The method, the seed, and whether it is the later stage."""
+def _model_of(path: Path) -> tuple[str, int, bool, str]:
+    """The method, the seed, whether it is the last stage, and the stage."""
     method, seed, name = path.parts[-3:]
-    return method, int(seed.removeprefix("seed")), name.startswith("scst")
+    stage = name.partition(".")[0]
+    return method, int(seed.removeprefix("seed")), stage == "scst", stage
 
 
 def _curves(path: Path) -> pd.DataFrame:

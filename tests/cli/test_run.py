@@ -9,11 +9,13 @@ import pytest
 from pycocoevalcap.bleu.bleu import Bleu
 
 from panocap.api import PanocapError, Run
+from panocap.data.photos import read_images
 from panocap.evaluation.scores import Scores, write_measured
 from panocap.evaluation.tables import write_table
 from panocap.features.backbones import Backbone
 from panocap.features.pooling import photo_features
 from panocap.regions.region import Region
+from panocap.stages.imported import import_features
 from tests.support.makers import CPU, DEFAULTS, changed, photo_vectors, store_of
 from tests.support.tree import first_release
 
@@ -71,6 +73,20 @@ def test_a_photos_features_are_those_under_its_regions(run):
         for view, vectors in computed.items():
             np.testing.assert_allclose(photo.features[view], vectors, atol=0.01)
     assert (photo.id, photo.split, len(photo.references)) == ("3000002", "test", 5)
+
+
+def test_imported_features_come_with_their_own_boxes(run, tmp_path):
+    images = run.folder / "images.jsonl"
+    for name, left in (("near", 10), ("far", 50)):
+        for photo in read_images(images):
+            vectors = np.full((1, 8), left, np.float32)
+            np.savez(tmp_path / f"{photo.id}.npz", features=vectors, boxes=[[left, 20, 90, 80]])
+        store = run.folder / f"features/{name}/things/imported.zarr"
+        boxes = run.folder / f"regions/{name}.imported/imported.jsonl"
+        import_features([tmp_path], images, store, boxes)
+    photo = run.photo(3000001, features="near")
+    assert [segment.box for segment in photo.regions["things"]] == [[10, 20, 90, 80]]
+    assert photo.features["boxes"].tolist() == [[10] * 8]
 
 
 def test_names_stay_text(run):
