@@ -32,7 +32,7 @@ class Spice:
         if said and int(said[1]) not in _JAVA:
             needs.append(
                 f"SPICE needs Java 8 to 14, and {find_java()} is {int(said[1])}. Install "
-                "conda-forge's openjdk=11 in this environment, or put such a Java on the PATH."
+                "one in its place, such as conda-forge's openjdk=11."
             )
         if needs:
             raise PanocapError(" ".join(needs))
