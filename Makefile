@@ -7,7 +7,7 @@ SLOW ?= slow
 # The solver takes CPU builds where it sees no driver. So on a login node, ask what the cluster has.
 CUDA ?= $(or $(CONDA_OVERRIDE_CUDA),$(shell sinfo -h -o %G 2>/dev/null | grep -qi gpu && echo 12.9))
 
-.PHONY: setup demo test test-slow test-slurm same-results lint format
+.PHONY: setup demo check-gpu test test-slow test-slurm same-results lint format
 
 setup: $(READY)
 
@@ -23,10 +23,21 @@ endif
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
+# The terminal gets every fifth step of the progress, or the first error. The log gets everything.
+demo: SHELL := bash
 demo: $(READY)
-	$(BIN)/snakemake --cores $(CORES) --quiet rules progress host --configfile config/demo.yaml
-	@cat results/table1.md
+	@mkdir -p results
+	@echo "Running the demo on $(CORES) cores. Its log is results/demo.log"
+	@set -o pipefail; \
+	$(BIN)/snakemake --cores $(CORES) --quiet rules host --configfile config/demo.yaml 2>&1 \
+	| { trap '' INT; tee results/demo.log | { grep --line-buffered -E '^[0-9]*[05] of .* done$$' || true; }; } \
+	|| { grep -m 1 -A 25 -E 'Error|Exception|is a fault' results/demo.log || tail -n 25 results/demo.log; exit 1; }
+	@echo; cat results/table1.md; echo
 	@echo "For the verdicts, the figures and every caption, open results/report.html"
+
+# Runs every CUDA path, and compares it with the CPU.
+check-gpu: $(READY)
+	$(BIN)/python -m benchmarks.check_gpu
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile

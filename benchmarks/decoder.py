@@ -20,7 +20,7 @@ from torch.nn.utils.rnn import pad_sequence
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.plain import PlainUpDown
-from benchmarks.timing import options, peak_gigabytes, seconds
+from benchmarks.timing import matrix_rate, options, peak_gigabytes, seconds
 from panocap.config.loading import defaults
 from panocap.data.entries import Entry, write_captions
 from panocap.data.vocabulary import END, Vocabulary
@@ -29,7 +29,6 @@ from panocap.features.store import write_store
 from panocap.models.beam import beam_search
 from panocap.models.file import ModelFile
 from panocap.networks.hardware import Hardware, choose, claim
-from panocap.networks.linear import product
 from panocap.training.corpus import Corpus
 from panocap.training.cross_entropy import CrossEntropy
 from panocap.training.loop import Files, Trainer
@@ -99,7 +98,7 @@ def ours(data: Workload, hardware: Hardware, folder: Path) -> Work:
 
 def plain(data: Workload, device: torch.device) -> Work:
     model = PlainUpDown(METHOD.decoder, WIDTH, WORDS).to(device)
-    optimiser = torch.optim.AdamW(model.parameters(), METHOD.xe.rate)
+    optimiser = torch.optim.AdamW(model.parameters(), METHOD.xe.learning_rate)
     regions = pad_sequence([torch.from_numpy(own).float() for own in data.regions], True)
     global_feature = torch.from_numpy(np.concatenate(data.global_feature)).float()
     photos = tuple(part.to(device) for part in (global_feature, regions, ~regions.any(2)))
@@ -141,9 +140,7 @@ def time_ours(device: str, precision: str, repeats: int) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder, claim(device, precision) as hardware:
         work = ours(Workload(), hardware, Path(folder))
         times = {name: seconds(step, repeats) for name, step in work.items()}
-        dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
-        square = torch.randn(3000, 3000, dtype=dtype, device=hardware.device)
-        rate = 2 * 3000**3 / 1e9 / seconds(lambda: product(square, square), 3)
+        rate = matrix_rate(hardware)
     return times | {"GB": peak_gigabytes(), "precision": hardware.precision, "GFLOP/s": round(rate)}
 
 

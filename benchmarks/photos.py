@@ -8,7 +8,6 @@ how close pretrained ResNet-50's features are in bf16 to those in fp32.
 import json
 import sys
 import tempfile
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,7 @@ from torch.nn import functional
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from benchmarks.timing import options, seconds
+from benchmarks.timing import options, portrait, seconds
 from panocap.config.loading import defaults
 from panocap.data.decoding import decode
 from panocap.evaluation.tables import aligned
@@ -27,15 +26,12 @@ from panocap.features.backbones import Backbone
 from panocap.features.pooling import photo_features
 from panocap.io.weights import locate
 from panocap.networks.hardware import Hardware, choose, claim
-from panocap.networks.pretrained import as_input, from_transformers, resized
-from panocap.regions.light_heads import scale_for
+from panocap.networks.pretrained import as_input, from_transformers, resized, scale_for
 from panocap.regions.region import Region
 from panocap.regions.segmenters.light import Light
 
 RECIPE, LIGHT = defaults().features["default"], defaults().segmenters["light"]
-PORTRAIT = decode(
-    files("matplotlib").joinpath("mpl-data/sample_data/grace_hopper.jpg").read_bytes()
-)
+PORTRAIT = portrait()
 
 
 def bands(size: tuple[int, int], count: int = 7) -> list[Region]:

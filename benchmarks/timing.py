@@ -4,8 +4,14 @@ import argparse
 import resource
 import time
 from collections.abc import Callable
+from importlib.resources import files
 
 import torch
+from PIL import Image
+
+from panocap.data.decoding import decode
+from panocap.networks.hardware import Hardware
+from panocap.networks.linear import product
 
 
 def options(description: str | None) -> argparse.ArgumentParser:
@@ -29,5 +35,18 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
     return round(min(times[1:] or times), 4)
 
 
+def matrix_rate(hardware: Hardware) -> float:
+    """GFLOP/s of a large product."""
+    dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
+    square = torch.randn(3000, 3000, dtype=dtype, device=hardware.device)
+    return 2 * 3000**3 / 1e9 / seconds(lambda: product(square, square), 3)
+
+
 def peak_gigabytes() -> float:
     return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 2)
+
+
+def portrait() -> Image.Image:
+    """A real photo that needs no download."""
+    photo = files("matplotlib").joinpath("mpl-data/sample_data/grace_hopper.jpg")
+    return decode(photo.read_bytes())

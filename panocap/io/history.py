@@ -8,6 +8,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from panocap.io.files import write_text
 from panocap.io.formats import Json
+from panocap.runtime.progress import readable
 
 _AXES = ("epoch", "step", "time")
 
@@ -24,6 +25,6 @@ def write_history(rows: list[Json], table: Path, curves: Path) -> None:
         old.unlink()
     # `purge_step` tells a running TensorBoard to forget what it has read.
     with SummaryWriter(curves, purge_step=0) as board:
-        for row in rows:
+        for row in map(readable, rows):
             for tag in row.keys() - _AXES:
                 board.add_scalar(tag, row[tag], row["epoch"], row["time"])

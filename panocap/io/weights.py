@@ -5,6 +5,7 @@ from pathlib import Path
 
 from panocap.io.download import Remote, fetch, is_url
 from panocap.runtime.errors import PanocapError
+from panocap.runtime.progress import log
 
 _HUB_FILE = "hf://"  # hf://owner/repository/path names one file. owner/repository is a model.
 
@@ -64,6 +65,7 @@ def _from_hub(name: str, cache: Path | None) -> Path:
         try:
             return get(offline=True)
         except OSError:
+            log.info(f"downloading {name} from the Hugging Face hub, once")
             return get(offline=False)
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]

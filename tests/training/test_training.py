@@ -62,7 +62,7 @@ def test_it_learns_and_keeps_the_best_epoch(precision, data, tmp_path):
     kept = ModelFile.read(tmp_path / "model").training
     assert (kept["epoch"], kept["precision"]) == (np.argmax(scores) + 1, precision)
     curves = EventAccumulator(str(tmp_path / "curves")).Reload()
-    assert [event.value for event in curves.Scalars("val_cider")] == pytest.approx(scores)
+    assert [event.value / 100 for event in curves.Scalars("val_cider")] == pytest.approx(scores)
 
 
 @pytest.mark.parametrize("baseline", ["greedy", "others"])

@@ -1,5 +1,6 @@
 """Mask R-CNN (things) and Panoptic FPN (things and stuff) from detectron2's model zoo."""
 
+import logging
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -23,6 +24,9 @@ from panocap.runtime.errors import PanocapError
 _STUFF = dict(enumerate(PANOPTIC_STUFF, 1))
 # Constants that only some versions of detectron2 put into a checkpoint.
 _CONSTANTS = ("pixel_mean", "pixel_std", *(f"cell_anchors.{level}" for level in range(5)))
+
+# Reading a config makes iopath log the traceback of a harmless fault in its own telemetry.
+logging.getLogger("iopath.common.file_io").setLevel(logging.CRITICAL)
 
 
 def zoo_config(settings: Settings, device: str) -> Any:
