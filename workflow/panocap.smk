@@ -14,9 +14,9 @@ from panocap.plan import catalogue, jobs, workspace
 from panocap.plan.data import DOWNLOADS, SINGLE_PHOTOS
 from panocap.plan.features import FeaturePlan
 from panocap.plan.grounding import TOPICS, GroundingPlan
-from panocap.plan.jobs import ForRules, growing, job, untracked, without_traceback
+from panocap.plan.jobs import ForRules, growing, job, minutes, untracked, without_traceback
 from panocap.plan.join import plan_data
-from panocap.plan.results import ResultPlan
+from panocap.plan.results import STAGES, ResultPlan
 
 min_version("9.27")
 
@@ -40,11 +40,14 @@ TABLES = "|".join(map(re.escape, RESULTS.tables))
 ALL_TABLES = "|".join([TABLES, *(f"{topic}(_val)?" for topic in TOPICS)])
 TARGETS = [
     *expand("results/{table}.{ending}", table=RESULTS.test_tables, ending=["csv", "md", "tex"]),
+    *expand("results/{table}.csv", table=RESULTS.sweep_tables),
     "results/comparisons.csv",
     "results/figures",
     "results/report.html",
 ]
 
+if IN_CONDA and GPUS:
+    jobs.ask_for_cuda_builds()
 if workflow.is_main_process:
     without_traceback(prepare)(FEATURES)
     if not IN_CONDA:  # A plug-in may need packages that only the rules' environment has.
@@ -61,14 +64,17 @@ wildcard_constraints:
     part="(test2014/)?",  # The test server's photos go through the same rules, in a subfolder.
     segmenter=r"[\w.-]+",
     recipe=r"[\w-]+",
+    by=r"(\.[\w.-]+)?",  # This and `area` are empty unless a method has regions of its own.
+    area=r"(-[\de.-]+)?",
+    sweep=r"[\w-]+",
     method=r"[\w-]+",
     metric=r"[\w-]+",
     kind="things|stuff|grid",
     shard=r"\d+",
     seed=r"\d+",
-    objective="xe|scst",
+    objective="|".join(STAGES),
     table=TABLES,
-    file=rf"({ALL_TABLES})\.(csv|md|tex)|(summary|comparisons)\.csv|submission\.zip|report\.html",
+    file=rf"({ALL_TABLES})\.(csv|md|tex)|(summary|comparisons|sweep_[\w-]+)\.csv|submission\.zip|report\.html",
 
 
 include: "rules/checks.smk"
@@ -77,6 +83,7 @@ include: "rules/data.smk"
 include: "rules/regions.smk"
 include: "rules/training.smk"
 include: "rules/results.smk"
+include: "rules/experiments.smk"
 include: "rules/grounding.smk"
 include: "rules/report.smk"
 

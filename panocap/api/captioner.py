@@ -21,11 +21,13 @@ from panocap.api.result import (
     preview_of,
     with_preview,
 )
+from panocap.config.conflicts import finds
 from panocap.config.limits import MAX_BEAM, MAX_WORDS
-from panocap.config.loading import defaults, finds
+from panocap.config.loading import defaults
 from panocap.config.plugins import is_plugin
 from panocap.config.schema import Decoding, Recipe
 from panocap.config.schema import Segmenter as SegmenterSettings
+from panocap.config.starting import STARTER
 from panocap.data.chunks import Phrase, phrases_of
 from panocap.data.decoding import read_ahead
 from panocap.data.user_images import Input, expand, load
@@ -41,7 +43,6 @@ from panocap.networks.hardware import Hardware, choose
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
 
-STARTER = Path(__file__).parents[1] / "models/starter.safetensors"
 ModelPath = str | os.PathLike[str]
 _BATCH = 8
 

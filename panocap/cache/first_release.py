@@ -16,12 +16,13 @@ from panocap.cache.photos import Item
 from panocap.cache.records import record_of
 from panocap.cache.training import TrainingState
 from panocap.config import schema
-from panocap.config.loading import RENAMED
+from panocap.config.layers import RENAMED
+from panocap.config.starting import SHIPPED_HEADS
 from panocap.data.photos import read_images
 from panocap.io.files import digest, digest_of, link, remove
 from panocap.io.formats import Json
 from panocap.io.journal import Journal
-from panocap.plan.features import SHIPPED_HEADS, FeaturePlan, local_weights
+from panocap.plan.features import FeaturePlan, local_weights
 from panocap.plan.fingerprint import UNCHANGED
 from panocap.plan.jobs import as_json
 from panocap.regions.file import pack, read_regions

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from panocap.config import schema
 from panocap.config.plugins import is_plugin
+from panocap.config.starting import INLINE, SHIPPED_HEADS
 from panocap.data.entries import read_captions
 from panocap.data.photos import Photo
 from panocap.data.vocabulary import Vocabulary
@@ -15,11 +16,10 @@ from panocap.io.digests import content_digest
 from panocap.io.files import digest, digest_of
 from panocap.io.formats import Json
 from panocap.plan import fingerprint
-from panocap.plan.features import SHIPPED_HEADS, backbone_code, local_weights, segmenter_code
+from panocap.plan.features import backbone_code, local_weights, segmenter_code
 from panocap.regions.region import Region
 
 Keys = tuple[str, ...]  # A photo's key, and any that an earlier release's files know it by.
-_INLINE = "base64:"
 
 
 def photo_keys(photo: Photo) -> Keys:
@@ -38,9 +38,9 @@ def pooled_keys(photo: Photo, kind: str, regions: Sequence[Region], recipe: Json
 def segmenter_recipe(settings: schema.Segmenter) -> Json:
     """The settings that build a segmenter again elsewhere. They end up in the model file."""
     recipe = settings.model_dump()
-    if isinstance(settings, schema.Light) and not settings.heads.startswith(_INLINE):
+    if isinstance(settings, schema.Light) and not settings.heads.startswith(INLINE):
         heads = SHIPPED_HEADS if settings.heads == "shipped" else Path(settings.heads)
-        recipe["heads"] = _INLINE + base64.b64encode(heads.read_bytes()).decode()
+        recipe["heads"] = INLINE + base64.b64encode(heads.read_bytes()).decode()
     return recipe
 
 

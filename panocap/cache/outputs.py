@@ -95,7 +95,7 @@ def _take_store(output: Path, part: Path, photos: dict[str, Photo]) -> None:
 
 def _sources(store: Path, part: Path, kind: str, recipe: Json) -> Iterator[Path]:
     """The regions that a store was pooled under. Annotations have a folder for each kind."""
-    merged = "merged/" if kind == "stuff" else ""
+    merged = "merged*/" if kind == "stuff" else ""
     for path in sorted(part.glob(f"regions/*/{merged}{store.stem}.jsonl")):
         of_kind = path.relative_to(part).parts[1].partition(".")[2] in ("", kind)
         if of_kind and read_recipe(path) == recipe and made_from(store, path):

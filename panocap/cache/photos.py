@@ -12,14 +12,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from filelock import FileLock
-
 from panocap.cache.keys import Keys
 from panocap.io.digests import KEPT
 from panocap.io.files import digest_of, link, remove, write_text
 from panocap.io.formats import Format, read_header, read_lines, write_lines
 from panocap.io.journal import Journal
 from panocap.runtime.errors import PanocapError
+from panocap.runtime.locks import lock
 from panocap.runtime.progress import log
 
 INDEX = Format("photo index", 1)
@@ -70,7 +69,7 @@ class PhotoCache:
     def of(cls, what: str, key: str, about: str) -> "PhotoCache":
         folder = KEPT / what / key
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / ".lock"):
+        with lock(folder / ".lock"):
             if not (folder / "about.txt").exists():
                 write_text(folder / "about.txt", about)
         return cls(folder)
@@ -84,7 +83,7 @@ class PhotoCache:
     @contextmanager
     def one_writer(self, images: Path, shard: int) -> Iterator[None]:
         """Jobs that would compute the same photos take turns, and the second finds them done."""
-        with FileLock(self.folder / f".{digest_of([str(images), shard])}.lock"):
+        with lock(self.folder / f".{digest_of([str(images), shard])}.lock"):
             yield
 
     def take(self, wanted: Iterable[Keys], precision: str, read: Reader) -> dict[Keys, Item]:
@@ -122,7 +121,7 @@ class PhotoCache:
         if rows:
             header = INDEX.header(output=identity(output))
             entry = Entry(self.folder / f"{digest_of([header, rows])}{output.suffix}.index")
-            with FileLock(self.folder / ".lock"):
+            with lock(self.folder / ".lock"):
                 link(output, entry.path)
                 write_lines(entry.index, header, rows)
 

@@ -3,13 +3,12 @@
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock
-
 from panocap.cache.records import Dates, keep_records, record_of
 from panocap.io.digests import KEPT
 from panocap.io.formats import read_header
 from panocap.plan.features import FeaturePlan
 from panocap.runtime.errors import PanocapError
+from panocap.runtime.locks import lock
 from panocap.runtime.progress import log
 
 _SEEN = KEPT / "seen"
@@ -18,7 +17,7 @@ _SEEN = KEPT / "seen"
 def prepare(plan: FeaturePlan) -> None:
     """It only adds links and puts dates back, so a dry run may do it too."""
     KEPT.mkdir(parents=True, exist_ok=True)
-    with FileLock(KEPT / ".lock"):
+    with lock(KEPT / ".lock"):
         keep_records()
         for run in (path.parent for path in KEPT.parent.glob("[!.]*/images.jsonl")):
             if not (_SEEN / run.name).exists():

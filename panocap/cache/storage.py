@@ -24,10 +24,10 @@ def runs() -> list[Path]:
 
 
 def shards(run: Path) -> Iterator[Path]:
-    """A run's regions before merging, and its feature stores."""
+    """A run's regions before merging, and its feature stores. Imported ones are no shards."""
     for part in (run, run / "test2014"):
-        yield from sorted(part.glob("regions/*/*.jsonl"))
-        yield from sorted(part.glob("features/*/*/*.zarr"))
+        yield from sorted(part.glob("regions/*/[0-9]*.jsonl"))
+        yield from sorted(part.glob("features/*/*/[0-9]*.zarr"))
 
 
 def holdings(unfinished: bool = False) -> Iterator[Holding]:
@@ -36,15 +36,15 @@ def holdings(unfinished: bool = False) -> Iterator[Holding]:
     for run in runs():
         for what, pattern in (("regions", "regions/*"), ("features", "features/*")):
             for place in sorted(run.glob(pattern)):
-                yield Holding(place, what, _size([place], counted))
-        _size(models := list(run.glob("models/*/*/*.safetensors")), counted)
+                yield Holding(place, what, size_of([place], counted))
+        size_of(models := list(run.glob("models/*/*/*.safetensors")), counted)
         states = [*run.glob("models/*/*/*.state"), *run.glob("segmenters/*/*.state")]
         unused = [path for state in states for path in superseded(state)]
         if (run / "models").exists():
-            freed = _size(unused, counted)
-            size = freed + _size(models, set()) + _size([run / "models"], counted)
+            freed = size_of(unused, counted)
+            size = freed + size_of(models, set()) + size_of([run / "models"], counted)
             yield Holding(run / "models", "models and training state", size, unused, freed)
-        yield Holding(run, "the rest of the run", _size([run], counted))
+        yield Holding(run, "the rest of the run", size_of([run], counted))
     for cache, used, others in _caches():
         journals = list(cache.folder.glob("*.journal"))
         unused = [path for entry in others for path in (entry.index, entry.path)]
@@ -54,11 +54,13 @@ def holdings(unfinished: bool = False) -> Iterator[Holding]:
         about = (cache.folder / "about.txt").read_text(encoding="utf-8")
         unit = "photos" if cache.folder.parent.name == "regions" else "photos, kind by kind"
         what = f"{about}: {photos:,} {unit}" + ", and unfinished work" * bool(journals)
-        freed = _size(unused, counted)
+        freed = size_of(unused, counted)
         if photos or journals:
-            yield Holding(cache.folder, what, freed + _size([cache.folder], counted), unused, freed)
+            yield Holding(
+                cache.folder, what, freed + size_of([cache.folder], counted), unused, freed
+            )
     for place in sorted(Path("resources").glob("*/")):
-        yield Holding(place, "downloaded", _size([place], counted))
+        yield Holding(place, "downloaded", size_of([place], counted))
 
 
 def tidy() -> None:
@@ -82,7 +84,7 @@ def _caches() -> Iterator[tuple[PhotoCache, list[Entry], list[Entry]]]:
         yield cache, [e for e in in_use if in_use[e]], [e for e in in_use if not in_use[e]]
 
 
-def _size(paths: Iterable[Path], counted: set[tuple[int, int]]) -> int:
+def size_of(paths: Iterable[Path], counted: set[tuple[int, int]]) -> int:
     size = 0
     for path in paths:
         below = [Path(parent, name) for parent, _, names in os.walk(path) for name in names]

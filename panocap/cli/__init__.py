@@ -123,6 +123,13 @@ def _parser() -> argparse.ArgumentParser:
     add("folder", type=Path)
     add("--upgrade", action="store_true", help="let an earlier workspace use the installed rules")
 
+    add = command(
+        "plan", "say what Snakemake would run and why, and estimate its cost"
+    ).add_argument
+    add("targets", nargs="*", help="files to make, if not the default ones")
+    add("--configfile", nargs="+", default=[], metavar="FILE", help="as for Snakemake")
+    add("--config", nargs="+", default=[], metavar="KEY=VALUE", help="as for Snakemake")
+
     command("defaults", "print the default of every setting")
 
     add = command("storage", "list what a workspace has stored, with sizes").add_argument

@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any, get_type_hints
 
 from panocap.config import loading
+from panocap.config.conflicts import in_use, pluggable
 from panocap.config.plugins import is_plugin
 from panocap.config.schema import Config, Raw
+from panocap.config.starting import STARTER, model_path
 from panocap.io.files import digest
 from panocap.io.formats import Json
 from panocap.plan import jobs
 from panocap.plan.fingerprint import stage_root
-from panocap.runtime.errors import PanocapError
+from panocap.runtime.errors import PanocapError, some
 
 _RELEASED_ENVIRONMENT = "e6f3e9ed94e1a6303d78249a98dcb2832fcacf14ede095b7ca329fb34f26a35b"
 # The user's files that each stage reads. Those rules go by dates, so their content is added.
@@ -35,11 +37,10 @@ def resolve(raw: Raw) -> Config:
     from panocap.plan.features import FeaturePlan
 
     config = loading.resolve(raw)
-    plugged = any(is_plugin(name) for _, name, _ in loading.pluggable(config))
-    if plugged or config.sources or any(claim.measure != "CIDEr" for claim in config.claims):
+    if unknown := _beyond_those_rules(config):
         raise PanocapError(
-            "This workspace has the rules of an earlier panocap, which know no plug-ins, "
-            "sources or measures of claims. Run `panocap init --upgrade .` in it."
+            f"This workspace has the rules of an earlier panocap, which know no {some(unknown)}. "
+            "Run `panocap init --upgrade .` in it."
         )
     _plans[:] = [plan := DataPlan(config)]
     vars(own)["digests"] = partial(_selection, plan)
@@ -50,6 +51,24 @@ def resolve(raw: Raw) -> Config:
         if any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method):
             _renew_environment(Path(workflow.basedir, "envs/panocap.yaml"))
     return config
+
+
+def _beyond_those_rules(config: Config) -> list[str]:
+    methods = in_use(config).values()
+    shared = config.regions.model_dump(exclude={"shards"})
+    used = {
+        "plug-ins": any(is_plugin(name) for _, name, _ in pluggable(config)),
+        "sources": config.sources,
+        "measures of claims": any(claim.measure != "CIDEr" for claim in config.claims),
+        "outside results": config.outside,
+        "sweeps": any(method.sweep for method in config.methods.values()),
+        "imported features": any(config.features[m.recipe].imported for m in methods),
+        "ensembles": any(method.ensemble for method in methods),
+        "starter model": any(model_path(m.xe.start_from or "") == STARTER for m in methods),
+        "untrained rows": any(not method.train for method in methods),
+        "regions of a method's own": any(m.regions.model_dump() != shared for m in methods),
+    }
+    return [name for name in used if used[name]]
 
 
 def _selection(plan: Any, *_: object) -> list[str | None]:

@@ -186,7 +186,10 @@ methods:
     decoder: {embedding: 512, hidden: 512, dropout: 0.2}
     xe: {sampling_max: 0, label_smoothing: 0.1, learning_rate: 3.0e-4}
 
-# Further columns of the tables, from plug-ins.
+# Further rows of the tables, from other systems' result files.
+outside: {}
+
+# Further columns of the tables: SPICE, or plug-ins.
 metrics: {}
 
 # Each is tested if both of its methods are in `compare`.

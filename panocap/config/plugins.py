@@ -14,6 +14,7 @@ from panocap.runtime.errors import PanocapError, bullets
 _LIKE_PLUGINS = {
     "grounded": "panocap.models.grounded:Grounded",
     "transformer": "panocap.models.transformer:Transformer",
+    "spice": "panocap.evaluation.spice:Spice",
 }
 
 
@@ -23,7 +24,7 @@ def is_plugin(name: str) -> bool:
 
 
 def class_path(name: str) -> str | None:
-    """Where the class is, for a plug-in or for a built-in model that is written like one."""
+    """Where the class is, for a plug-in or for a built-in part that is written like one."""
     return name if is_plugin(name) else _LIKE_PLUGINS.get(name)
 
 

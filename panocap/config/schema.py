@@ -98,11 +98,14 @@ class Grounding(Section):
     min_count: PositiveInt
 
 
-class Regions(Section):
+class Segmentation(Section):
     things: Key
     stuff: Key
-    shards: PositiveInt
     min_stuff_area: Share
+
+
+class Regions(Segmentation):
+    shards: PositiveInt
 
 
 class Annotations(Section):
@@ -182,6 +185,7 @@ class Recipe(Section):
     size: Annotated[Side | None, IF_USED] = None
     class_token: Annotated[bool, IF_USED] = False
     attributes: Annotated[bool, IF_USED] = False
+    imported: Annotated[Paths, IF_USED] = []  # Files of features, in place of all the above.
 
 
 class Decoder(Section):
@@ -264,15 +268,28 @@ class Method(Architecture):
     """A row of the tables, with the shared sections and its own overrides already merged."""
 
     name: str
+    extends: Key | None = None
+    sweep: dict[str, list[Any]] = {}
+    ensemble: list[Key] = []
+    seeds: list[NonNegativeInt] = []  # Of an ensemble's members, if not the run's.
+    train: bool = True
     self_critical: bool = True
     recipe: Key = "default"
+    regions: Segmentation
     xe: CrossEntropy
     scst: SelfCritical
     decoding: Decoding
 
 
+class Outside(Section):
+    """Another system's captions of the test photos: a file for each of its runs."""
+
+    name: str
+    results: Annotated[Paths, Field(min_length=1)]
+
+
 class Metric(Section):
-    metric: Annotated[str, _import_path_or()]
+    metric: Annotated[str, _import_path_or("spice")]
     settings: OwnSettings = {}
 
 
@@ -315,6 +332,7 @@ class Config(Section):
     scst: SelfCritical
     decoding: Decoding
     methods: dict[Key, Method]
+    outside: dict[Key, Outside]
     metrics: dict[Key, Metric]
     claims: list[Claim]
 

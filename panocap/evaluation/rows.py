@@ -1,6 +1,7 @@
 """What the tables say: each method's scores over its seeds, the papers' own, and a claim's test."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -42,9 +43,13 @@ _QUOTED: dict[tuple[str | None, str], Json] = {
 }
 
 
-def by_row(paths: Sequence[Path], rows: int) -> list[Sequence[Path]]:
-    """Each row's seeds. A rule's inputs are one flat list, row after row."""
-    return [paths[row * len(paths) // rows : (row + 1) * len(paths) // rows] for row in range(rows)]
+def by_row(paths: Sequence[Path], rows: int | Sequence[int]) -> list[Sequence[Path]]:
+    """Each row's seeds. A rule's inputs are one flat list, row after row.
+
+    `rows` is each row's count of seeds, or the number of rows if all have the same.
+    """
+    counts = [len(paths) // rows for _ in range(rows)] if isinstance(rows, int) else rows
+    return [paths[start:end] for start, end in pairwise(accumulate(counts, initial=0))]
 
 
 def read_seeds(paths: Sequence[Path]) -> list[Scores]:

@@ -4,15 +4,15 @@ import math
 from pathlib import Path
 
 from panocap.config.plugins import is_plugin
-from panocap.config.schema import Light, Method, Segmenter
+from panocap.config.schema import Light, Method, Segmentation, Segmenter
+from panocap.config.starting import INLINE, SHIPPED_HEADS
 from panocap.io.digests import content_digest
 from panocap.io.formats import Json
 from panocap.plan.data import DataPlan
-from panocap.plan.fingerprint import PACKAGE
 from panocap.plan.jobs import Wildcards, as_json, job
 from panocap.plan.join import JoinPlan
+from panocap.runtime.errors import PanocapError
 
-SHIPPED_HEADS = PACKAGE / "regions/light_heads.safetensors"
 _NAME_WEIGHTS = ("backbone", "weights", "detector", "encoder")
 
 
@@ -42,13 +42,36 @@ class FeaturePlan:
     def __init__(self, data: DataPlan | JoinPlan) -> None:
         self.data, self.config, self.out = data, data.config, data.out
         self.shards = [f"{shard:03}" for shard in range(self.config.regions.shards)]
-        self.methods = [self.config.methods[key] for key in self.config.compare]
+        compared = [self.config.methods[key] for key in self.config.compare]
+        self.methods = [method for method in compared if not self.is_imported(method)]
         self.kinds = {kind for method in self.methods for kind in kinds_of(method)}
+        # What the dense split, the baselines and the gallery go by: the run's regions, unless every
+        # method has others.
+        self.common = {kind: self._common(kind) for kind in ("things", "stuff")}
 
-    def segmenter_for(self, kind: str) -> str:
-        """A network that finds both kinds runs once. Annotations are read kind by kind."""
-        name = getattr(self.config.regions, kind)
-        return f"{name}.{kind}" if self.config.segmenters[name].kind == "annotations" else name
+    def is_imported(self, method: Method) -> bool:
+        return bool(self.config.features[method.recipe].imported)
+
+    def _common(self, kind: str) -> Segmentation:
+        used = [method.regions for method in self.methods if kind in kinds_of(method)]
+        shared = not used or any(not self._departure(regions, kind) for regions in used)
+        return self.config.regions if shared else used[0]
+
+    def own_regions(self, method: Method) -> dict[str, list[str]]:
+        """Those of a method's regions that are not the common ones."""
+        own = {kind: self.regions(kind, method) for kind in kinds_of(method) if kind != "grid"}
+        return {kind: paths for kind, paths in own.items() if paths != self.regions(kind)}
+
+    def _departure(self, regions: Segmentation, kind: str) -> str:
+        """What a folder of features adds to its recipe's name, if its regions are not the run's."""
+        if kind == "grid":
+            return ""
+        name, area = getattr(regions, kind), self._area(regions) if kind == "stuff" else ""
+        return f".{name}{area}" if area or name != getattr(self.config.regions, kind) else ""
+
+    def _area(self, regions: Segmentation) -> str:
+        area = regions.min_stuff_area
+        return "" if area == self.config.regions.min_stuff_area else f"-{area}"
 
     def segmenter(self, name: str) -> Segmenter:
         settings = self.config.segmenters[name.partition(".")[0]]
@@ -58,8 +81,8 @@ class FeaturePlan:
         return settings
 
     def segmenters_in_use(self, _: Wildcards) -> str:
-        names = [name for kind, name in self.config.regions if kind in self.kinds]
-        return as_json([self.config.segmenters[name] for name in names])
+        names = {name for m in self.methods for kind, name in m.regions if kind in kinds_of(m)}
+        return as_json([self.config.segmenters[name] for name in sorted(names)])
 
     def space_needed(self, _: Wildcards) -> str:
         """Bytes that the run will add to each folder."""
@@ -68,16 +91,42 @@ class FeaturePlan:
         results = (35 + 25 * len(grids)) * 10**9 if self.data.scale == 1 else 2 * 10**8
         return as_json({"resources": self.data.bytes_to_download(), "results": results})
 
-    def regions_file(self, kind: str, shard: str, part: str = "") -> str:
-        merged = "merged/" if kind == "stuff" else ""
-        return f"{self.out}/{part}regions/{self.segmenter_for(kind)}/{merged}{shard}.jsonl"
+    def regions_file(
+        self, kind: str, shard: str, part: str = "", regions: Segmentation | None = None
+    ) -> str:
+        """A network that finds both kinds runs once. Annotations are read kind by kind."""
+        name = getattr(regions := regions or self.common[kind], kind)
+        folder = f"{name}.{kind}" if self.config.segmenters[name].kind == "annotations" else name
+        merged = f"merged{self._area(regions)}/" if kind == "stuff" else ""
+        return f"{self.out}/{part}regions/{folder}/{merged}{shard}.jsonl"
+
+    def regions(self, kind: str, method: Method | None = None) -> list[str]:
+        if method and self.is_imported(method):
+            return [f"{self.out}/regions/{method.recipe}.imported/imported.jsonl"]
+        own = method.regions if method else None
+        return [self.regions_file(kind, shard, "", own) for shard in self.shards]
 
     def all_regions(self, kind: str) -> list[str]:
-        return [self.regions_file(kind, shard) for shard in self.shards if kind in self.kinds]
+        return self.regions(kind) if kind in self.kinds else []
+
+    def merge_stuff_job(self, wildcards: Wildcards) -> str:
+        area = float(wildcards.area[1:]) if wildcards.area else self.config.regions.min_stuff_area
+        return job("merge_stuff", min_area=area)
 
     def stores(self, method: Method, part: str = "") -> list[str]:
-        folder = f"{self.out}/{part}features/{method.recipe}"
-        return [f"{folder}/{kind}/{n}.zarr" for kind in kinds_of(method) for n in self.shards]
+        if self.is_imported(method):
+            return [f"{self.out}/{part}features/{method.recipe}/things/imported.zarr"]
+        return [
+            f"{self.out}/{part}features/{self._folder(method, kind)}/{kind}/{shard}.zarr"
+            for kind in kinds_of(method)
+            for shard in self.shards
+        ]
+
+    def _folder(self, method: Method, kind: str) -> str:
+        return method.recipe + self._departure(method.regions, kind)
+
+    def _pooled_for(self, method: Method, wildcards: Wildcards) -> bool:
+        return self._folder(method, wildcards.kind) == wildcards.recipe + wildcards.by
 
     def segmenter_weights(self, wildcards: Wildcards) -> list[str]:
         """The jobs that fetch or fit them. The user's own files count in `weight_digests`."""
@@ -88,7 +137,7 @@ class FeaturePlan:
 
     def weight_digests(self, recipe: Json) -> list[str]:
         paths = list(local_weights(recipe).values())
-        if (heads := recipe.get("heads", "fit")) != "fit":
+        if (heads := recipe.get("heads", "fit")) != "fit" and not heads.startswith(INLINE):
             paths.append(str(SHIPPED_HEADS) if heads == "shipped" else heads)
         return [content_digest(path, math.inf) for path in paths]
 
@@ -136,21 +185,38 @@ class FeaturePlan:
     def dense_regions(self, _: Wildcards) -> list[str]:
         boxes = self.config.dense.boxes
         if boxes == "predicted" or (boxes == "auto" and not self.data.has("things")):
-            return [self.regions_file("things", shard) for shard in self.shards]
+            return self.regions("things")
         return [f"{self.out}/masks/things.jsonl"]
 
     def feature_regions(self, wildcards: Wildcards) -> list[str]:
         if wildcards.kind == "grid":
             return []
-        return [self.regions_file(wildcards.kind, wildcards.shard, wildcards.part)]
+        users = [m.regions for m in self.config.methods.values() if self._pooled_for(m, wildcards)]
+        regions = users[0] if wildcards.by else self.config.regions
+        return [self.regions_file(wildcards.kind, wildcards.shard, wildcards.part, regions)]
 
     def other_kinds(self, wildcards: Wildcards) -> str:
         """The other stores of these photos that the same pass of the backbone can serve."""
         methods = self.methods[-1:] if wildcards.part else self.methods
-        kinds = {kind for m in methods if m.recipe == wildcards.recipe for kind in kinds_of(m)}
         place = wildcards.shard, wildcards.part
-        others = kinds - {wildcards.kind}
-        return as_json({k: None if k == "grid" else self.regions_file(k, *place) for k in others})
+        others = {
+            kind: None if kind == "grid" else self.regions_file(kind, *place, method.regions)
+            for method in methods
+            for kind in kinds_of(method)
+            if kind != wildcards.kind and self._pooled_for(method, wildcards)
+        }
+        return as_json(others)
+
+    def imported_files(self, wildcards: Wildcards) -> list[str]:
+        files = self.config.features[wildcards.recipe].imported
+        if missing := [path for path in files if not Path(path).exists()]:
+            place = f"features.{wildcards.recipe}.imported"
+            raise PanocapError(f"{missing[0]} does not exist. Correct {place}.")
+        return files
+
+    def import_features_job(self, wildcards: Wildcards) -> str:
+        digests = [content_digest(path) for path in self.imported_files(wildcards)]
+        return job("import_features", depends=digests)
 
     def extract_features_job(self, wildcards: Wildcards) -> str:
         recipe = self.config.features[wildcards.recipe].model_dump()

@@ -1,9 +1,9 @@
 """The jobs behind the tables of grounding, hallucination and the controls."""
 
-from panocap.config.loading import trained_here
+from panocap.config.conflicts import in_use, trained_here
 from panocap.plan.features import kinds_of
 from panocap.plan.jobs import Wildcards, job
-from panocap.plan.results import ResultPlan, model_code
+from panocap.plan.results import ResultPlan, Row
 from panocap.runtime.errors import PanocapError
 
 TOPICS = ("grounding", "hallucination", "controls")
@@ -63,11 +63,9 @@ class GroundingPlan:
         return job("score_hallucination", depends=self.data.leading("objects").digests("synonyms"))
 
     def regions(self, wildcards: Wildcards) -> dict[str, list[str]]:
-        kinds = kinds_of(self.config.methods[wildcards.method])
+        method = self.config.methods[wildcards.method]
         return {
-            kind: [self.features.regions_file(kind, n) for n in self.features.shards]
-            if kind in kinds
-            else []
+            kind: self.features.regions(kind, method) if kind in kinds_of(method) else []
             for kind in ("things", "stuff")
         }
 
@@ -80,14 +78,18 @@ class GroundingPlan:
         return self._probe("score_controls", wildcards, decoding=decoding)
 
     def _probe(self, stage: str, wildcards: Wildcards, **more: object) -> str:
-        model = self.config.methods[wildcards.method].model
-        return job(stage, model_code(model), decoder=model, precision=self.config.precision, **more)
+        return self.results.model_job(stage, wildcards, precision=self.config.precision, **more)
+
+    def _rows(self, wildcards: Wildcards) -> list[Row]:
+        """Only hallucination can be told from the captions of the test photos alone."""
+        from_captions = wildcards.topic == "hallucination" and not wildcards.val
+        return self.results.rows if from_captions else self.results.model_rows
 
     def table_tallies(self, wildcards: Wildcards) -> dict[str, list[str]]:
         ending = "val.jsonl" if wildcards.val else "test.jsonl"
         keys = self.baselines if wildcards.topic == "grounding" else {}
         return {
-            "tallies": self.results.each_run(wildcards.topic, ending),
+            "tallies": self.results.each_run(wildcards.topic, ending, self._rows(wildcards)),
             "of_baselines": [f"{self.out}/baselines/{key}.{ending}" for key in keys],
         }
 
@@ -96,7 +98,7 @@ class GroundingPlan:
             "tabulate_tallies",
             dataset=self.config.name,
             topic=wildcards.topic,
-            rows=self.results.row_names,
+            **self.results.described(self._rows(wildcards)),
             baselines=list(self.baselines.values()) if wildcards.topic == "grounding" else [],
             borrowed=self._borrowed(),
         )
@@ -105,8 +107,8 @@ class GroundingPlan:
         """Methods that may have met Flickr8k's photos before, as part of Flickr30k."""
         return [
             method.name
-            for method in self.features.methods
+            for method in in_use(self.config).values()
             if self.data.leading("phrases").data.source == "flickr8k"
-            and method.xe.start_from
+            and method.xe.start_from not in (None, "starter")
             and not trained_here(self.config, method.xe.start_from)
         ]

@@ -1,41 +1,36 @@
-"""Which models the config trains, and which tables, claims and figures it makes of them."""
+"""Which tables, claims and figures the config makes of its methods."""
 
-import math
-import os
-from pathlib import Path
+from collections.abc import Sequence
 
-from panocap.config.loading import trained_here
-from panocap.config.plugins import is_plugin
+from panocap.config.conflicts import data_sets
+from panocap.config.methods import points
+from panocap.config.plugins import class_path
+from panocap.config.schema import Claim
 from panocap.io.digests import content_digest
 from panocap.io.formats import Json
 from panocap.plan.features import FeaturePlan
 from panocap.plan.fingerprint import PACKAGE
 from panocap.plan.jobs import Wildcards, as_json, job
+from panocap.plan.models import ModelPlan
 from panocap.runtime.errors import PanocapError
 
-OBJECTIVES = ("xe", "scst")
+Row = tuple[str, str]  # The key of a method or of an outside result, and a stage.
+STAGES = ("start", "xe", "scst", "outside")
 TABLE_SPLITS = {"table1": "test", "table3": "dense", "validation": "val", "unseen": "unseen"}
 # Where a claim's measure is kept. All others are measures of grounding.
 _FOLDERS = {"CIDEr": "scores"} | dict.fromkeys(("CHAIRs", "CHAIRi", "recall"), "hallucination")
 
 
-def model_code(model: str) -> str:
-    return model if is_plugin(model) else f"panocap.models.{model}"
-
-
-class ResultPlan:
+class ResultPlan(ModelPlan):
     def __init__(self, features: FeaturePlan) -> None:
-        self.features, self.data = features, features.data
-        self.config, self.out, self.methods = features.config, features.out, features.config.methods
-        # A row of the tables is a method after an objective.
-        self.rows = [
-            (key, objective)
-            for objective in OBJECTIVES
-            for key in self.config.compare
-            if objective == "xe" or self.methods[key].self_critical
-        ]
-        self.row_names = [(self.methods[key].name, objective) for key, objective in self.rows]
-        self.last_objective = dict(self.rows)
+        super().__init__(features)
+        compare = self.config.compare
+        keys = [*compare, *self.config.outside]
+        self.rows = [(key, stage) for stage in STAGES for key in keys if stage in self.stages(key)]
+        self.model_rows = [row for row in self.rows if row[0] in compare]
+        self.trained_rows = [row for row in self.rows if self.is_trained(row[0])]
+        sweeps = {key: points(key, own.sweep) for key, own in self.methods.items() if own.sweep}
+        self.sweeps = {key: own for key, own in sweeps.items() if own.keys() <= set(compare)}
         # Each table's split. Each source of a join has its own two tables as well.
         self.tables = TABLE_SPLITS | {
             f"{table}.{source}": f"{TABLE_SPLITS[table]}.{source}"
@@ -45,97 +40,93 @@ class ResultPlan:
         self.test_tables = [*(t for t in self.tables if t.startswith("table1")), "table3"]
         tests = [self.tables[table] for table in self.test_tables]
         self.claims = [
-            (claim, objective, split)
+            (claim, stage, split)
             for claim in self.config.claims
-            for objective in OBJECTIVES
+            for stage in self._claim_stages(claim)
             for split in (tests if claim.measure == "CIDEr" else ("test",))
-            if {(claim.method, objective), (claim.baseline, objective)} <= set(self.rows)
         ]
-        self.charts = self._figures(["cider_histogram", "validation_curves"])
+        charts = ["cider_histogram", "validation_curves"] if self.trained_rows else []
+        self.charts = self._figures(charts)
         self.examples = self._figures(self._example_names())
+        self.sweep_tables = [f"sweep_{key}" for key in self.sweeps]
+        self.figures = [*self.charts, *self._figures(self.sweep_tables), *self.examples]
 
-    def stores(self, wildcards: Wildcards) -> list[str]:
-        part = "test2014/" if getattr(wildcards, "split", "") == "test2014" else ""
-        return self.features.stores(self.methods[wildcards.method], part)
+    def name(self, key: str) -> str:
+        return (self.config.outside.get(key) or self.methods[key]).name
 
-    def start_from(self, wildcards: Wildcards) -> str:
-        given = self.methods[wildcards.method].xe.start_from or ""
-        return next(iter(self.trained_first(wildcards)), given)
+    def names(self, rows: Sequence[Row]) -> list[tuple[str, str]]:
+        return [(self.name(key), stage) for key, stage in rows]
 
-    def trained_first(self, wildcards: Wildcards) -> list[str]:
-        """A model to start from that this very run makes. Any other is the user's file.
+    def described(self, rows: Sequence[Row]) -> Json:
+        """For a job that gets the files of `each_run`."""
+        return {"rows": self.names(rows), "seeds": [len(self.seeds(key)) for key, _ in rows]}
 
-        It is taken before its decoding settings are added, so that those retrain nothing.
-        """
-        path = Path(self.methods[wildcards.method].xe.start_from or "")
-        made = trained_here(self.config, str(path))
-        return [os.path.relpath(path.parent / "trained" / path.name)] if made else []
+    def rows_of(self, split: str) -> list[Row]:
+        """Outside results are of the test photos."""
+        return self.model_rows if split.startswith("val") else self.rows
 
-    def train_xe_job(self, wildcards: Wildcards) -> str:
-        method = self.methods[wildcards.method]
-        architecture = method.model_dump(
-            include={"model", "settings", "attend", "decoder", "show_attend_tell"}
-        )
-        depends = None
-        if (start := method.xe.start_from) and not trained_here(self.config, start):
-            if not Path(start).is_file():
-                raise PanocapError(f"There is no model file {start}. Correct xe.start_from.")
-            depends = content_digest(start, math.inf)
-        return self._training("xe", wildcards, architecture=architecture, depends=depends)
+    def each_run(self, folder: str, ending: str, rows: Sequence[Row]) -> list[str]:
+        """A file for each seed of each row, row after row."""
+        return [
+            f"{self.out}/{folder}/{key}/seed{seed}/{stage}.{ending}"
+            for key, stage in rows
+            for seed in self.seeds(key)
+        ]
 
-    def train_scst_job(self, wildcards: Wildcards) -> str:
-        return self._training("scst", wildcards, decoder=self.methods[wildcards.method].model)
-
-    def _training(self, objective: str, wildcards: Wildcards, **more: object) -> str:
-        method = self.methods[wildcards.method]
-        return job(
-            f"train_{objective}",
-            model_code(method.model),
-            schedule=getattr(method, objective),
-            seed=int(wildcards.seed),
-            precision=self.config.precision,
-            **more,
-        )
-
-    def captions_to_write(self, wildcards: Wildcards) -> str:
-        if "2014" in wildcards.split:
-            return f"{self.out}/submission/{wildcards.split}.jsonl"
-        return f"{self.out}/captions.jsonl"
-
-    def predict_job(self, wildcards: Wildcards) -> str:
-        method = self.methods[wildcards.method]
-        return job(
-            "predict",
-            model_code(method.model),
-            decoder=method.model,
-            decoding=method.decoding,
-            split="val" if wildcards.split == "val" else "test",
-            precision=self.config.precision,
-        )
+    def histories(self, _: Wildcards) -> list[str]:
+        return [
+            f"{self.folder(key, seed, objective)}/{objective}.history.csv"
+            for key, objective in self.trained_rows
+            for seed in self.seeds(key)
+        ]
 
     def score_metric_job(self, wildcards: Wildcards) -> str:
         metric = self.config.metrics[wildcards.metric]
-        return job("score_metric", metric.metric, metric=metric)
+        path = str(class_path(metric.metric))
+        return job("score_metric", path, metric=metric.model_copy(update={"metric": path}))
 
-    def each_run(self, folder: str, ending: str) -> list[str]:
-        """A file for each seed of each row, row after row."""
-        return [
-            f"{self.out}/{folder}/{key}/seed{seed}/{objective}.{ending}"
-            for key, objective in self.rows
-            for seed in self.config.seeds
-        ]
-
-    def table_scores(self, wildcards: Wildcards) -> list[str]:
-        return self.each_run("scores", f"{self.tables[wildcards.table]}.jsonl")
+    def table_scores(self, wildcards: Wildcards, folder: str = "scores") -> list[str]:
+        split = self.tables[wildcards.table]
+        return self.each_run(folder, f"{split}.jsonl", self.rows_of(split))
 
     def table_metrics(self, wildcards: Wildcards) -> list[str]:
-        ending = f"{self.tables[wildcards.table]}.jsonl"
-        return [f for name in self.config.metrics for f in self.each_run(f"metrics/{name}", ending)]
+        folders = [f"metrics/{name}" for name in self.config.metrics]
+        return [path for folder in folders for path in self.table_scores(wildcards, folder)]
 
     def tabulate_job(self, wildcards: Wildcards) -> str:
         source = wildcards.table.partition(".")[2]
         about = {"dataset": source or self.config.name, "whole": self.data.whole}
-        return job("tabulate", **about, rows=self.row_names, metrics=list(self.config.metrics))
+        rows = self.described(self.rows_of(self.tables[wildcards.table]))
+        return job("tabulate", **about, **rows, metrics=list(self.config.metrics))
+
+    def from_nothing(self, _: Wildcards) -> str:
+        """Whether a method learns its language from the user's captions alone."""
+        own = all(data.source == "own" for data in data_sets(self.config).values())
+        starts = [self.methods[key].xe.start_from for key, _ in self.trained_rows]
+        return as_json(own and not all(starts))
+
+    def sweep_rows(self, key: str) -> list[Row]:
+        return [(point, stage) for stage in self._common_stages(key) for point in self.sweeps[key]]
+
+    def choose_job(self, wildcards: Wildcards) -> str:
+        values = self.sweeps[wildcards.sweep]
+        rows = [
+            {
+                "method": self.name(key),
+                "key": key,
+                "stage": stage,
+                "settings": [*values[key].items()],
+            }
+            for key, stage in self.sweep_rows(wildcards.sweep)
+        ]
+        seeds = [len(self.seeds(str(row["key"]))) for row in rows]
+        return job("choose", rows=rows, seeds=seeds)
+
+    def candidates(self, wildcards: Wildcards) -> list[str]:
+        ending = f"seed{wildcards.seed}/{wildcards.objective}.{wildcards.ending}"
+        return [
+            f"{self.out}/{wildcards.folder}/{key}/{ending}" for key in self.sweeps[wildcards.sweep]
+        ]
 
     def submitted_predictions(self, _: Wildcards) -> list[str]:
         """Table 2 is the last method's, after its last objective and with the first seed."""
@@ -146,27 +137,46 @@ class ResultPlan:
         run = self._shown_run(self.config.compare[-1])
         return [f"{self.out}/predictions/{run}.{part}.json" for part in ("val2014", "test2014")]
 
+    def _common_stages(self, key: str) -> list[str]:
+        """The stages at which the tables have a method, or every point of a sweep."""
+        keys = self.sweeps.get(key, [key])
+        return [stage for stage in STAGES if all((own, stage) in self.rows for own in keys)]
+
+    def _claim_stages(self, claim: Claim) -> list[str]:
+        """What has no objective, as an outside result has none, meets each of the other side's."""
+        ours, theirs = map(self._common_stages, (claim.method, claim.baseline))
+        if ours and theirs in (["start"], ["outside"]):
+            return ours
+        return theirs if ours in (["start"], ["outside"]) else [s for s in ours if s in theirs]
+
+    def _side(self, claim: Claim, side: str, stage: str, split: str) -> list[str]:
+        """A sweep stands for the point that it has chosen."""
+        stages = self._common_stages(key := getattr(claim, side))
+        folder = _FOLDERS.get(claim.measure, "grounding")
+        place = f"sweeps/{key}/{folder}" if key in self.sweeps else f"{folder}/{key}"
+        ending = f"{stage if stage in stages else stages[0]}.{split}.jsonl"
+        return [f"{self.out}/{place}/seed{seed}/{ending}" for seed in self.seeds(key)]
+
     def claim_scores(self, side: str) -> list[str]:
-        return [
-            f"{self.out}/{_FOLDERS.get(claim.measure, 'grounding')}/{getattr(claim, side)}"
-            f"/seed{seed}/{objective}.{split}.jsonl"
-            for claim, objective, split in self.claims
-            for seed in self.config.seeds
-        ]
+        return [path for claim, *rest in self.claims for path in self._side(claim, side, *rest)]
 
     def compare_methods_job(self, _: Wildcards) -> str:
+        def name(key: str) -> str:
+            return self.name(key) + " (chosen on validation)" * (key in self.sweeps)
+
         claims = [
             {
                 "claim": claim.claim,
-                "method": self.methods[claim.method].name,
-                "baseline": self.methods[claim.baseline].name,
-                "stage": objective,
+                "method": name(claim.method),
+                "baseline": name(claim.baseline),
+                "stage": stage,
                 "split": split,
                 **claim.model_dump(include={"measure"}, exclude_defaults=True),
             }
-            for claim, objective, split in self.claims
+            for claim, stage, split in self.claims
         ]
-        return job("compare_methods", dataset=self.config.name, claims=claims)
+        seeds = [[len(self.seeds(c.method)), len(self.seeds(c.baseline))] for c, *_ in self.claims]
+        return job("compare_methods", dataset=self.config.name, claims=claims, seeds=seeds)
 
     def shown(self) -> list[Json]:
         """The methods as the figures show them."""
@@ -174,8 +184,9 @@ class ResultPlan:
             {
                 "key": key,
                 "name": self.methods[key].name,
-                "stage": self.last_objective[key],
+                "stage": self.stages(key)[-1],
                 "recipe": self.config.features[self.methods[key].recipe],
+                "regions": self.features.own_regions(self.methods[key]),
             }
             for key in self.config.compare
         ]
@@ -197,19 +208,20 @@ class ResultPlan:
             "dense": f"{self.out}/dense.json",
             "things": self.features.all_regions("things"),
             "stuff": self.features.all_regions("stuff"),
+            "own": [path for m in self.shown() for own in m["regions"].values() for path in own],
             "scores": [f"{self.out}/scores/{run}.jsonl" for run in runs],
             "attention": [f"{self.out}/predictions/{run}.attention.jsonl" for run in runs],
         }
 
     def _shown_run(self, key: str) -> str:
-        return f"{key}/seed{self.config.seeds[0]}/{self.last_objective[key]}"
+        return f"{key}/seed{self.seeds(key)[0]}/{self.stages(key)[-1]}"
 
     def _example_names(self) -> list[str]:
-        compared = set(self.config.compare)
+        shown = set(self.config.compare)
         possible = {
             "boxes_and_masks": "things" in self.features.kinds,
-            "dense_examples": {"detection", "instance"} <= compared,
-            "stuff_examples": {"instance", "panoptic"} <= compared,
+            "dense_examples": {"detection", "instance"} <= shown,
+            "stuff_examples": {"instance", "panoptic"} <= shown,
             **{f"attention_{key}": bool(self.methods[key].attend) for key in self.config.compare},
         }
         return [name for name in possible if possible[name]]

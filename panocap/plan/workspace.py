@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from panocap.config import plugins
-from panocap.config.loading import pluggable
+from panocap.config.conflicts import pluggable
 from panocap.config.schema import Config
 from panocap.io.digests import remembered
 from panocap.plan.fingerprint import PACKAGE, code

@@ -15,14 +15,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import is_dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pydantic import ValidationError, validate_call
 
 from panocap.io.formats import Json
 from panocap.plan.fingerprint import stage_root
 from panocap.runtime.errors import PanocapError, bullets
+from panocap.runtime.locks import unless_held
 from panocap.runtime.progress import log
 
 _FLAG = re.compile(r"--([a-z][a-z.-]*)")
@@ -45,7 +46,7 @@ def main(words: Sequence[str]) -> None:
     path = Path(log_file)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock"), blocking=False):
+        with unless_held(path.with_suffix(".lock")):
             _report(logging.FileHandler(path, encoding="utf-8"), "%(asctime)s %(message)s")
             run(stage, json.loads(job), flags)
         return
@@ -98,7 +99,8 @@ def arguments(function: Callable[..., None], flags: Sequence[str]) -> Json:
         owner: Any = function
         target = parsed
         for parent in parents:
-            owner, target = get_type_hints(owner).get(parent), target.setdefault(parent, {})
+            hint, target = get_type_hints(owner).get(parent), target.setdefault(parent, {})
+            owner = next(iter(get_args(hint)), hint)  # It may be optional.
         known = get_type_hints(owner) if owner is function or is_dataclass(owner) else {}
         if name not in known:
             raise PanocapError(

@@ -11,6 +11,7 @@ from panocap.data.photos import Photo, probe, read_images, roots_of, skipped_ids
 from panocap.data.sources import Source, coco, load_source
 from panocap.data.vocabulary import UNKNOWN, Vocabulary
 from panocap.data.words import tokenise
+from panocap.plan.cautions import Training
 from panocap.regions.masks import match_annotations
 from panocap.runtime.errors import PanocapError, bullets, some
 from panocap.runtime.progress import log, track
@@ -98,7 +99,9 @@ def split_captions(data: Data, raw: Path, images: Path, captions: Path) -> None:
     log.info(", ".join(f"{counts[split]:,} {split}" for split in SPLITS))
 
 
-def build_vocabulary(min_count: int, captions: Path, vocabulary: Path) -> None:
+def build_vocabulary(
+    min_count: int, captions: Path, vocabulary: Path, from_nothing: bool = False
+) -> None:
     texts = [tokens for entry in read_captions(captions, "train") for tokens in entry.tokens]
     words = Vocabulary.build(texts, min_count)
     if not words.words:
@@ -111,3 +114,5 @@ def build_vocabulary(min_count: int, captions: Path, vocabulary: Path) -> None:
     if unknown > _MANY_UNKNOWN:
         log.warning("that is a lot: a lower vocabulary.min_count would keep more words")
     words.write(vocabulary)
+    for caution in Training(from_nothing, captions, vocabulary).cautions():
+        log.warning(caution)

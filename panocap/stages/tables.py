@@ -26,6 +26,7 @@ from panocap.evaluation.tallied_rows import brief_tallied, tallied_comparison, t
 from panocap.evaluation.tallies import Tallies
 from panocap.io.files import write_text
 from panocap.io.formats import Json
+from panocap.plan.cautions import Training, on_scoring
 from panocap.runtime.errors import some
 from panocap.runtime.progress import log
 
@@ -49,27 +50,33 @@ def tabulate(
     as_latex: Path,
     metrics: Sequence[str] = (),
     measured: Sequence[Path] = (),
+    seeds: Sequence[int] = (),
+    training: Training | None = None,
 ) -> None:
     """`scores` has each row's seeds, row after row, and `measured` has the same for each of the
     plug-in `metrics` in turn. `whole` names a whole public data set.
     """
     columns, cells, samples = score_columns(metrics), [], []
-    files = [by_row(paths, len(rows)) for paths in (scores, *by_row(measured, len(metrics)))]
+    files = [
+        by_row(paths, seeds or len(rows)) for paths in (scores, *by_row(measured, len(metrics)))
+    ]
     for (method, stage), own_scores, *own_measured in zip(rows, *files, strict=True):
-        seeds = read_seeds(own_scores)
+        runs = read_seeds(own_scores)
         plugins = {
-            metric: np.array([read_measured(*pair) for pair in zip(paths, seeds, strict=True)])
+            metric: np.array([read_measured(*pair) for pair in zip(paths, runs, strict=True)])
             for metric, paths in zip(metrics, own_measured, strict=True)
         }
         names = {"dataset": dataset, "method": method, "stage": stage}
-        cells.append(names | measures(seeds, plugins))
-        samples.append(score_samples(seeds, plugins))
+        cells.append(names | measures(runs, plugins))
+        samples.append(score_samples(runs, plugins))
     unrounded = pd.DataFrame(cells, columns=columns)
     write_table(table, unrounded)
     shown = with_quoted(brief(unrounded, decimals=1), whole, table.stem)
-    write_text(as_markdown, markdown(shown))
+    cautions = [*on_scoring(cells[0]["images"]), *training.cautions()] if training else []
+    notes = [f"\nCaution: {caution}\n" for caution in cautions]
+    write_text(as_markdown, markdown(shown) + "".join(notes))
     write_text(as_latex, latex(shown, samples))
-    print(f"\n{table}\n{aligned(shown)}\n")
+    print(f"\n{table}\n{aligned(shown)}\n{''.join(notes)}")
 
 
 def tabulate_tallies(
@@ -83,6 +90,7 @@ def tabulate_tallies(
     table: Path,
     as_markdown: Path,
     as_latex: Path,
+    seeds: Sequence[int] = (),
 ) -> None:
     """`tallies` has each row's seeds, row after row, and `of_baselines` a file for each of those.
 
@@ -94,7 +102,7 @@ def tabulate_tallies(
             "these scores are void: its training split has most of Flickr8k's test photos"
         )
     names = [*rows, *((name, "baseline") for name in baselines)]
-    files = [*by_row(tallies, len(rows)), *([path] for path in of_baselines)]
+    files = [*by_row(tallies, seeds or len(rows)), *([path] for path in of_baselines)]
     cells = [
         ({"dataset": dataset, "method": method, "stage": stage}, list(map(Tallies.read, paths)))
         for (method, stage), paths in zip(names, files, strict=True)
@@ -102,19 +110,27 @@ def tabulate_tallies(
     write_table(table, unrounded := tallied_table(topic, cells))
     shown = brief_tallied(unrounded, topic)
     write_text(as_markdown, markdown(shown))
-    write_text(as_latex, latex(shown, [tallied_samples(seeds) for _, seeds in cells]))
+    write_text(as_latex, latex(shown, [tallied_samples(runs) for _, runs in cells]))
     # The types of phrase would not fit a terminal.
     print(f"\n{table}\n{aligned(shown[[name for name in shown if ' ' not in name]])}\n")
 
 
 def compare_methods(
-    dataset: str, claims: list[Json], better: list[Path], worse: list[Path], table: Path
+    dataset: str,
+    claims: list[Json],
+    better: list[Path],
+    worse: list[Path],
+    table: Path,
+    seeds: Sequence[tuple[int, int]] = (),
 ) -> None:
     """`better` and `worse` have the scores of each claim's seeds, claim after claim.
 
     A claim with a `measure` has tallies there. Only if there is one does the table get that column.
     """
-    sides = by_row(better, len(claims)), by_row(worse, len(claims))
+    sides = (
+        by_row(paths, [counts[side] for counts in seeds] or len(claims))
+        for side, paths in enumerate((better, worse))
+    )
     rows = [
         {"dataset": dataset} | claim | _tested(claim.get("measure"), ours, theirs)
         for claim, ours, theirs in zip(claims, *sides, strict=True)

@@ -10,7 +10,7 @@ from panocap.cache.training import TrainingState
 from panocap.config import schema
 from panocap.config.plugins import is_plugin
 from panocap.plan.fingerprint import results_code, stage_root
-from panocap.plan.results import model_code
+from panocap.plan.models import model_code
 
 
 def train_xe(

@@ -64,7 +64,9 @@ def test_a_segmenter_of_both_kinds_runs_once_and_stores_share_a_pass():
     features = plan(
         regions={"things": "light", "stuff": "light"}, compare=["panoptic", "soft"]
     ).features
-    others = features.other_kinds(Wildcards(recipe="default", kind="things", shard="003", part=""))
+    others = features.other_kinds(
+        Wildcards(recipe="default", by="", kind="things", shard="003", part="")
+    )
     assert features.regions_file("things", "003") == "results/coco/regions/light/003.jsonl"
     assert json.loads(others) == {
         "grid": None,

@@ -3,9 +3,9 @@ import resource
 import sys
 
 import pytest
-from filelock import FileLock
 
 from panocap.plan.jobs import as_json
+from panocap.runtime.locks import lock
 from tests.support.makers import DEFAULTS, architecture, changed, training_files
 from tests.support.tree import ROOT, command
 from tests.workflow import kills
@@ -67,7 +67,7 @@ def test_a_full_disk_is_named_and_loses_nothing(train, tmp_path):
 
 
 def test_a_job_that_is_started_twice(train, tmp_path):
-    with FileLock(tmp_path / "log.lock"):
+    with lock(tmp_path / "log.lock"):
         done = train()
     assert done.returncode == 1 and "Another job is already running train_xe" in done.output
     assert not (tmp_path / "model").exists()

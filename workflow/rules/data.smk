@@ -100,9 +100,10 @@ rule build_vocabulary:
     params:
         run=RUN,
         job=lambda w: job("build_vocabulary", min_count=CONFIG.vocabulary.min_count),
+        from_nothing=untracked(RESULTS.from_nothing),
     shell:
         "{params.run} build_vocabulary {params.job:q} --log {log:q} --captions {input.captions:q}"
-        " --vocabulary {output.vocabulary:q}"
+        " --from-nothing {params.from_nothing} --vocabulary {output.vocabulary:q}"
 
 
 rule read_masks:

@@ -58,7 +58,7 @@ rule segment:
     threads: CONFIG.threads
     resources:
         mem_mb=growing(4000),
-        runtime=growing(120 if GPUS else 720 * DATA.scale),
+        runtime=minutes(120 if GPUS else 720 * DATA.scale),
         gpu=GPUS,
     params:
         run=RUN,
@@ -74,18 +74,18 @@ rule merge_stuff:
     input:
         regions=f"{OUT}/{{part}}regions/{{segmenter}}/{{shard}}.jsonl",
     output:
-        merged=f"{OUT}/{{part}}regions/{{segmenter}}/merged/{{shard}}.jsonl",
+        merged=f"{OUT}/{{part}}regions/{{segmenter}}/merged{{area}}/{{shard}}.jsonl",
     log:
-        f"{OUT}/{{part}}logs/merge_stuff/{{segmenter}}/{{shard}}.log",
+        f"{OUT}/{{part}}logs/merge_stuff/{{segmenter}}{{area}}/{{shard}}.log",
     benchmark:
-        f"{OUT}/{{part}}benchmarks/merge_stuff/{{segmenter}}/{{shard}}.tsv"
+        f"{OUT}/{{part}}benchmarks/merge_stuff/{{segmenter}}{{area}}/{{shard}}.tsv"
     priority: 5
     localrule: True
     conda:
         ENVIRONMENT
     params:
         run=RUN,
-        job=lambda w: job("merge_stuff", min_area=CONFIG.regions.min_stuff_area),
+        job=FEATURES.merge_stuff_job,
     shell:
         "{params.run} merge_stuff {params.job:q} --log {log:q} --regions {input.regions:q}"
         " --merged {output.merged:q}"
@@ -98,11 +98,11 @@ rule extract_features:
         regions=FEATURES.feature_regions,
         check=f"{OUT}/checks/backbones/{{recipe}}.txt",
     output:
-        store=directory(f"{OUT}/{{part}}features/{{recipe}}/{{kind}}/{{shard}}.zarr"),
+        store=directory(f"{OUT}/{{part}}features/{{recipe}}{{by}}/{{kind}}/{{shard}}.zarr"),
     log:
-        f"{OUT}/{{part}}logs/extract_features/{{recipe}}/{{kind}}/{{shard}}.log",
+        f"{OUT}/{{part}}logs/extract_features/{{recipe}}{{by}}/{{kind}}/{{shard}}.log",
     benchmark:
-        f"{OUT}/{{part}}benchmarks/extract_features/{{recipe}}/{{kind}}/{{shard}}.tsv"
+        f"{OUT}/{{part}}benchmarks/extract_features/{{recipe}}{{by}}/{{kind}}/{{shard}}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.threads
@@ -119,3 +119,28 @@ rule extract_features:
         "{params.run} extract_features {params.job:q} --log {log:q} --images {input.images:q}"
         " --regions {input.regions:q} --others {params.others:q} --store {output.store:q}"
         " --device {params.device:q}"
+
+
+rule import_features:
+    """Take other people's bottom-up features as a store, and their boxes as its regions."""
+    input:
+        images=f"{OUT}/{{part}}images.jsonl",
+    output:
+        store=directory(f"{OUT}/{{part}}features/{{recipe}}/things/imported.zarr"),
+        regions=f"{OUT}/{{part}}regions/{{recipe}}.imported/imported.jsonl",
+    log:
+        f"{OUT}/{{part}}logs/import_features/{{recipe}}.log",
+    benchmark:
+        f"{OUT}/{{part}}benchmarks/import_features/{{recipe}}.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(120),
+    params:
+        run=RUN,
+        job=FEATURES.import_features_job,
+        files=untracked(FEATURES.imported_files),
+    shell:
+        "{params.run} import_features {params.job:q} --log {log:q} --files {params.files:q}"
+        " --images {input.images:q} --store {output.store:q} --regions {output.regions:q}"

@@ -26,8 +26,8 @@ rule compare_methods:
 rule plot_scores:
     """Draw the histogram of per-image CIDEr (Fig. 5) and the validation curves (Fig. 6)."""
     input:
-        scores=RESULTS.each_run("scores", "test.jsonl"),
-        histories=RESULTS.each_run("models", "history.csv"),
+        scores=RESULTS.each_run("scores", "test.jsonl", RESULTS.trained_rows),
+        histories=RESULTS.histories,
     output:
         figures=[report(path, category="Figures") for path in RESULTS.charts],
     log:
@@ -39,7 +39,7 @@ rule plot_scores:
         ENVIRONMENT
     params:
         run=RUN,
-        job=lambda w: job("plot_scores", rows=RESULTS.row_names),
+        job=lambda w: job("plot_scores", rows=RESULTS.names(RESULTS.trained_rows)),
     shell:
         "{params.run} plot_scores {params.job:q} --log {log:q} --scores {input.scores:q}"
         " --histories {input.histories:q} --figures {output.figures:q}"
@@ -78,8 +78,8 @@ rule write_report:
     input:
         unpack(RESULTS.gallery),
         comparisons=f"{OUT}/comparisons.csv",
-        tables=[f"{OUT}/{table}.csv" for table in RESULTS.test_tables],
-        figures=RESULTS.charts + RESULTS.examples,
+        tables=[f"{OUT}/{table}.csv" for table in RESULTS.test_tables + RESULTS.sweep_tables],
+        figures=RESULTS.figures,
     output:
         report=report(f"{OUT}/report.html", category="Report"),
     log:
@@ -109,7 +109,7 @@ rule write_report:
 rule publish_figures:
     """Copy the active data set's figures to the top of `results/`."""
     input:
-        results=RESULTS.charts + RESULTS.examples,
+        results=RESULTS.figures,
     output:
         published=directory("results/figures"),
     log:

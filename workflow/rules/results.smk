@@ -4,7 +4,7 @@
 rule stamp_model:
     """Add a method's decoding settings to its trained weights, which makes the model file."""
     input:
-        trained=f"{OUT}/models/{{method}}/seed{{seed}}/trained/{{objective}}.safetensors",
+        trained=RESULTS.unstamped,
     output:
         model=f"{OUT}/models/{{method}}/seed{{seed}}/{{objective}}.safetensors",
     log:
@@ -14,9 +14,10 @@ rule stamp_model:
         ENVIRONMENT
     params:
         run=RUN,
-        job=lambda w: job("stamp_model", decoding=CONFIG.methods[w.method].decoding),
+        job=RESULTS.stamp_model_job,
+        trained=untracked(lambda w: RESULTS.unstamped(w) or RESULTS.start_from(w)),
     shell:
-        "{params.run} stamp_model {params.job:q} --log {log:q} --trained {input.trained:q}"
+        "{params.run} stamp_model {params.job:q} --log {log:q} --trained {params.trained:q}"
         " --model {output.model:q}"
 
 
@@ -35,6 +36,7 @@ rule predict:
         f"{OUT}/benchmarks/predict/{{method}}/seed{{seed}}/{{objective}}.{{split}}.tsv"
     wildcard_constraints:
         split="val|test|val2014|test2014",
+        objective="start|xe|scst",
     conda:
         ENVIRONMENT
     threads: CONFIG.threads
@@ -112,7 +114,7 @@ rule score_metric:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(4000),
+        mem_mb=growing(lambda w: 9000 if CONFIG.metrics[w.metric].metric == "spice" else 4000),
         runtime=growing(30),
     params:
         run=RUN,
@@ -127,6 +129,8 @@ rule tabulate:
     input:
         scores=RESULTS.table_scores,
         measured=RESULTS.table_metrics,
+        captions=f"{OUT}/captions.jsonl",
+        vocabulary=f"{OUT}/vocabulary.json",
         summary=lambda w: f"{OUT}/summary.csv" if w.table == "table3" else [],
     output:
         table=report(f"{OUT}/{{table}}.csv", category="Tables"),
@@ -142,9 +146,12 @@ rule tabulate:
     params:
         run=RUN,
         job=RESULTS.tabulate_job,
+        from_nothing=untracked(RESULTS.from_nothing),
     shell:
         "{params.run} tabulate {params.job:q} --log {log:q} --scores {input.scores:q}"
-        " --measured {input.measured:q} --table {output.table:q}"
+        " --measured {input.measured:q} --training.from-nothing {params.from_nothing}"
+        " --training.captions {input.captions:q} --training.vocabulary {input.vocabulary:q}"
+        " --table {output.table:q}"
         " --as-markdown {output.as_markdown:q} --as-latex {output.as_latex:q}"
 
 

@@ -20,7 +20,7 @@ rule train_xe:
     threads: CONFIG.threads
     resources:
         mem_mb=growing(14000 * DATA.scale),
-        runtime=growing(720 * DATA.scale),
+        runtime=minutes(720 * DATA.scale),
         gpu=GPUS,
     params:
         run=RUN,
@@ -39,7 +39,7 @@ rule train_xe:
 rule train_scst:
     """Go on by self-critical training on CIDEr."""
     input:
-        start=f"{OUT}/models/{{method}}/seed{{seed}}/trained/xe.safetensors",
+        start=RESULTS.xe_weights,
         captions=f"{OUT}/captions.jsonl",
         stores=RESULTS.stores,
     output:
@@ -54,7 +54,7 @@ rule train_scst:
     threads: CONFIG.threads
     resources:
         mem_mb=growing(14000 * DATA.scale),
-        runtime=growing(1440 * DATA.scale),
+        runtime=minutes(1440 * DATA.scale),
         gpu=GPUS,
     params:
         run=RUN,

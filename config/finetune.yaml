@@ -1,0 +1,35 @@
+# Your own photos and captions, from the starter model. See docs/own-data.md.
+name: finetune
+device: auto
+threads: 1
+compare: [start, finetuned]
+
+data:
+  source: own
+  folder: data/photos
+  captions: data/captions.csv
+
+# Every word of yours joins the model's own.
+vocabulary: {min_count: 1}
+
+regions: {things: light, stuff: light, shards: 2, min_stuff_area: 0.005}
+
+# A low rate, and no scheduled sampling, keep the grammar that the model has.
+xe:
+  start_from: starter
+  epochs: 12
+  batch_images: 8
+  max_words: 24
+  learning_rate: 5.0e-4
+  rate_decay: 0.9
+  decay_every: 1
+  sampling_max: 0
+decoding: {max_words: 24}
+
+# These name no `model`, so they take over the starting model's, with its regions and features.
+methods:
+  start: {name: Starting model, train: false}
+  finetuned: {name: Fine-tuned, self_critical: false}
+
+claims:
+  - {claim: Fine-tuning helps, method: finetuned, baseline: start}

@@ -1,0 +1,147 @@
+"""From methods as people write them, in a few words each, to methods with every setting.
+
+All of this happens before the schema's check, so what has the wrong type is left for that to name.
+"""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from panocap.config.layers import invalid, laid_over, renamed
+from panocap.config.schema import Raw
+from panocap.config.starting import taken_over
+from panocap.io.files import digest_of
+
+SHOW_ATTEND_TELL = ("soft_attention", "hard_attention")
+# The later a section takes effect, the more work the points of its sweep can share.
+_LATENESS = {"scst": 1, "decoding": 2}
+
+
+def complete(raw: Raw, defaults: Raw) -> None:
+    """A method's own settings win over those that it extends, and those over the shared ones."""
+    written = {key: own for key, own in raw["methods"].items() if isinstance(own, dict)}
+    for key, own in list(written.items()):
+        written[key] = {"name": key} | own
+        if own.get("sweep"):
+            _add_points(key, written, raw)
+    extended = {key: _extended([key], written) for key in written}
+    methods = {key: _with_shared(key, own, raw, defaults) for key, own in extended.items()}
+    for key, own in extended.items():
+        if own.get("ensemble"):
+            methods[key] = _with_shared(key, _of_members(key, own, methods), raw, defaults)
+    raw["methods"] = raw["methods"] | methods
+
+
+def over(base: Any, own: Any) -> Any:
+    return {**base, **own} if isinstance(base, dict) and isinstance(own, dict) else own
+
+
+def _extended(chain: list[str], written: Raw) -> Raw:
+    own = written[chain[-1]]
+    if (name := own.get("extends")) is None:
+        return own
+    place = f"methods.{chain[-1]}.extends"
+    if not isinstance(name, str) or name not in written:
+        raise invalid(
+            f"{place}: {name!r} is not one of the methods: {', '.join(map(str, written))}"
+        )
+    if name in chain:
+        raise invalid(f"{place}: {' extends '.join([*chain, name])}. Break the circle")
+    parent = _extended([*chain, name], written)
+    of_another_model = own.get("model", parent.get("model")) != parent.get("model")
+    private = {"sweep", *(("settings", "show_attend_tell") if of_another_model else ())}
+    return laid_over({key: value for key, value in parent.items() if key not in private}, own)
+
+
+def _with_shared(key: str, own: Raw, raw: Raw, defaults: Raw) -> Raw:
+    xe = over(raw["xe"], own.get("xe", {}))
+    start = xe.get("start_from") if isinstance(xe, dict) else None
+    if isinstance(start, str) and "model" not in own and not own.get("ensemble"):
+        own = laid_over(taken_over(key, start, raw, defaults), own)
+    shared = {section: raw[section] for section in ("decoder", "xe", "scst", "decoding")}
+    if own.get("model") in SHOW_ATTEND_TELL:
+        shared["show_attend_tell"] = raw["show_attend_tell"]
+    regions = raw["regions"] if isinstance(raw["regions"], dict) else defaults["regions"]
+    shared["regions"] = {name: regions[name] for name in ("things", "stuff", "min_stuff_area")}
+    return own | {name: over(values, own.get(name, {})) for name, values in shared.items()}
+
+
+def _of_members(key: str, own: Raw, methods: Raw) -> Raw:
+    """An ensemble reads all that its members read, and decodes as the first of them does."""
+    names = own["ensemble"] if isinstance(own["ensemble"], list) else [own["ensemble"]]
+    for name in names:
+        if not isinstance(name, str) or name not in methods or methods[name].get("ensemble"):
+            single = ", ".join(str(k) for k, m in methods.items() if not m.get("ensemble"))
+            raise invalid(f"methods.{key}.ensemble: {name!r} is not one of the methods: {single}")
+    members, views = [methods[name] for name in names], []
+    with suppress(TypeError):
+        views = sorted({view for m in members for head in m.get("attend", []) for view in head})
+    first = {k: v for k, v in members[0].items() if k in ("recipe", "regions", "decoding")}
+    design = {"model": "ensemble", "settings": {}, "attend": [[view] for view in views]}
+    return laid_over(first, own) | design | {"ensemble": names}
+
+
+def points(key: str, sweep: dict[str, list[Any]]) -> dict[str, Raw]:
+    """The key of each row of a sweep, and its values in the order in which they were written."""
+    found: dict[str, Raw] = {key: {}}
+    for setting in _in_order_of_effect(sweep):
+        found = {
+            _point(name, setting, value): values | {setting: value}
+            for name, values in found.items()
+            for value in sweep[setting]
+        }
+    return {name: {setting: own[setting] for setting in sweep} for name, own in found.items()}
+
+
+def _add_points(key: str, written: Raw, raw: Raw) -> None:
+    """Each setting extends the points before it, so that those which train alike share a parent."""
+    written[key]["sweep"] = sweep = _flat(written[key]["sweep"], f"methods.{key}.sweep")
+    ends, level = [setting.rpartition(".")[2] for setting in sweep], [key]
+    for setting in _in_order_of_effect(sweep):
+        end = setting.rpartition(".")[2]
+        label = end if ends.count(end) == 1 else setting
+        parents, level = level, []
+        for parent, value in ((parent, value) for parent in parents for value in sweep[setting]):
+            if (point := _point(parent, setting, value)) in written:
+                raise invalid(f"methods.{key}.sweep.{setting}: each value may stand only once")
+            own = value
+            for name in reversed(setting.split(".")):
+                own = {name: own}
+            name = f"{written[parent]['name']}, {label}={value}"
+            written[point] = {"extends": parent, "name": name} | renamed(own)
+            level.append(point)
+    raw["compare"] = [row for name in raw["compare"] for row in (level if name == key else [name])]
+
+
+def _flat(sweep: Any, place: str) -> dict[str, list[Any]]:
+    """`decoder: {hidden: [...]}` is `decoder.hidden: [...]`."""
+    if not isinstance(sweep, dict):
+        raise invalid(f"{place}: it takes settings with lists, as in decoder.hidden: [128, 256]")
+    flat = {}
+    for key, values in sweep.items():
+        if isinstance(values, list) and values:
+            flat[str(key)] = list(map(_plain, values))
+        else:
+            flat |= {f"{key}.{k}": v for k, v in _flat(values, f"{place}.{key}").items()}
+    return flat
+
+
+def _plain(value: Any) -> Any:
+    """`5e-4` in YAML and all of `--config` arrive as text, and 1.0 and 1 are one row."""
+    if isinstance(value, str) and value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    with suppress(TypeError, ValueError):
+        if not isinstance(value, bool):
+            return int(number) if (number := float(value)).is_integer() else number
+    return value
+
+
+def _in_order_of_effect(sweep: Raw) -> list[str]:
+    return sorted(sweep, key=lambda setting: (_LATENESS.get(setting.split(".")[0], 0), setting))
+
+
+def _point(parent: str, setting: str, value: object) -> str:
+    """A key is a folder's name, and stays the same when other values are added."""
+    text = str(value).replace(".", "p") if isinstance(value, float) else str(value)
+    word = text if re.fullmatch(r"[A-Za-z0-9_-]{1,30}", text) else digest_of(text)[:6]
+    return f"{parent}-{setting.rpartition('.')[2]}_{word}"

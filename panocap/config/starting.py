@@ -1,0 +1,81 @@
+"""The settings that a method takes over from the model file that it starts from."""
+
+import base64
+import json
+from pathlib import Path
+
+from panocap.config.layers import invalid
+from panocap.config.plugins import is_plugin
+from panocap.config.schema import Raw
+from panocap.io.download import is_url
+from panocap.io.files import digest_of
+from panocap.io.formats import Format
+
+STARTER = Path(__file__).parents[1] / "models/starter.safetensors"
+SHIPPED_HEADS = Path(__file__).parents[1] / "regions/light_heads.safetensors"
+INLINE = "base64:"  # How a model file carries the heads of `light`.
+_FORMAT = Format("model", 1, cure="Copy it again from where it was made.")
+
+
+def model_path(name: str) -> Path:
+    return STARTER if name == "starter" and not Path(name).is_file() else Path(name)
+
+
+def model_header(path: Path) -> Raw:
+    """Read without PyTorch, so its checksum waits for the job that reads the weights."""
+    with path.open("rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+        content = file.read(min(length, 10**8))
+    try:
+        return _FORMAT.check(json.loads(json.loads(content)["__metadata__"]["panocap"]), path)
+    except (ValueError, LookupError, TypeError):
+        raise _FORMAT.unreadable(path, content, "its header cannot be read") from None
+
+
+def taken_over(key: str, start: str, raw: Raw, defaults: Raw) -> Raw:
+    """The method that trained the file. Its recipe and segmenters are added to those of `raw`."""
+    if not (path := model_path(start)).is_file():
+        raise invalid(
+            f"xe.start_from: there is no model file {path} for methods.{key} to take over"
+        )
+    header = model_header(path)
+    try:
+        method = dict(header["architecture"], decoding=dict(header.get("decoding", {})))
+        features, segmenters = header["recipe"]["features"], header["recipe"]["segmenters"]
+        _refuse_outside(key, path, [method, features, *segmenters.values()], defaults)
+        method["recipe"] = _add(raw["features"], "start", features)
+        method["regions"] = regions = {}
+        for kind, recipe in segmenters.items():
+            if "min_area" in recipe:
+                regions["min_stuff_area"] = recipe.pop("min_area")
+            if (
+                recipe.get("heads")
+                == INLINE + base64.b64encode(SHIPPED_HEADS.read_bytes()).decode()
+            ):
+                recipe["heads"] = "shipped"
+            regions[kind] = _add(raw["segmenters"], recipe["kind"], recipe)
+        for section in ("decoder", "decoding"):  # What the user has chosen for all methods holds.
+            method[section] |= {
+                name: value
+                for name, value in raw[section].items()
+                if value != defaults[section].get(name)
+            }
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise invalid(f"methods.{key}: the settings of {path} do not fit this config") from None
+    return method
+
+
+def _add(section: Raw, prefix: str, settings: Raw) -> str:
+    section[name := f"{prefix}-{digest_of(settings)[:6]}"] = settings
+    return name
+
+
+def _refuse_outside(key: str, path: Path, parts: list[Raw], defaults: Raw) -> None:
+    """A file from elsewhere must not choose the code that runs, or the hosts that are asked."""
+    known = [name for segmenter in defaults["segmenters"].values() for name in segmenter.values()]
+    for name in (value for part in parts for value in part.values() if isinstance(value, str)):
+        if not name.startswith(INLINE) and name not in known and (is_plugin(name) or is_url(name)):
+            raise invalid(
+                f"methods.{key}: {path} needs {name}, which is not taken over unasked. If you "
+                "trust it, write out the method's model, recipe and regions"
+            )

@@ -1,0 +1,43 @@
+"""What to know before believing a table that comes from little data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from panocap.data.entries import read_captions
+from panocap.data.vocabulary import Vocabulary
+
+# CIDEr varies by about 80 points between photos, so with 100 its interval is some 30 points wide.
+_FEW_TO_SCORE = 100
+_FEW_WORDS = 100
+_FEW_TO_LEARN_FROM = 1000
+
+
+def on_scoring(photos: int) -> list[str]:
+    caution = (
+        f"{photos:,} photo(s) are too few for these scores to mean much, or to tell methods apart. "
+        f"That takes {_FEW_TO_SCORE} or more. Read the captions themselves."
+    )
+    return [caution] if 0 < photos < _FEW_TO_SCORE else []
+
+
+@dataclass(frozen=True)
+class Training:
+    from_nothing: bool  # Whether a method learns from the user's captions alone.
+    captions: Path
+    vocabulary: Path
+
+    def cautions(self) -> list[str]:
+        if not self.from_nothing:
+            return []
+        cautions = []
+        if (words := len(Vocabulary.read(self.vocabulary).words)) < _FEW_WORDS:
+            cautions.append(
+                f"The vocabulary has only {words:,} word(s), and a model trained on it can write "
+                "no others. Add captions, or lower vocabulary.min_count."
+            )
+        if (photos := len(read_captions(self.captions, "train"))) < _FEW_TO_LEARN_FROM:
+            cautions.append(
+                f"{photos:,} training photo(s) are too few to learn a language from nothing. For "
+                "English, fine-tune the starter model with `--configfile config/finetune.yaml`."
+            )
+        return cautions

@@ -1,0 +1,47 @@
+"""Another system's captions, under this run's ids."""
+
+from collections import Counter
+from pathlib import Path
+
+from panocap.data.entries import Entry, read_captions
+from panocap.data.finder import Finder
+from panocap.evaluation.results import read_predictions
+from panocap.io.files import write_json
+from panocap.runtime.errors import PanocapError, some
+from panocap.runtime.progress import log
+
+
+def read_outside(results: Path, captions: Path, predictions: Path) -> None:
+    """A photo goes by its id, or else by its file's name."""
+    given, entries = read_predictions(results), read_captions(captions)
+    ids = _ids(list(given), entries)
+    tested = {entry.id: entry for entry in entries if entry.split == "test"}
+    used = {name: id for name, id in ids.items() if id in tested}
+    if repeated := [id for id, count in Counter(used.values()).items() if count > 1]:
+        raise PanocapError(
+            f"{results} has several captions for {some(repeated)}. Keep one for each."
+        )
+    written = {id: given[name] for name, id in used.items()}
+    if missing := [id for id in tested if id not in written]:
+        raise PanocapError(
+            f"{results} has no caption for {len(missing):,} of the {len(tested):,} test photos: "
+            f"{some(missing)}. It names photos such as {some(given, 2)}. A row needs every test "
+            "photo, by its id or its file's name."
+        )
+    if empty := [id for id, caption in written.items() if not caption.strip()]:
+        log.warning(f"{len(empty):,} caption(s) of {results} are empty, and score 0: {some(empty)}")
+    if others := len(given) - len(used):
+        log.info(f"passing over {others:,} caption(s) of photos outside the test split")
+    write_json(
+        predictions, [{"image_id": e.image_id, "caption": written[id]} for id, e in tested.items()]
+    )
+
+
+def _ids(names: list[str], entries: list[Entry]) -> dict[str, str]:
+    """The id of each name that fits one photo."""
+    known = {entry.id for entry in entries}
+    finder = Finder([(entry.id, entry.file) for entry in entries])
+    fits = {
+        name: [name] if name in known else [id for id, _ in finder.fits(name)] for name in names
+    }
+    return {name: ids[0] for name, ids in fits.items() if len(ids) == 1}
