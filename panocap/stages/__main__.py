@@ -6,6 +6,7 @@ its type. After `--label TEXT` alone, the arguments come from standard input, ea
 """
 
 import errno
+import gc
 import json
 import logging
 import os
@@ -31,6 +32,7 @@ _WORDS = (Path, Path | None, str, float)  # Given as they are. All but these and
 
 
 def main(words: Sequence[str]) -> None:
+    gc.set_threshold(100_000)  # Importing PyTorch would start hundreds of idle collections.
     label = ""
     if words and words[0].startswith("{"):
         from panocap.compat.rules import translate
