@@ -77,7 +77,8 @@ def photos(code: Path, given: argparse.Namespace) -> Row:
     limit = {"train": given.photos - 2 * held, "val": held, "test": held}
     changes = {
         "compare": ["grid", "detection", "panoptic"],
-        "data": {"mirror": str(given.mirror.resolve()), "limit": limit},
+        "mirror": str(given.mirror.resolve()),
+        "data": {"limit": limit},
         "regions": {"shards": given.cores},
         "xe": {"epochs": 1},
         "scst": {"epochs": 1},

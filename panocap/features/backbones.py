@@ -13,6 +13,7 @@ from panocap.config import plugins
 from panocap.config.schema import Recipe
 from panocap.data.decoding import centre_square, read_ahead
 from panocap.features.attributes import colours
+from panocap.features.weights import TORCHVISION, weights_of
 from panocap.io.files import read_json
 from panocap.io.weights import locate
 from panocap.networks.batches import Batched
@@ -29,8 +30,6 @@ from panocap.networks.pretrained import (
     scale_for,
 )
 from panocap.runtime.errors import PanocapError
-
-_TORCHVISION = "torchvision/"
 
 
 @dataclass(frozen=True)
@@ -92,27 +91,14 @@ def feature_maps(
     return torch.cat(planes, 1) if len(planes) > 1 else maps
 
 
-def weights_of(recipe: Recipe) -> str:
-    """The name of a pretrained backbone's weights, for `locate`."""
-    if recipe.weights or not recipe.backbone.startswith(_TORCHVISION):
-        return recipe.weights or recipe.backbone
-    from torchvision.models import get_model_weights
-
-    try:
-        # The first recipe, as in the paper. Newer ones give much sparser maps.
-        return get_model_weights(recipe.backbone.removeprefix(_TORCHVISION))["IMAGENET1K_V1"].url
-    except (ValueError, KeyError):
-        raise PanocapError(f"torchvision has no {recipe.backbone}. Correct the backbone.") from None
-
-
 def _load(recipe: Recipe, hardware: Hardware) -> _Network:
     if plugins.is_plugin(recipe.backbone):
         return _outside(recipe, hardware)
     if recipe.backbone == "tiny":
         return _tiny(hardware)
     path = locate(weights_of(recipe))
-    if recipe.backbone.startswith(_TORCHVISION):
-        return _torchvision(recipe.backbone.removeprefix(_TORCHVISION), path, hardware)
+    if recipe.backbone.startswith(TORCHVISION):
+        return _torchvision(recipe.backbone.removeprefix(TORCHVISION), path, hardware)
     config = read_json(path / "config.json")
     return (_timm if "architecture" in config else _transformers)(path, config, hardware)
 

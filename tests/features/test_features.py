@@ -6,9 +6,10 @@ import pytest
 import torch
 import torchvision
 
-from panocap.features.backbones import Backbone, weights_of
+from panocap.features.backbones import Backbone
 from panocap.features.bank import Bank
 from panocap.features.pooling import box_cover, mask_cover, photo_features
+from panocap.features.weights import weights_of
 from panocap.networks.pretrained import as_input
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
