@@ -185,16 +185,21 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
     """Each number gets a value of its own, which must arrive among some job's tracked settings."""
     settings = yaml.safe_load(DEFAULTS.read_text())
     del settings["methods"], settings["claims"]
+    # These reach a job only if they are in use.
+    settings["segmenters"]["light"]["parts"] = 1
+    settings["features"]["default"] |= {"size": 96, "class_token": True, "attributes": True}
+    given = resolve(settings).model_dump()
     wanted, serial = {}, itertools.count(101)
     for path, value in leaves(settings):
         if isinstance(value, int | float) and not isinstance(value, bool) and path[-1] != "shards":
             value = next(serial)
-            is_share = isinstance(reduce(getitem, path, resolve().model_dump()), float)
+            is_share = isinstance(reduce(getitem, path, given), float)
             reduce(getitem, path[:-1], settings)[path[-1]] = value = (
                 value / 1000 if is_share else value
             )
         wanted[".".join(path)] = path[-1], value
     settings["features"]["default"]["cells"], wanted["features.default.cells"] = 99, ("cells", 99)
+    settings["segmenters"]["light"]["parts"], wanted["segmenters.light.parts"] = 97, ("parts", 97)
     settings["decoding"]["beam"], wanted["decoding.beam"] = 98, ("beam", 98)  # Within their limits.
     (tmp_path / "all.json").write_text(json.dumps(settings))
     tree = Workspace(finished.path, tmp_path / "all.json")
@@ -219,9 +224,10 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
     }
     assert missing == {
         # These rerun nothing.
-        *("mirror", "device", "threads", "save_seconds"),
+        *("mirror", "device", "threads", "devices", "save_seconds"),
         # These choose jobs and their files, which the other tests see.
         *("name", "compare", "seeds", "metrics", "dense.boxes", "segmenters.light.heads"),
+        *("sources", "outside"),
         *("regions.things", "regions.stuff", "regions.shards", "segmenters.annotations.kind"),
         *(f"data.{key}" for key in ("source", "folder", "captions", "columns", "things", "stuff")),
         *("data.phrases", "data.objects", "data.synonyms", "grounding.min_count"),  # Other targets.
