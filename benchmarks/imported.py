@@ -19,7 +19,6 @@ from panocap.config.loading import defaults
 from panocap.data.entries import Entry, write_captions
 from panocap.data.photos import Photo, write_images
 from panocap.data.vocabulary import Vocabulary
-from panocap.evaluation.tables import aligned
 
 BOXES, WIDTH = 36, 2048
 CAPTIONS = ["a red ball on the grass", "two dogs", "a blue box on the sand at night"]
@@ -44,14 +43,14 @@ def generate(photos: int) -> None:
     Vocabulary.build(CAPTIONS, 1).write(Path("vocabulary"))
 
 
-def measured(stage: str, job: dict[str, object], flags: str) -> dict[str, str]:
+def measure(stage: str, job: dict[str, object], flags: str) -> None:
     line = ["-m", "panocap.stages", stage, json.dumps(job), "--log", "log", *flags.split()]
     process = os.posix_spawn(sys.executable, [sys.executable, *line], os.environ)
     _, status, usage = os.wait4(process, 0)
     if status:
         sys.exit(1)
     seconds, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
-    return {"stage": stage, "CPU seconds": f"{seconds:.0f}", "peak MB": f"{peak:,.0f}"}
+    print(f"{stage}: {seconds:.0f} CPU seconds, {peak:,.0f} MB at the peak", flush=True)
 
 
 def main() -> None:
@@ -64,7 +63,7 @@ def main() -> None:
     os.chdir(options.folder)
     generate(options.photos)
     flags = "--files features.tsv --images images --store store --regions regions"
-    rows = [measured("import_features", {}, flags)]
+    measure("import_features", {}, flags)
     small = {"embedding": 32, "hidden": 32, "attention": 16, "dropout": 0.1, "standardise": True}
     decoder = defaults().decoder.model_dump() | small
     job = {
@@ -75,8 +74,7 @@ def main() -> None:
     }
     flags = "--captions captions --vocabulary vocabulary --stores store --device cpu"
     flags += " --save-seconds 120 --curves curves --model model --history history"
-    rows.append(measured("train_xe", job, flags))
-    print(aligned(rows))
+    measure("train_xe", job, flags)
 
 
 if __name__ == "__main__":

@@ -54,6 +54,7 @@ class Model(nn.Module):
     """`start` once, then `step` and `logits` per word."""
 
     PER_WORD = ("embed_word.weight", "output.weight", "output.bias")  # These have a row per word.
+    LOSS_PER = "token"  # What `loss` is a mean over: "token" or "caption".
     embed_word: nn.Embedding
     dropout: nn.Dropout
     output: nn.Linear

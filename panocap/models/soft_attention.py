@@ -16,6 +16,8 @@ from panocap.networks.linear import Linear
 
 
 class SoftAttention(Model):
+    LOSS_PER = "caption"
+
     def __init__(self, architecture: Architecture, features: int, words: int) -> None:
         super().__init__()
         assert architecture.show_attend_tell

@@ -3,6 +3,7 @@
 PyTorch is imported only if there is training to do, so a job that takes over a result is quick.
 """
 
+from functools import partial
 from pathlib import Path
 
 from panocap.cache.keys import training_key
@@ -27,6 +28,7 @@ def train_xe(
     model: Path,
     history: Path,
     start: Path | None = None,
+    devices: int = 1,
 ) -> None:
     """Train one method from nothing, or from the model file `start`."""
     plugin = architecture.model if is_plugin(architecture.model) else None
@@ -36,21 +38,16 @@ def train_xe(
     state = TrainingState([model, history], key, schedule.epochs, code, curves)
     if state.restore():
         return
-    from panocap.data.vocabulary import Vocabulary
-    from panocap.models.file import views_of
-    from panocap.networks.hardware import claim
-    from panocap.training.corpus import Corpus
-    from panocap.training.cross_entropy import CrossEntropy, initial_model
-    from panocap.training.loop import Files, Trainer
+    from panocap.training.cross_entropy import train
+    from panocap.training.launch import on_devices
+    from panocap.training.loop import Files
 
     state.begin()
-    with claim(device, schedule.precision or precision) as hardware:
-        corpus = Corpus(captions, stores, views_of(architecture), hardware.device)
-        file = initial_model(architecture, Vocabulary.read(vocabulary), corpus, seed, start)
-        objective = CrossEntropy(corpus, file.vocabulary, schedule)
-        files = Files(state.resume, history, curves, save_seconds)
-        Trainer(file, objective, corpus, schedule, seed, hardware, files).train("xe")
-        file.write(model)
+    files = Files(state.resume, history, curves, save_seconds)
+    work = partial(
+        train, architecture, schedule, seed, vocabulary, start, captions, stores, files, model
+    )
+    on_devices(work, device, schedule.precision or precision, devices)
     state.keep()
 
 
@@ -67,6 +64,7 @@ def train_scst(
     curves: Path,
     model: Path,
     history: Path,
+    devices: int = 1,
 ) -> None:
     """Go on from a method's best cross-entropy weights. `decoder` is the method's `model`."""
     plugin = decoder if is_plugin(decoder) else None
@@ -75,19 +73,12 @@ def train_scst(
     state = TrainingState([model, history], key, schedule.epochs, code, curves)
     if state.restore():
         return
-    from panocap.models.file import ModelFile, views_of
-    from panocap.networks.hardware import claim
-    from panocap.training.corpus import Corpus
-    from panocap.training.loop import Files, Trainer
-    from panocap.training.self_critical import SelfCritical
+    from panocap.training.launch import on_devices
+    from panocap.training.loop import Files
+    from panocap.training.self_critical import train
 
     state.begin()
-    with claim(device, schedule.precision or precision) as hardware:
-        file = ModelFile.read(start, trusted=decoder)
-        corpus = Corpus(captions, stores, views_of(file.architecture), hardware.device)
-        corpus.bank.check_recipe(file.recipe, start)
-        objective = SelfCritical(corpus, file.vocabulary, schedule)
-        files = Files(state.resume, history, curves, save_seconds)
-        Trainer(file, objective, corpus, schedule, seed, hardware, files).train("scst")
-        file.write(model)
+    files = Files(state.resume, history, curves, save_seconds)
+    work = partial(train, decoder, schedule, seed, start, captions, stores, files, model)
+    on_devices(work, device, schedule.precision or precision, devices)
     state.keep()

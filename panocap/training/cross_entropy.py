@@ -12,10 +12,14 @@ from panocap.config.schema import CrossEntropy as Settings
 from panocap.data.vocabulary import END, Vocabulary
 from panocap.features.batch import Batch
 from panocap.models.base import Model, Trace
-from panocap.models.file import ModelFile, transfer
+from panocap.models.file import ModelFile, views_of
 from panocap.models.rollout import sample_from
+from panocap.networks.hardware import Hardware
 from panocap.networks.linear import one_batch
 from panocap.training.corpus import Corpus, Step, by_length, by_photo
+from panocap.training.fine_tuning import with_new_words
+from panocap.training.loop import Files, Trainer
+from panocap.training.parallel import weighted
 
 _PHOTOS_TO_STANDARDISE_ON = 2000
 
@@ -40,7 +44,9 @@ class CrossEntropy:
             epoch // settings.sampling_every * settings.sampling_step, settings.sampling_max
         )
         batch = self.corpus.bank.batch(step.photos)
-        return {"loss": caption_loss(model, batch, captions, sampling, settings.label_smoothing)}
+        loss = caption_loss(model, batch, captions, sampling, settings.label_smoothing)
+        lengths = [len(caption) for own in captions for caption in own]
+        return {"loss": weighted(loss, sum(lengths) if model.LOSS_PER == "token" else len(lengths))}
 
 
 @one_batch()
@@ -94,25 +100,38 @@ def caption_loss(
     return model.loss(Trace(losses, states))
 
 
-def initial_model(
-    architecture: Architecture,
-    vocabulary: Vocabulary,
-    corpus: Corpus,
-    seed: int,
-    start: Path | None,
+def untrained_model(
+    architecture: Architecture, vocabulary: Vocabulary, corpus: Corpus
 ) -> ModelFile:
-    """Untrained, or with the weights and also the words of the model file `start`."""
     bank = corpus.bank
-    torch.manual_seed(seed)
-    if start:
-        old = ModelFile.read(start, trusted=architecture.model)
-        vocabulary = Vocabulary(list(dict.fromkeys(vocabulary.words + old.vocabulary.words)))
-        file = ModelFile.new(architecture, vocabulary, bank.width, bank.recipe)
-        transfer(old, file, start)
-        return file
     file = ModelFile.new(architecture, vocabulary, bank.width, bank.recipe)
     file.model.expect_words(corpus.word_counts(vocabulary))
     if architecture.decoder.standardise:
         stride = len(corpus.train) // _PHOTOS_TO_STANDARDISE_ON + 1
         file.model.standardise_on(bank.batch(corpus.train[::stride]))
     return file
+
+
+def train(
+    architecture: Architecture,
+    schedule: Settings,
+    seed: int,
+    vocabulary: Path,
+    start: Path | None,
+    captions: Path,
+    stores: list[Path],
+    files: Files,
+    model: Path,
+    hardware: Hardware,
+) -> None:
+    """What each device's process does, from nothing or from the model file `start`."""
+    corpus = Corpus(captions, stores, views_of(architecture), hardware.device)
+    words, old = Vocabulary.read(vocabulary), None
+    torch.manual_seed(seed)
+    if start:
+        old = ModelFile.read(start, trusted=architecture.model)
+        file = with_new_words(old, start, architecture, words, corpus)
+    else:
+        file = untrained_model(architecture, words, corpus)
+    objective = CrossEntropy(corpus, file.vocabulary, schedule)
+    Trainer(file, objective, corpus, schedule, seed, hardware, files, old).train("xe", model)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import zip_longest
 from pathlib import Path
@@ -18,7 +18,8 @@ from panocap.io.history import write_history
 from panocap.models.base import Model
 from panocap.models.file import ModelFile
 from panocap.networks.hardware import Hardware
-from panocap.runtime.progress import Progress, log
+from panocap.runtime.progress import SCORES, Progress, log, readable
+from panocap.training import parallel
 from panocap.training.corpus import Corpus, Step
 from panocap.training.resume import Run
 from panocap.training.validation import Validation
@@ -49,20 +50,24 @@ class Trainer:
     seed: int
     hardware: Hardware
     files: Files
+    start: ModelFile | None = None  # What is being fine-tuned. It is kept unless an epoch beats it.
 
     def __post_init__(self) -> None:
         self.model = self.file.model.to(self.hardware.device)
         self.validate = Validation(self.corpus, self.file.vocabulary, self.schedule.max_words)
+        self.forward = parallel.synchronised(self.model, self.objective)
+        self.writes = parallel.rank() == 0
 
-    def train(self, stage: str) -> None:
-        """Train, or go on training, and leave the best epoch's weights in the model file."""
+    def train(self, stage: str, model: Path) -> None:
+        """Train, or go on training, and write the best epoch's weights to `model`."""
         per_epoch = len(self.plan(0))
         run = Run(self.model, self.optimiser(), self._ema(per_epoch))
         steps = per_epoch * self.schedule.epochs
         if self.files.state.exists() and run.load(self.files.state, steps):
             log.info(f"resuming after {run.step:,} of {steps:,} steps")
-        elif start := self.file.training.get("val_cider"):
-            log.info(f"starting from val_cider {start:.3f}")
+        elif cider := self.file.training.get("val_cider"):
+            log.info(f"starting from {_figures({'val_cider': cider})}")
+        to_beat = self._validate_start(self.start) if self.start else {}
         log.info(f"training on {len(self.corpus.train):,} photos, in {per_epoch:,} steps an epoch")
         progress, saved = Progress("steps", steps, run.step), time.monotonic()
         while not self._finished(run):
@@ -70,24 +75,50 @@ class Trainer:
             plan = self.plan(epoch)[first:]
             for step, coming in zip_longest(plan, plan[1:]):
                 if coming:
-                    self.corpus.bank.prefetch(coming.photos)
+                    self.corpus.bank.prefetch(parallel.own_part(coming).photos)
                 self.take_step(run, epoch, step)
                 progress.advance()
                 if not coming:
                     self._end_epoch(run, epoch + 1, per_epoch, progress.time_left())
-                if self._finished(run) or time.monotonic() - saved >= self.files.save_seconds:
+                due = self._finished(run) or time.monotonic() - saved >= self.files.save_seconds
+                if due and self.writes:
                     run.save(self.files.state)
                     saved = time.monotonic()
-        write_history(run.history, self.files.history, self.files.curves)
-        self.model.load_state_dict(run.best)
-        log.info(f"keeping epoch {run.best_epoch}")
-        self.file.training.update(
-            stage=stage,
-            seed=self.seed,
-            epoch=run.best_epoch,
-            val_cider=run.history[run.best_epoch - 1]["val_cider"],
-            precision=self.hardware.precision,
-        )
+        self._write_history(run)
+        if self.writes:
+            self._best(run, stage, to_beat).write(model)
+
+    def _validate_start(self, start: ModelFile) -> dict[str, float]:
+        validate = Validation(self.corpus, start.vocabulary, self.schedule.max_words)
+        with self.hardware.autocast():
+            model = start.model.to(self.hardware.device).eval()
+            measures = parallel.from_first(lambda: validate(model))
+        log.info(f"the starting model: {_figures(measures)}")
+        return measures
+
+    def _best(self, run: Run, stage: str, to_beat: dict[str, float]) -> ModelFile:
+        """The starting model counts as epoch 0. It keeps its own words, and so its captions."""
+        file, best = self.file, run.history[run.best_epoch - 1]
+        score = f"val_{self.schedule.keep_best}"
+        if self.start and to_beat[score] >= best[score]:
+            log.warning(
+                f"keeping the starting model, since no epoch beats its {score} of "
+                f"{100 * to_beat[score]:.1f} (the best has {100 * best[score]:.1f}). More "
+                "photos, or another xe.learning_rate, may help"
+            )
+            file = replace(file, model=self.start.model, vocabulary=self.start.vocabulary)
+            best = to_beat | {"epoch": 0}
+        else:
+            self.model.load_state_dict(run.best)
+            log.info(f"keeping epoch {run.best_epoch}")
+        record = {
+            "stage": stage,
+            "seed": self.seed,
+            "epoch": best["epoch"],
+            "val_cider": best["val_cider"],
+            "precision": self.hardware.precision,
+        }
+        return replace(file, training=file.training | record)
 
     def optimiser(self) -> torch.optim.Optimizer:
         adam = torch.optim.AdamW if self.schedule.decoupled_decay else torch.optim.Adam
@@ -109,11 +140,12 @@ class Trainer:
 
     def take_step(self, run: Run, epoch: int, step: Step) -> None:
         schedule = self.schedule
-        torch.manual_seed(int(np.random.default_rng([self.seed, 1, run.step]).integers(2**63)))
+        random = np.random.default_rng([self.seed, 1 + parallel.rank(), run.step])
+        torch.manual_seed(int(random.integers(2**63)))
         rate = schedule.learning_rate * schedule.rate_decay ** (epoch // schedule.decay_every)
         run.optimiser.param_groups[0]["lr"] = rate
         with self.hardware.autocast():
-            measures = self.objective(self.model.train(), step, epoch)
+            measures = self.forward(self.model.train(), parallel.own_part(step), epoch)
         run.optimiser.zero_grad()
         measures["loss"].backward()
         torch.nn.utils.clip_grad_value_(self.model.parameters(), schedule.clip)
@@ -121,6 +153,7 @@ class Trainer:
         if run.ema:
             run.ema.update_parameters(self.model)
         run.step += 1
+        measures = parallel.averaged(measures)
         # Summed on the device and read once an epoch, so that a GPU never waits for the host.
         run.sums = {
             name: value.detach() + run.sums.get(name, 0) for name, value in measures.items()
@@ -132,7 +165,7 @@ class Trainer:
         run.sums = {}
         model = cast(Model, run.ema.module) if run.ema else self.model
         with self.hardware.autocast():
-            measures |= self.validate(model.eval())
+            measures |= parallel.from_first(lambda: self.validate(model.eval()))
         run.history.append(
             {"epoch": epoch, "step": run.step, "time": round(time.time()), **measures}
         )
@@ -140,6 +173,14 @@ class Trainer:
         if epoch == 1 or measures[score] > run.history[run.best_epoch - 1][score]:
             run.best_epoch = epoch
             run.best = {name: t.to("cpu", copy=True) for name, t in model.state_dict().items()}
-        write_history(run.history, self.files.history, self.files.curves)
-        figures = ", ".join(f"{name} {value:.3f}" for name, value in measures.items())
-        log.info(f"epoch {epoch} of {self.schedule.epochs}: {figures}, {left} left")
+        self._write_history(run)
+        log.info(f"epoch {epoch} of {self.schedule.epochs}: {_figures(measures)}, {left} left")
+
+    def _write_history(self, run: Run) -> None:
+        if self.writes:
+            write_history(run.history, self.files.history, self.files.curves)
+
+
+def _figures(measures: dict[str, float]) -> str:
+    shown = readable(measures).items()
+    return ", ".join(f"{name} {value:.{1 if name in SCORES else 3}f}" for name, value in shown)

@@ -1,6 +1,7 @@
 """Self-critical sequence training (Rennie et al., 2017): REINFORCE on CIDEr, with a baseline."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,10 +10,14 @@ from torch import Tensor
 from panocap.config.schema import SelfCritical as Settings
 from panocap.data.vocabulary import END, Vocabulary
 from panocap.models.base import Model
+from panocap.models.file import ModelFile, views_of
 from panocap.models.rollout import rollout
+from panocap.networks.hardware import Hardware
 from panocap.networks.linear import one_batch
 from panocap.training.cider import Cider
 from panocap.training.corpus import Corpus, Step, by_photo
+from panocap.training.loop import Files, Trainer
+from panocap.training.parallel import weighted
 
 
 class SelfCritical:
@@ -44,7 +49,7 @@ class SelfCritical:
             baseline = (reward.sum(1, keepdim=True) - reward) / (samples - 1)
         tokens = ((words != END).sum(1) + 1).clamp(max=max_words).sum()
         loss = -((reward - baseline).flatten() * log_probability).sum() / tokens
-        return {"loss": loss, "reward": reward.mean()}
+        return {"loss": weighted(loss, tokens), "reward": weighted(reward.mean(), len(photos))}
 
 
 class Reward:
@@ -56,3 +61,22 @@ class Reward:
         lengths = (words != END).sum(1) + 1
         captions = [row[:length] for row, length in zip(words.tolist(), lengths, strict=True)]
         return self.cider.score(captions, photos)
+
+
+def train(
+    decoder: str,
+    schedule: Settings,
+    seed: int,
+    start: Path,
+    captions: Path,
+    stores: list[Path],
+    files: Files,
+    model: Path,
+    hardware: Hardware,
+) -> None:
+    """What each device's process does."""
+    file = ModelFile.read(start, trusted=decoder)
+    corpus = Corpus(captions, stores, views_of(file.architecture), hardware.device)
+    corpus.bank.check_recipe(file.recipe, start)
+    objective = SelfCritical(corpus, file.vocabulary, schedule)
+    Trainer(file, objective, corpus, schedule, seed, hardware, files).train("scst", model)

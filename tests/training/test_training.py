@@ -6,6 +6,8 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from panocap.data.entries import read_captions, write_captions
+from panocap.data.vocabulary import Vocabulary
 from panocap.models.file import ModelFile
 from panocap.models.rollout import rollout
 from panocap.runtime.errors import PanocapError
@@ -182,12 +184,55 @@ def test_a_nan_stops_training_and_keeps_the_last_good_state(data, tmp_path, monk
     assert len(train(tmp_path, data, "xe")) == 6
 
 
-def test_training_can_start_from_a_model_file(data, tmp_path):
-    start = data["captions"].parent / "model"
-    history = train(tmp_path, data, "xe", epochs=1, learning_rate=1e-9, start=start)
-    assert float(history[0]["val_cider"]) == pytest.approx(
-        ModelFile.read(start).training["val_cider"]
+def restyled(folder, style):
+    """The same photos, with other captions."""
+    files = training_files(folder)
+    entries = read_captions(files["captions"])
+    for entry in entries:
+        entry.references = entry.tokens = list(map(style, entry.tokens))
+    write_captions(files["captions"], entries)
+    Vocabulary.build((text for e in entries for text in e.tokens), 1).write(
+        folder / "vocabulary.json"
     )
+    return files
+
+
+@pytest.fixture(scope="module")
+def fluent(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fluent")
+    train(folder, training_files(folder), "xe", seed=0, **STEADY)
+    return folder / "model"
+
+
+def captions_of(path, files):
+    file = ModelFile.read(path)
+    corpus = Corpus(files["captions"], files["stores"], ["things", "stuff"], CPU.device)
+    words, _ = rollout(file.model, file.model.start(corpus.bank.batch(corpus.val)), 16, False)
+    return [" ".join(file.vocabulary.decode(row)) for row in words.tolist()]
+
+
+def test_a_starting_model_that_no_epoch_beats_is_kept_as_it_was(fluent, tmp_path, caplog):
+    files = restyled(tmp_path, lambda text: text.replace("ball", "orb"))
+    caplog.set_level("INFO", "panocap")
+    history = train(tmp_path, files, "xe", epochs=2, learning_rate=3, start=fluent)
+    old, kept = ModelFile.read(fluent), ModelFile.read(tmp_path / "model")
+    assert (kept.training["epoch"], kept.vocabulary.words) == (0, old.vocabulary.words)
+    torch.testing.assert_close(kept.model.state_dict(), old.model.state_dict(), rtol=0, atol=0)
+    cider = kept.training["val_cider"]
+    assert max(float(row["val_cider"]) for row in history) < cider < old.training["val_cider"]
+    assert f"starting model, since no epoch beats its val_cider of {100 * cider:.1f}" in caplog.text
+    assert "1 new word(s): orb (like ball)" in caplog.text
+
+
+def test_a_new_word_is_learnt_at_a_low_rate_and_the_rest_stays(fluent, tmp_path):
+    def style(text):
+        return text.replace("ball", "orb").replace("blue", "azure")
+
+    files = restyled(tmp_path, style)
+    train(tmp_path, files, "xe", **STEADY | {"epochs": 2, "learning_rate": 3e-4}, start=fluent)
+    before, after = captions_of(fluent, files), captions_of(tmp_path / "model", files)
+    assert after == list(map(style, before)) != before
+    assert ModelFile.read(tmp_path / "model").training["epoch"] > 0
 
 
 @pytest.mark.parametrize("model", ["soft_attention", "hard_attention", "show_tell"])

@@ -1,4 +1,4 @@
-"""The demo through a real Slurm, with a training job cancelled midway."""
+"""The demo through a real Slurm, with training in two processes, and cancelled midway."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from tests.support.tree import ROOT, Tree, command
 
 pytestmark = pytest.mark.slurm
 
-CONFIG = ["compare=[panoptic]", "save_seconds=0.5", "device=cpu", "precision=fp32"]
+CONFIG = ["compare=[panoptic]", "save_seconds=0.5", "device=cpu", "precision=fp32", "devices=2"]
 # Cancels the running job once training has saved some state, and runs the arguments meanwhile.
 CANCEL = """
 (until compgen -G 'results/demo/models/*/*/xe.*.state/*/resume.safetensors'; do sleep 0.1; done
@@ -48,10 +48,11 @@ def test_the_slurm_run_equals_the_local_one(tmp_path, tmp_path_factory):
     ]
     output = command(*private, "bash", "-c", CANCEL, "-", *snakemake, cwd=cluster.path).output
     assert "SLURM jobid" in output and "CANCELLED" in output
-    assert (
-        "resuming after"
-        in (cluster.path / "results/demo/logs/train_xe/panoptic/seed0.log").read_text()
+    xe, scst = (
+        (cluster.path / f"results/demo/logs/train_{objective}/panoptic/seed0.log").read_text()
+        for objective in ("xe", "scst")
     )
+    assert "resuming after" in xe and "starting 2 processes" in xe and "2 processes" in scst
     assert cluster.table() == local.table()
     model = "results/demo/models/panoptic/seed0/scst.safetensors"
     assert (cluster.path / model).read_bytes() == (local.path / model).read_bytes()

@@ -1,4 +1,5 @@
 # The two objectives of training, for each method and seed.
+# Each of a job's devices has a process, with its own threads and its own copy of the features.
 
 
 rule train_xe:
@@ -17,16 +18,18 @@ rule train_xe:
         f"{OUT}/benchmarks/train_xe/{{method}}/seed{{seed}}.tsv"
     conda:
         ENVIRONMENT
-    threads: CONFIG.threads
+    threads: CONFIG.threads * CONFIG.devices
     resources:
-        mem_mb=growing(14000 * DATA.scale),
+        mem_mb=growing(14000 * DATA.scale * CONFIG.devices),
         runtime=minutes(720 * DATA.scale),
-        gpu=GPUS,
+        gpu=GPUS * CONFIG.devices,
+        nodes=1,
     params:
         run=RUN,
         job=RESULTS.train_xe_job,
         start=untracked(RESULTS.start_from),
         device=DEVICE,
+        devices=untracked(CONFIG.devices),
         save_seconds=untracked(CONFIG.save_seconds),
         curves=f"{OUT}/tensorboard/{{method}}/seed{{seed}}/xe",
     shell:
@@ -34,6 +37,7 @@ rule train_xe:
         " --vocabulary {input.vocabulary:q} --stores {input.stores:q} --start {params.start:q}"
         " --model {output.model:q} --history {output.history:q} --curves {params.curves:q}"
         " --save-seconds {params.save_seconds:q} --device {params.device:q}"
+        " --devices {params.devices:q}"
 
 
 rule train_scst:
@@ -51,15 +55,17 @@ rule train_scst:
         f"{OUT}/benchmarks/train_scst/{{method}}/seed{{seed}}.tsv"
     conda:
         ENVIRONMENT
-    threads: CONFIG.threads
+    threads: CONFIG.threads * CONFIG.devices
     resources:
-        mem_mb=growing(14000 * DATA.scale),
+        mem_mb=growing(14000 * DATA.scale * CONFIG.devices),
         runtime=minutes(1440 * DATA.scale),
-        gpu=GPUS,
+        gpu=GPUS * CONFIG.devices,
+        nodes=1,
     params:
         run=RUN,
         job=RESULTS.train_scst_job,
         device=DEVICE,
+        devices=untracked(CONFIG.devices),
         save_seconds=untracked(CONFIG.save_seconds),
         curves=f"{OUT}/tensorboard/{{method}}/seed{{seed}}/scst",
     shell:
@@ -67,3 +73,4 @@ rule train_scst:
         " --captions {input.captions:q} --stores {input.stores:q} --model {output.model:q}"
         " --history {output.history:q} --curves {params.curves:q}"
         " --save-seconds {params.save_seconds:q} --device {params.device:q}"
+        " --devices {params.devices:q}"

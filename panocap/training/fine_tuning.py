@@ -1,0 +1,76 @@
+"""Teaching a trained model new words, from few captions and without harm to its grammar.
+
+A new word starts as a blend of the known words that the model expects in its places. "pooch"
+starts near "dog": it is likely at once, and the model knows how to go on from it. So all weights
+can learn at one rate, which is low enough to forget little.
+"""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from panocap.config.schema import Architecture
+from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
+from panocap.models.file import ModelFile, transfer
+from panocap.runtime.errors import some
+from panocap.runtime.progress import log
+from panocap.training.corpus import Corpus
+
+_PLACES_PER_WORD = 20
+_CAPTIONS_AT_ONCE = 100
+
+
+@torch.no_grad()
+def with_new_words(
+    old: ModelFile, path: Path, architecture: Architecture, vocabulary: Vocabulary, corpus: Corpus
+) -> ModelFile:
+    """The weights and words of `old`, read from `path`, and the words of `vocabulary` too."""
+    joined = Vocabulary(list(dict.fromkeys(vocabulary.words + old.vocabulary.words)))
+    new = ModelFile.new(architecture, joined, corpus.bank.width, corpus.bank.recipe)
+    transfer(old, new, path)
+    if not (words := [word for word in vocabulary.words if word not in old.vocabulary.ids]):
+        return new
+    # Squared, so that the many unlikely words do not blur the few that fit.
+    blend = (_expected(old, words, corpus) + 1e-12).square()
+    blend[:, [END, UNKNOWN]] = 0
+    blend /= blend.sum(1, keepdim=True)
+    rows = [joined.ids[word] for word in words]
+    theirs, ours = old.model.state_dict(), new.model.state_dict()
+    for name in set(new.model.PER_WORD) & set(ours):
+        ours[name][rows] = torch.tensordot(blend, theirs[name].cpu().float(), 1).to(ours[name])
+    nearest = old.vocabulary.decode(blend.argmax(1).tolist())
+    pairs = (f"{word} (like {like})" for word, like in zip(words, nearest, strict=True))
+    log.info(f"adding {len(words):,} new word(s): {some(pairs)}")
+    return new
+
+
+def _expected(old: ModelFile, words: list[str], corpus: Corpus) -> Tensor:
+    """[words, old tokens]: the old model's probabilities, summed over some places of each word."""
+    index = {word: row for row, word in enumerate(words)}
+    chosen, seen = [], Counter[str]()
+    for photo in corpus.train:
+        for caption in corpus.entries[photo].tokens:
+            new = [word for word in caption.split() if word in index]
+            if any(seen[word] < _PLACES_PER_WORD for word in new):
+                chosen.append((photo, caption))
+                seen.update(new)
+    model = old.model.to(corpus.bank.device)
+    known = len(words)  # One more row takes all other places.
+    sums = torch.zeros(known + 1, len(old.vocabulary))
+    for first in range(0, len(chosen), _CAPTIONS_AT_ONCE):
+        photos, captions = zip(*chosen[first : first + _CAPTIONS_AT_ONCE], strict=True)
+        previous = _columns([[END, *old.vocabulary.encode(text)[:-1]] for text in captions], END)
+        rows = _columns([[index.get(w, known) for w in text.split()] for text in captions], known)
+        state = model.start(corpus.bank.batch(np.array(photos)))
+        for word, row in zip(previous.to(corpus.bank.device), rows, strict=True):
+            output, state = model.step(state, word)
+            sums.index_add_(0, row, model.logits(output).softmax(1).cpu())
+    return sums[:known]
+
+
+def _columns(captions: list[list[int]], padding: int) -> Tensor:
+    """[positions, captions]"""
+    return torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, captions)), False, padding)
