@@ -8,6 +8,7 @@ from panocap.config.schema import Limit, Recipe
 from panocap.data.decoding import decode, read_ahead
 from panocap.data.entries import Entry, select
 from panocap.data.sources import coco
+from panocap.features.weights import weights_of
 from panocap.io.download import Remote, download_file, fetch
 from panocap.io.files import write_text
 from panocap.io.weights import locate
@@ -52,8 +53,6 @@ def download_weights(
     receipt: Path, names: list[str] | None = None, recipe: Recipe | None = None
 ) -> None:
     if recipe and recipe.backbone != "tiny" and not is_plugin(recipe.backbone):
-        from panocap.features.backbones import weights_of
-
         names = [weights_of(recipe)]
     # The last part of a hub model's place is its revision.
     write_text(receipt, "".join(f"{name}\t{locate(name).name}\n" for name in names or []))
