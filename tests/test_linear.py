@@ -19,15 +19,15 @@ def recur(layer, start, scope):
 
 
 @pytest.mark.parametrize("library", ["default", "onednn", "bf16"])
-@pytest.mark.parametrize("bias", [True, False])
-def test_one_gradient_product_equals_autograds_many(library, bias, monkeypatch):
+@pytest.mark.parametrize(("bias", "shape"), [(True, (6, 9)), (False, (6, 9)), (True, (6, 2, 9))])
+def test_one_gradient_product_equals_autograds_many(library, bias, shape, monkeypatch):
     monkeypatch.setattr(linear, "_LEAST_FOR_ONEDNN", 1)
     onednn = library == "onednn" and torch.backends.mkldnn.is_available()
     monkeypatch.setattr(linear, "_onednn_is_faster", lambda: onednn)
     torch.manual_seed(0)
     ours, plain = linear.Linear(9, 9, bias), torch.nn.Linear(9, 9, bias)
     plain.load_state_dict(ours.state_dict())
-    start = torch.randn(6, 9, requires_grad=True)
+    start = torch.randn(shape, requires_grad=True)
     wanted = recur(plain, start, nullcontext())
     with torch.autocast("cpu", torch.bfloat16, enabled=library == "bf16"):
         found = recur(ours, start, linear.one_batch())

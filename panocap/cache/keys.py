@@ -79,6 +79,7 @@ def training_key(
     architecture: schema.Architecture | None = None,
     vocabulary: Path | None = None,
     plugin: str | None = None,
+    matches: Path | None = None,
 ) -> str:
     """Without `epochs`, on which no step depends, and without panocap's own code."""
     settings = schedule.model_dump(exclude={"epochs", "precision", "start_from"})
@@ -94,6 +95,7 @@ def training_key(
             architecture and architecture.model_dump(),
             vocabulary and Vocabulary.read(vocabulary).words,
             plugin and fingerprint.plugin_code(plugin),
+            *([digest(matches)] if matches else []),
         ]
     )
 

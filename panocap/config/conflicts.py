@@ -160,6 +160,13 @@ def _method_faults(method: Method, recipe: Recipe) -> Iterator[str]:
         yield f"attend: {method.model} has one head, such as [[grid]]"
     if method.model == "updown" and not heads:
         yield "attend: updown needs a head, such as [[things]]"
+    if method.model == "grounded":
+        if not heads or "grid" in method.attend[0]:
+            yield "attend: grounded points among its first head, such as [[things, stuff], [grid]]"
+        if recipe.imported or not recipe.attributes:
+            yield f"recipe: grounded needs `attributes: true`, which {method.recipe} does not have"
+    elif method.xe.boxes:
+        yield "xe.boxes: boxes teach the pointer of `model: grounded`; set it to false here"
     if recipe.imported:
         if any(view != "boxes" for head in method.attend for view in head):
             yield f"attend: {method.recipe} is imported, and has boxes alone; use [[boxes]]"

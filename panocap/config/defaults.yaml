@@ -87,6 +87,17 @@ segmenters:
     min_score: 0.6
     nms: 0.5
     max_things: 100
+  light_parts:
+    kind: light
+    detector: facebook/detr-resnet-50
+    detector_size: 320
+    encoder: facebook/dinov2-small
+    encoder_size: 224
+    heads: shipped
+    parts: 14
+    min_score: 0.6
+    nms: 0.5
+    max_things: 100
   annotations:
     kind: annotations
 
@@ -105,6 +116,15 @@ features:
     size: null
     class_token: false
     attributes: false
+  described:
+    backbone: facebook/dinov2-small
+    weights: null
+    pooling: weighted
+    crop: null
+    cells: 4
+    size: 224
+    class_token: true
+    attributes: true
 
 decoder:
   embedding: 1000
@@ -142,6 +162,7 @@ xe:
   sampling_every: 5
   sampling_max: 0.25
   start_from: null
+  boxes: false
 
 scst:
   precision: null
@@ -168,6 +189,7 @@ decoding:
   length_penalty: 0
   suppress_unknown: true
   location: likeliest
+  support: 0
 
 # Each inner list of `attend` is one attention head.
 methods:
@@ -179,6 +201,13 @@ methods:
   encoder_decoder: {name: Encoder-Decoder, model: show_tell, attend: [], self_critical: false}
   soft: {name: Soft-Attention, model: soft_attention, attend: [[grid]], self_critical: false}
   hard: {name: Hard-Attention, model: hard_attention, attend: [[grid]], self_critical: false}
+  grounded:
+    name: Grounded
+    model: grounded
+    attend: [[things, stuff], [grid]]
+    regions: {things: light_parts, stuff: light_parts, min_stuff_area: 0.005}
+    recipe: described
+    decoder: {standardise: true}
   transformer:
     name: Transformer
     model: transformer

@@ -229,6 +229,7 @@ class CrossEntropy(Schedule):
     sampling_every: PositiveInt
     sampling_max: Share
     start_from: str | None
+    boxes: Annotated[bool, IF_USED] = False
 
 
 class SelfCritical(Schedule):
@@ -244,6 +245,7 @@ class Decoding(Section):
     length_penalty: NonNegative
     suppress_unknown: bool
     location: Literal["likeliest", "sample", "expected"]
+    support: Annotated[NonNegative, IF_USED] = 0
 
 
 Head = Annotated[list[Literal["boxes", "things", "stuff", "grid"]], Field(min_length=1)]

@@ -61,6 +61,13 @@ def overlaps(box: Box | None, phrase: Phrase) -> bool:
     return box is not None and any(iou(box, true) >= _IOU for true in wanted)
 
 
+def fitting(boxes: Mapping[str, Sequence[Box]], phrase: Phrase) -> dict[str, list[int]]:
+    return {
+        kind: [index for index, box in enumerate(own) if overlaps(box, phrase)]
+        for kind, own in boxes.items()
+    }
+
+
 def lies_inside(box: Box | None, phrase: Phrase) -> bool:
     if box is None:
         return False

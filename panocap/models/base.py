@@ -32,11 +32,22 @@ class State:
 
 
 @dataclass(frozen=True)
+class Lesson:
+    """The captions of a training step, a row each."""
+
+    batch: Batch
+    photo: Tensor  # [rows]: each row's place in the batch.
+    words: Tensor  # [rows, length], padded with END.
+    right: Tensor  # [n, 3]: a row, a word's place, and a slot of the first head that fits its box.
+
+
+@dataclass(frozen=True)
 class Trace:
     """A model's reading of captions, step by step. Rows are longest first, and only drop off."""
 
     losses: Sequence[Tensor]  # Each [rows]: the cross-entropy of the step's words.
     states: Sequence[State]
+    lesson: Lesson | None = None
 
     def per_caption(self, steps: Sequence[Tensor]) -> Tensor:
         """Sum a [rows, ...] tensor of each step."""
@@ -96,6 +107,17 @@ class Model(nn.Module):
     def logits(self, output: Tensor) -> Tensor:
         """[rows, words], in float32 (Eq. 2)."""
         return self.output(self.dropout(output)).float()
+
+    def point(self, batch: Batch, words: Tensor) -> dict[tuple[str, ...], Tensor]:
+        """If a model has a better answer than its attention: [photos, length, slots] by views.
+
+        `words` is a caption for each photo, padded with END.
+        """
+        return {}
+
+    def support(self, batch: Batch, words: Tensor) -> Tensor | None:
+        """[words, photos], if the model can say: under 0 where regions speak against a word."""
+        return None
 
     def loss(self, trace: Trace) -> Tensor:
         """What cross-entropy training lowers: unless a model says more, the mean per token."""

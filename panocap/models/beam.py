@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from panocap.config.schema import Decoding
 from panocap.data.vocabulary import END
@@ -49,10 +50,12 @@ def beam_search(model: Model, batch: Batch, settings: Decoding) -> list[list[Hyp
         # A finished caption leaves the beam, and the next step fills its place.
         scores = scores.masked_fill(word == END, -torch.inf)
         state = state.select(parent)
-    return _best(steps, settings)
+    found = _hypotheses(steps)
+    doubts = _doubts(model, batch, found) if settings.support else [{}] * photos
+    return [_best(own, doubt, settings) for own, doubt in zip(found, doubts, strict=True)]
 
 
-def _best(steps: list[tuple[Tensor, Tensor]], settings: Decoding) -> list[list[Hypothesis]]:
+def _hypotheses(steps: list[tuple[Tensor, Tensor]]) -> list[list[Hypothesis]]:
     found: list[list[Hypothesis]] = [[] for _ in steps[0][1]]
     for position, step in enumerate(steps, 1):
         words, scores = (tensor.cpu().numpy() for tensor in step)
@@ -62,12 +65,28 @@ def _best(steps: list[tuple[Tensor, Tensor]], settings: Decoding) -> list[list[H
             found[photo].append(
                 Hypothesis(caption, float(scores[photo, beam]), bool(ended[photo, beam]))
             )
+    return found
 
+
+def _doubts(model: Model, batch: Batch, found: list[list[Hypothesis]]) -> list[dict[int, float]]:
+    """For each photo, how far its regions speak against each word."""
+    words = sorted(
+        {END, *(word for own in found for hypothesis in own for word in hypothesis.words)}
+    )
+    support = model.support(batch, torch.tensor(words, device=batch.global_feature.device))
+    if support is None:
+        return [{}] * len(found)
+    return [dict(zip(words, own, strict=True)) for own in (-support.T).relu().tolist()]
+
+
+def _best(found: list[Hypothesis], doubt: dict[int, float], settings: Decoding) -> list[Hypothesis]:
     def rank(hypothesis: Hypothesis) -> tuple[bool, float]:
         length = len(hypothesis.words) + hypothesis.finished
-        return hypothesis.finished, hypothesis.log_probability / length**settings.length_penalty
+        against = settings.support * sum(doubt.get(word, 0) for word in hypothesis.words)
+        score = (hypothesis.log_probability - against) / length**settings.length_penalty
+        return hypothesis.finished, score
 
-    return [sorted(photo, key=rank, reverse=True)[: settings.beam] for photo in found]
+    return sorted(found, key=rank, reverse=True)[: settings.beam]
 
 
 @torch.inference_mode()
@@ -75,20 +94,26 @@ def _best(steps: list[tuple[Tensor, Tensor]], settings: Decoding) -> list[list[H
 def attention_of(
     model: Model, batch: Batch, attend: Sequence[Sequence[str]], captions: list[list[int]]
 ) -> list[dict[str, np.ndarray]]:
-    """For each photo and view, the [words, regions] weights with which its caption was written."""
-    state = model.start(batch)
-    longest = max(1, *map(len, captions))
-    previous = [[END, *caption, *[END] * longest][:longest] for caption in captions]
-    steps = []
-    for word in torch.tensor(previous, device=state.photo.device).T:
-        _, state = model.step(state, word)
-        steps.append(state.attention)
+    """For each photo and view, [words, regions] weights: a pointer's, or else the attention."""
+    longest, device = max(1, *map(len, captions)), batch.global_feature.device
+    words = torch.tensor([[*own, *[END] * longest][:longest] for own in captions], device=device)
     photos: list[dict[str, np.ndarray]] = [{} for _ in captions]
-    if not steps[0]:  # A plug-in may read its views without attending to them.
-        return photos
-    for views, head in zip(attend, zip(*steps, strict=True), strict=True):
-        for photo, weights in enumerate(torch.stack(head, 1).cpu().numpy()):
+    heads = model.point(batch, words).items() or _attended(model, batch, attend, words)
+    for views, head in heads:
+        for photo, weights in enumerate(head.cpu().numpy()):
             ends = np.cumsum([batch.views[view].counts[photo] for view in views])
             parts = np.split(weights[: len(captions[photo])], ends, 1)
             photos[photo].update(zip(views, parts[:-1], strict=True))  # The last part is padding.
     return photos
+
+
+def _attended(
+    model: Model, batch: Batch, attend: Sequence[Sequence[str]], words: Tensor
+) -> list[tuple[Sequence[str], Tensor]]:
+    state, steps = model.start(batch), []
+    for word in functional.pad(words[:, :-1], (1, 0), value=END).T:
+        _, state = model.step(state, word)
+        steps.append(state.attention)
+    heads = [torch.stack(head, 1) for head in zip(*steps, strict=True)]
+    # A plug-in may read its views without attending to them.
+    return list(zip(attend, heads, strict=True)) if heads else []

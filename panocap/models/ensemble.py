@@ -57,6 +57,18 @@ class Ensemble(Model):
     def logits(self, output: Tensor) -> Tensor:
         return output
 
+    def point(self, batch: Batch, words: Tensor) -> dict[tuple[str, ...], Tensor]:
+        """The mean of the members that point, among the same regions as the first of them."""
+        answers = [answer for member in self.members if (answer := member.point(batch, words))]
+        return {
+            views: torch.stack([answer[views] for answer in answers if views in answer]).mean(0)
+            for views in (answers[0] if answers else ())
+        }
+
+    def support(self, batch: Batch, words: Tensor) -> Tensor | None:
+        given = [own for m in self.members if (own := m.support(batch, words)) is not None]
+        return torch.stack(given).mean(0) if given else None
+
     def _by_view(
         self, attentions: Sequence[Sequence[Tensor]], counts: dict[str, np.ndarray], photo: Tensor
     ) -> tuple[Tensor, ...]:

@@ -33,6 +33,9 @@ class Linear(nn.Linear):
             tape: Tape = []
             with torch.enable_grad():  # The first use may be a greedy baseline's.
                 tapes[self] = _Gather.apply(self.weight, dtype, tape), tape
+        if input.ndim != 2:
+            rows = self.forward(input.reshape(-1, self.in_features))
+            return rows.view(*input.shape[:-1], self.out_features)
         return _Use.apply(input.to(dtype), self.bias, *tapes[self])
 
 

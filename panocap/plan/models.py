@@ -77,6 +77,10 @@ class ModelPlan:
         key = trained_here(self.config, str(path))
         return [self.weights(key, path.parent.name.removeprefix("seed"), path.stem)] if key else []
 
+    def matches(self, wildcards: Wildcards) -> list[str]:
+        taught = self.methods[wildcards.method].xe.boxes
+        return [f"{self.out}/models/{wildcards.method}/matches.jsonl"] if taught else []
+
     def _start_digest(self, wildcards: Wildcards) -> str | None:
         if not (start := self.start_from(wildcards)) or self.trained_first(wildcards):
             return None

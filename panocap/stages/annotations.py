@@ -5,7 +5,7 @@ from pathlib import Path
 from panocap.data.entries import read_captions
 from panocap.data.photos import read_images
 from panocap.data.phrases import Phrases, read_sentences
-from panocap.evaluation.grounding import object_words, read_boxes, tally_baseline
+from panocap.evaluation.grounding import fitting, object_words, read_boxes, tally_baseline
 from panocap.evaluation.hallucination import (
     OBJECTS,
     Synonyms,
@@ -13,8 +13,10 @@ from panocap.evaluation.hallucination import (
     true_objects,
 )
 from panocap.evaluation.results import read_predictions
+from panocap.io.formats import write_lines
 from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log
+from panocap.training.boxes import FORMAT as MATCHES
 
 
 def read_phrases(
@@ -43,6 +45,34 @@ def read_phrases(
     count = sum(len(sentence.phrases) for own in sentences.values() for sentence in own)
     log.info(f"{count:,} phrases in {len(sentences):,} photos, and {len(classes):,} object words")
     Phrases(sentences, classes, len(missing)).write(phrases)
+
+
+def match_phrases(
+    phrases: Path, captions: Path, things: list[Path], stuff: list[Path], matches: Path
+) -> None:
+    """For each phrase of a training caption, the regions that pointing accuracy would accept."""
+    sentences = Phrases.read(phrases).sentences
+    entries = [entry for entry in read_captions(captions, "train") if entry.id in sentences]
+    files = {"things": things, "stuff": stuff}
+    boxes = {kind: read_boxes(paths, kind, sentences) for kind, paths in files.items()}
+    records = []
+    for entry in entries:
+        own = {kind: found.get(entry.id, []) for kind, found in boxes.items()}
+        marked = {
+            text: [(phrase.last, fitting(own, phrase)) for phrase in sentence.phrases]
+            for sentence in sentences[entry.id]
+            if (text := " ".join(sentence.words)) in entry.tokens
+        }
+        counts = {kind: len(found) for kind, found in own.items()}
+        records.append({"id": entry.id, "counts": counts, "captions": marked})
+    used, given = sum(len(r["captions"]) for r in records), sum(map(len, sentences.values()))
+    if not used:
+        raise PanocapError(
+            f"No sentence of {phrases} is a training caption of its photo, word for word. Annotate "
+            "the captions themselves, or set xe.boxes to false."
+        )
+    log.info(f"{used:,} of {given:,} annotated sentences are training captions, and will teach")
+    write_lines(matches, MATCHES.header(), records)
 
 
 def score_baseline(

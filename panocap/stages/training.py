@@ -28,12 +28,13 @@ def train_xe(
     model: Path,
     history: Path,
     start: Path | None = None,
+    matches: Path | None = None,
     devices: int = 1,
 ) -> None:
     """Train one method from nothing, or from the model file `start`."""
     plugin = architecture.model if is_plugin(architecture.model) else None
     inputs = captions, stores, start, architecture, vocabulary
-    key = training_key(schedule, seed, precision, *inputs, plugin=plugin)
+    key = training_key(schedule, seed, precision, *inputs, plugin=plugin, matches=matches)
     code = results_code(stage_root("train_xe"), model_code(architecture.model))
     state = TrainingState([model, history], key, schedule.epochs, code, curves)
     if state.restore():
@@ -45,7 +46,17 @@ def train_xe(
     state.begin()
     files = Files(state.resume, history, curves, save_seconds)
     work = partial(
-        train, architecture, schedule, seed, vocabulary, start, captions, stores, files, model
+        train,
+        architecture,
+        schedule,
+        seed,
+        vocabulary,
+        start,
+        matches,
+        captions,
+        stores,
+        files,
+        model,
     )
     on_devices(work, device, schedule.precision or precision, devices)
     state.keep()

@@ -6,16 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from panocap.config.schema import Architecture
 from panocap.config.schema import CrossEntropy as Settings
 from panocap.data.vocabulary import END, Vocabulary
 from panocap.features.batch import Batch
-from panocap.models.base import Model, Trace
+from panocap.models.base import Lesson, Model, Trace
 from panocap.models.file import ModelFile, views_of
 from panocap.models.rollout import sample_from
 from panocap.networks.hardware import Hardware
 from panocap.networks.linear import one_batch
+from panocap.training.boxes import Marks, Matches
 from panocap.training.corpus import Corpus, Step, by_length, by_photo
 from panocap.training.fine_tuning import with_new_words
 from panocap.training.loop import Files, Trainer
@@ -25,8 +27,15 @@ _PHOTOS_TO_STANDARDISE_ON = 2000
 
 
 class CrossEntropy:
-    def __init__(self, corpus: Corpus, vocabulary: Vocabulary, settings: Settings) -> None:
+    def __init__(
+        self,
+        corpus: Corpus,
+        vocabulary: Vocabulary,
+        settings: Settings,
+        matches: Matches | None = None,
+    ) -> None:
         self.corpus, self.vocabulary, self.settings = corpus, vocabulary, settings
+        self.matches = matches
 
     def plan(self, random: np.random.Generator) -> list[Step]:
         settings = self.settings
@@ -44,7 +53,11 @@ class CrossEntropy:
             epoch // settings.sampling_every * settings.sampling_step, settings.sampling_max
         )
         batch = self.corpus.bank.batch(step.photos)
-        loss = caption_loss(model, batch, captions, sampling, settings.label_smoothing)
+        marks = self.matches and [
+            [self.matches.of(self.corpus.entries[photo].id, caption) for caption in chosen]
+            for photo, chosen in zip(step.photos, step.captions, strict=True)
+        ]
+        loss = caption_loss(model, batch, captions, sampling, settings.label_smoothing, marks)
         lengths = [len(caption) for own in captions for caption in own]
         return {"loss": weighted(loss, sum(lengths) if model.LOSS_PER == "token" else len(lengths))}
 
@@ -56,14 +69,16 @@ def caption_loss(
     captions: list[list[list[int]]],
     sampling: float = 0,
     smoothing: float = 0,
+    marks: list[list[Marks]] | None = None,
 ) -> Tensor:
     """The model's loss on each photo's captions.
 
     With chance `sampling`, a row reads a word that the model drew instead of the true one.
     """
     # Longest first: the rows that are still being written are then always the first ones.
-    rows = [(photo, caption) for photo, own in enumerate(captions) for caption in own]
-    rows.sort(key=lambda row: -len(row[1]))
+    order = [(photo, index) for photo, own in enumerate(captions) for index in range(len(own))]
+    order.sort(key=lambda row: -len(captions[row[0]][row[1]]))
+    rows = [(photo, captions[photo][index]) for photo, index in order]
     targets = [
         [caption[position] for _, caption in rows if position < len(caption)]
         for position in range(len(rows[0][1]))
@@ -76,6 +91,14 @@ def caption_loss(
     state = model.start(batch).select(to_device(torch.tensor([photo for photo, _ in rows])))
     word = torch.full_like(state.photo, END)
     sizes = [len(step) for step in targets]
+    right = [
+        (row, place, slot)
+        for row, (photo, index) in enumerate(order)
+        for place, slot in (marks[photo][index] if marks else [])
+        if place < len(rows[row][1])
+    ]
+    words = pad_sequence(list(flat.split(sizes)), padding_value=END)
+    lesson = Lesson(batch, state.photo, words, to_device(torch.tensor(right, dtype=torch.long)))
 
     def cross_entropy(scores: Tensor, target: Tensor) -> Tensor:
         loss = functional.nll_loss(scores, target, reduction="none")
@@ -84,7 +107,7 @@ def caption_loss(
     previous = [own[:size] for own, size in zip([word, *flat.split(sizes)], sizes, strict=False)]
     if not sampling and (outputs := model.read(state, previous)) is not None:
         whole = cross_entropy(model.logits(outputs).log_softmax(1), flat)
-        return model.loss(Trace(whole.split(sizes), []))
+        return model.loss(Trace(whole.split(sizes), [], lesson))
     losses, states, scores = [], [], None
     for target in flat.split(sizes):
         state, word = state.select(slice(len(target))), word[: len(target)]
@@ -97,7 +120,7 @@ def caption_loss(
         losses.append(cross_entropy(scores, target))
         states.append(state)
         word = target
-    return model.loss(Trace(losses, states))
+    return model.loss(Trace(losses, states, lesson))
 
 
 def untrained_model(
@@ -118,6 +141,7 @@ def train(
     seed: int,
     vocabulary: Path,
     start: Path | None,
+    matches: Path | None,
     captions: Path,
     stores: list[Path],
     files: Files,
@@ -133,5 +157,6 @@ def train(
         file = with_new_words(old, start, architecture, words, corpus)
     else:
         file = untrained_model(architecture, words, corpus)
-    objective = CrossEntropy(corpus, file.vocabulary, schedule)
+    taught = Matches(matches, architecture.attend[0]) if matches else None
+    objective = CrossEntropy(corpus, file.vocabulary, schedule, taught)
     Trainer(file, objective, corpus, schedule, seed, hardware, files, old).train("xe", model)

@@ -52,6 +52,32 @@ rule read_phrases:
         " --captions {input.captions:q} --phrases {output.phrases:q}"
 
 
+rule match_phrases:
+    """Find the regions that fit the training captions' phrases, for a method taught by boxes."""
+    input:
+        unpack(GROUNDING.regions),
+        phrases=f"{OUT}/phrases.train.jsonl",
+        captions=f"{OUT}/captions.jsonl",
+    output:
+        matches=f"{OUT}/models/{{method}}/matches.jsonl",
+    log:
+        f"{OUT}/logs/match_phrases/{{method}}.log",
+    benchmark:
+        f"{OUT}/benchmarks/match_phrases/{{method}}.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(20),
+    params:
+        run=RUN,
+        job=lambda w: job("match_phrases"),
+    shell:
+        "{params.run} match_phrases {params.job:q} --log {log:q} --phrases {input.phrases:q}"
+        " --captions {input.captions:q} --things {input.things:q} --stuff {input.stuff:q}"
+        " --matches {output.matches:q}"
+
+
 rule score_grounding:
     """Score where a model looks as it reads the references, and as it writes its own captions."""
     input:

@@ -9,6 +9,7 @@ rule train_xe:
         vocabulary=f"{OUT}/vocabulary.json",
         stores=RESULTS.stores,
         start=RESULTS.trained_first,
+        matches=RESULTS.matches,
     output:
         model=f"{OUT}/models/{{method}}/seed{{seed}}/trained/xe.safetensors",
         history=f"{OUT}/models/{{method}}/seed{{seed}}/xe.history.csv",
@@ -37,7 +38,7 @@ rule train_xe:
         " --vocabulary {input.vocabulary:q} --stores {input.stores:q} --start {params.start:q}"
         " --model {output.model:q} --history {output.history:q} --curves {params.curves:q}"
         " --save-seconds {params.save_seconds:q} --device {params.device:q}"
-        " --devices {params.devices:q}"
+        " --devices {params.devices:q} --matches {input.matches:q}"
 
 
 rule train_scst:

@@ -1,0 +1,26 @@
+# The recipe of the model that ships. See docs/starter.md, which says which photos of COCO it had.
+name: starter
+device: auto
+threads: 1
+compare: [grounded]
+
+sources:
+  flickr8k: {}
+  coco: {limit: {train: 3000, val: 500, test: 500}}
+grounding: {min_count: 25}
+regions: {things: light_parts, stuff: light_parts, shards: 2, min_stuff_area: 0.005}
+
+# As in grounded.yaml.
+decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.4, standardise: true}
+xe:
+  epochs: 10
+  batch_images: 30
+  learning_rate: 4.0e-3
+  rate_decay: 0.9
+  decay_every: 1
+  weight_decay: 0.2
+  label_smoothing: 0.1
+  ema: 1.2
+  boxes: true
+scst: {epochs: 3, batch_images: 20, learning_rate: 1.0e-4, baseline: others, temperature: 0.5, dropout: false}
+decoding: {beam: 3, length_penalty: 0.5}
