@@ -115,6 +115,7 @@ features:
     cells: 7
     size: null
     class_token: false
+    overview: null
     attributes: false
   described:
     backbone: facebook/dinov2-small
@@ -123,7 +124,8 @@ features:
     crop: null
     cells: 4
     size: 224
-    class_token: true
+    class_token: false
+    overview: timm/vit_base_patch32_clip_224.openai
     attributes: true
 
 decoder:

@@ -184,6 +184,7 @@ class Recipe(Section):
     cells: Annotated[int, Field(ge=1, le=128)]
     size: Annotated[Side | None, IF_USED] = None
     class_token: Annotated[bool, IF_USED] = False
+    overview: Annotated[str | None, IF_USED] = None
     attributes: Annotated[bool, IF_USED] = False
     imported: Annotated[Paths, IF_USED] = []  # Files of features, in place of all the above.
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn import functional
 
 from panocap.config import plugins
 from panocap.config.schema import Recipe
@@ -31,6 +32,8 @@ from panocap.networks.pretrained import (
 )
 from panocap.runtime.errors import PanocapError
 
+OVERVIEW_SIDE = 224
+
 
 @dataclass(frozen=True)
 class _Network:
@@ -42,15 +45,38 @@ class _Network:
     mean: Sequence[float] = IMAGENET_MEAN
     std: Sequence[float] = IMAGENET_STD
 
+    @torch.inference_mode()
+    def see(self, pictures: list[Image.Image], hardware: Hardware) -> Tensor:
+        pixels = as_input(pictures, hardware.device, self.mean, self.std)
+        with hardware.autocast():
+            return self.forward(pixels).float()
+
+
+class Overview:
+    """A second network, such as CLIP's, that sums up a photo but cannot tell its regions apart."""
+
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        self.name, self.hardware = recipe.overview, hardware
+        own = recipe.model_copy(update={"backbone": self.name, "weights": None, "settings": {}})
+        self.network = _load(own, hardware)
+
+    def __call__(self, pictures: list[Image.Image]) -> Tensor:
+        """[n, D] class tokens. Photos are squeezed square, since a crop would lose things."""
+        square = [picture.resize((OVERVIEW_SIDE, OVERVIEW_SIDE)) for picture in pictures]
+        cells = (OVERVIEW_SIDE // self.network.stride) ** 2
+        complaint = f"{self.name} has no class token. Name a vision transformer as the overview."
+        return _class_token(self.network.see(square, self.hardware), cells, complaint)
+
 
 class Backbone:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         self.recipe, self.hardware = recipe, hardware
         self.network = _load(recipe, hardware)
+        self.overview = Overview(recipe, hardware) if recipe.overview else None
         self.batched = Batched(self._forward, hardware)
 
     def __call__(self, picture: Image.Image) -> Tensor:
-        """[D, rows, columns]. With `class_token`, D more channels hold that token in each cell."""
+        """[D, rows, columns]. With a class token, D more channels hold that token in each cell."""
         return self._forward([self._sized(picture)])[0]
 
     def maps(self, pictures: Iterable[Image.Image]) -> Iterator[Tensor]:
@@ -69,26 +95,40 @@ class Backbone:
 
     @torch.inference_mode()
     def _forward(self, pictures: list[Image.Image]) -> Tensor:
-        network = self.network
-        pixels = as_input(pictures, self.hardware.device, network.mean, network.std)
-        with self.hardware.autocast():
-            output = network.forward(pixels).float()
-        return feature_maps(output, pictures, network.stride, self.recipe)
+        output = self.network.see(pictures, self.hardware)
+        overview = self.overview(pictures) if self.overview else None
+        return feature_maps(output, overview, pictures, self.network.stride, self.recipe)
 
 
 def feature_maps(
-    output: Tensor, pictures: Sequence[Image.Image], stride: int, recipe: Recipe
+    output: Tensor,
+    overview: Tensor | None,
+    pictures: Sequence[Image.Image],
+    stride: int,
+    recipe: Recipe,
 ) -> Tensor:
-    """[n, D, rows, columns] from a network's output for `pictures`, with what the recipe adds."""
+    """[n, D, rows, columns] from the networks' outputs, with what the recipe adds."""
     maps = _as_map(output, pictures[0].height // stride, pictures[0].width // stride)
-    planes, (rows, columns) = [maps], maps.shape[2:]
+    rows, columns = maps.shape[2:]
+    planes, tokens = [maps], [] if overview is None else [overview]
     if recipe.attributes:
         planes.append(torch.stack([colours(p, rows, columns) for p in pictures]).to(maps))
     if recipe.class_token:
-        if output.ndim == 4 or output.shape[1] == rows * columns:
-            raise PanocapError(f"{recipe.backbone} has no class token. Set class_token to false.")
-        planes += [output[:, 0, :, None, None].expand_as(maps), *planes[1:]]
-    return torch.cat(planes, 1) if len(planes) > 1 else maps
+        complaint = f"{recipe.backbone} has no class token. Set class_token to false."
+        tokens.append(_class_token(output, rows * columns, complaint))
+    if not tokens:
+        return torch.cat(planes, 1) if recipe.attributes else maps
+    whole = torch.cat(tokens, 1)[..., None, None].expand(-1, -1, rows, columns)
+    halves = torch.cat(planes, 1), torch.cat([whole, *planes[1:]], 1)
+    # All vectors of a store have one width, so zeros fill up the narrower half.
+    width = max(half.shape[1] for half in halves)
+    return torch.cat([functional.pad(h, (0, 0, 0, 0, 0, width - h.shape[1])) for h in halves], 1)
+
+
+def _class_token(output: Tensor, cells: int, complaint: str) -> Tensor:
+    if output.ndim == 4 or output.shape[1] == cells:
+        raise PanocapError(complaint)
+    return output[:, 0]
 
 
 def _load(recipe: Recipe, hardware: Hardware) -> _Network:

@@ -1,16 +1,17 @@
 """Regions and features of new photos in one process, as the workflow's stages would give them."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import tee
+from itertools import repeat, tee
 
 import numpy as np
 from PIL import Image
 from torch import Tensor
 
 from panocap.config import schema
-from panocap.features.backbones import Backbone, feature_maps, pixel_statistics
+from panocap.features.backbones import Backbone, Overview, feature_maps, pixel_statistics
 from panocap.features.pooling import photo_features
 from panocap.io.weights import locate
+from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import IMAGENET_MEAN, IMAGENET_STD
 from panocap.regions.geometry import grid_cells
@@ -39,6 +40,8 @@ class Extractor:
         self.segmenters = [load_segmenter(settings, hardware) for settings in distinct]
         shared = distinct and _is_backbone(distinct[0], recipe)
         self.backbone = None if shared else Backbone(recipe, hardware)
+        needed = shared and recipe.overview
+        self.overview = Batched(Overview(recipe, hardware), hardware) if needed else None
 
     def stream(
         self, pictures: Iterable[Image.Image]
@@ -70,11 +73,15 @@ class Extractor:
 
         light = self.segmenters[0]
         assert isinstance(light, Light)
-        for_features, for_regions = tee(light.encoder.stream(to_encode))
+        encoded = tee(light.encoder.stream(to_encode), 3 if self.overview else 2)
+        for_features, for_regions = encoded[:2]
+        tokens: Iterable[Tensor | None] = repeat(None)
+        if self.overview:
+            tokens = (token[None] for token in self.overview(seen.picture for seen in encoded[2]))
         patch = light.encoder.model.config.patch_size
         maps = (
-            feature_maps(seen.last_layer[None], [seen.picture], patch, self.recipe)[0]
-            for seen in for_features
+            feature_maps(seen.last_layer[None], token, [seen.picture], patch, self.recipe)[0]
+            for seen, token in zip(for_features, tokens, strict=False)
         )
         return maps, light.given_maps(to_segment, (seen.features for seen in for_regions))
 

@@ -22,7 +22,8 @@ def photo_features(
     All are rounded to float16 here, so that live features equal stored ones.
     """
     grid = features.shape[1], features.shape[2]
-    features, whole = features.chunk(2) if recipe.class_token else (features, features)
+    has_token = recipe.class_token or recipe.overview
+    features, whole = features.chunk(2) if has_token else (features, features)
     vectors = {GLOBAL: whole.mean((1, 2))[None]}
     for kind, members in regions.items():
         if kind == "grid":

@@ -64,7 +64,8 @@ def stored_name(name: str) -> str:
 class Model(nn.Module):
     """`start` once, then `step` and `logits` per word."""
 
-    PER_WORD = ("embed_word.weight", "output.weight", "output.bias")  # These have a row per word.
+    # These have a row per word.
+    PER_WORD: tuple[str, ...] = ("embed_word.weight", "output.weight", "output.bias")
     LOSS_PER = "token"  # What `loss` is a mean over: "token" or "caption".
     embed_word: nn.Embedding
     dropout: nn.Dropout

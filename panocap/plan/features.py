@@ -13,7 +13,7 @@ from panocap.plan.jobs import Wildcards, as_json, job
 from panocap.plan.join import JoinPlan
 from panocap.runtime.errors import PanocapError
 
-_NAME_WEIGHTS = ("backbone", "weights", "detector", "encoder")
+_NAME_WEIGHTS = ("overview", "backbone", "weights", "detector", "encoder")
 
 
 def segmenter_code(kind: str) -> str:

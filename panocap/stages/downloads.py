@@ -54,5 +54,7 @@ def download_weights(
 ) -> None:
     if recipe and recipe.backbone != "tiny" and not is_plugin(recipe.backbone):
         names = [weights_of(recipe)]
+    if recipe and recipe.overview:
+        names = [*(names or []), recipe.overview]
     # The last part of a hub model's place is its revision.
     write_text(receipt, "".join(f"{name}\t{locate(name).name}\n" for name in names or []))

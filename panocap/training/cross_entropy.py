@@ -53,10 +53,12 @@ class CrossEntropy:
             epoch // settings.sampling_every * settings.sampling_step, settings.sampling_max
         )
         batch = self.corpus.bank.batch(step.photos)
-        marks = self.matches and [
-            [self.matches.of(self.corpus.entries[photo].id, caption) for caption in chosen]
-            for photo, chosen in zip(step.photos, step.captions, strict=True)
-        ]
+        marks = None
+        if self.matches:
+            marks = [
+                [self.matches.of(self.corpus.entries[photo].id, caption) for caption in chosen]
+                for photo, chosen in zip(step.photos, step.captions, strict=True)
+            ]
         loss = caption_loss(model, batch, captions, sampling, settings.label_smoothing, marks)
         lengths = [len(caption) for own in captions for caption in own]
         return {"loss": weighted(loss, sum(lengths) if model.LOSS_PER == "token" else len(lengths))}

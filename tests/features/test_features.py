@@ -114,6 +114,16 @@ def test_the_global_feature_can_be_the_class_token(tmp_path):
     with pytest.raises(PanocapError, match="tiny has no class token"):
         Backbone(changed(recipe, backbone="tiny"), CPU)(photo)
 
+    # As an overview it sees a square, and the narrower of the two networks is padded with zeros.
+    both = changed(RECIPE, backbone="tiny", overview=str(tmp_path), cells=1)
+    found = photo_features(Backbone(both, CPU)(photo), {"grid": []}, both)
+    token = model(as_input([photo.resize((224, 224))], CPU.device)).last_hidden_state[0, 0]
+    assert found["global"][0] == pytest.approx(token.tolist() + [0] * 48, abs=0.01)
+    plain = Backbone(changed(both, overview=None), CPU)(photo).mean((1, 2))
+    assert found["grid"][0] == pytest.approx(plain.numpy(), abs=0.01)
+    with pytest.raises(PanocapError, match="Name a vision transformer as the overview"):
+        Backbone(changed(both, overview="tiny"), CPU)(photo)
+
 
 @pytest.mark.parametrize("family", ["Dinov2", "ViT", "CLIPVision", "ResNet"])
 def test_a_transformers_backbone(family, tmp_path):

@@ -11,9 +11,7 @@ from tests.support.makers import CPU, DEFAULTS, changed, picture
 pytestmark = pytest.mark.slow
 
 LIGHT = changed(DEFAULTS.segmenters["light"], detector_size=64, encoder_size=70, parts=3)
-RECIPE = changed(
-    DEFAULTS.features["default"], backbone=LIGHT.encoder, size=70, class_token=True, attributes=True
-)
+RECIPE = changed(DEFAULTS.features["described"], size=70, class_token=True)
 PICTURES = [picture(80, 60), picture(60, 80, seed=1), picture(80, 60, seed=2)]
 
 
