@@ -1,8 +1,8 @@
 """Time `panocap caption` on a folder: the first caption, and the share of the matrix rate after it.
 
-The necessary products are those of one pass of `light`'s two networks over each photo. Its heads
-and the decoder are not counted. The model must take its features from `light`'s encoder, as the
-starter does.
+The necessary products are those of one pass of `light`'s two networks and of the overview over each
+photo. The heads and the decoder are not counted. The model must take its features from `light`'s
+encoder, as the starter does.
 """
 
 import argparse
@@ -10,9 +10,11 @@ import os
 import subprocess
 import sys
 import time
-from functools import cache
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
+import timm
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
@@ -21,25 +23,27 @@ from benchmarks.timing import matrix_rate
 from panocap.api.captioner import STARTER
 from panocap.data.user_images import expand, load
 from panocap.evaluation.tables import aligned
+from panocap.features.backbones import OVERVIEW_SIDE
 from panocap.io.weights import locate
 from panocap.models.file import ModelFile
 from panocap.networks.hardware import choose
 from panocap.networks.pretrained import from_transformers, resized, scale_for
 
 
+def operations(forward: Callable[[torch.Tensor], object], width: int, height: int) -> int:
+    """Floating-point operations in convolutions and matrix products."""
+    # The counter does not see into the CPU's fused attention.
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        forward(torch.zeros(1, 3, height, width))
+    return counter.get_total_flops()
+
+
 def products(auto_class: str, name: str, size: int, pictures: list) -> int:
-    """Floating-point operations in convolutions and matrix products. Each shape is run once."""
+    """Each shape is run once."""
     network = from_transformers(auto_class, locate(name)).eval().requires_grad_(False)
     stride = getattr(network.config, "patch_size", 32)
-
-    @cache
-    def count(width: int, height: int) -> int:
-        # The counter does not see into the CPU's fused attention.
-        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-            network(torch.zeros(1, 3, height, width))
-        return counter.get_total_flops()
-
-    return sum(count(*resized(p, scale_for(p, size), stride).size) for p in pictures)
+    shapes = Counter(resized(p, scale_for(p, size), stride).size for p in pictures)
+    return sum(photos * operations(network, *shape) for shape, photos in shapes.items())
 
 
 def arrivals(arguments: list[str], cores: int) -> list[float]:
@@ -64,9 +68,13 @@ def main() -> None:
     later = [load(path)[1] for path in list(expand([given.folder]))[1:]]
     if not later or any(isinstance(picture, Exception) for picture in later):
         parser.error(f"{given.folder} must hold several photos, all of them sound.")
-    light = ModelFile.read(given.model).recipe["segmenters"]["things"]
+    recipe = ModelFile.read(given.model).recipe
+    light = recipe["segmenters"]["things"]
     work = products("AutoModelForObjectDetection", light["detector"], light["detector_size"], later)
     work += products("AutoModel", light["encoder"], light["encoder_size"], later)
+    if name := recipe["features"].get("overview"):
+        network = timm.create_model(f"local-dir:{locate(name)}").eval().requires_grad_(False)
+        work += len(later) * operations(network.forward_features, OVERVIEW_SIDE, OVERVIEW_SIDE)
     times = arrivals([str(given.model), given.folder, "--precision", given.precision], given.cores)
     torch.set_num_threads(given.cores)
     peak, reached = matrix_rate(choose("cpu", given.precision)), work / 1e9 / (times[-1] - times[0])

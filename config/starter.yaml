@@ -11,9 +11,9 @@ grounding: {min_count: 25}
 regions: {things: light_parts, stuff: light_parts, shards: 2, min_stuff_area: 0.005}
 
 # As in grounded.yaml.
-decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.4, standardise: true}
+decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.3, standardise: true}
 xe:
-  epochs: 10
+  epochs: 9
   batch_images: 30
   learning_rate: 4.0e-3
   rate_decay: 0.9
@@ -21,6 +21,7 @@ xe:
   weight_decay: 0.2
   label_smoothing: 0.1
   ema: 1.2
+  sampling_max: 0
   boxes: true
-scst: {epochs: 3, batch_images: 20, learning_rate: 1.0e-4, baseline: others, temperature: 0.5, dropout: false}
+scst: {epochs: 3, batch_images: 20, learning_rate: 2.0e-4, baseline: others, temperature: 0.5, dropout: false}
 decoding: {beam: 3, length_penalty: 0.5}

@@ -1,12 +1,14 @@
 """The product outside its checkout."""
 
 import csv
+import json
 import os
 import shutil
 import sys
 
 import pytest
 
+from benchmarks.timing import portrait
 from tests.support.tree import ROOT, command
 
 pytestmark = pytest.mark.slow
@@ -25,19 +27,18 @@ def test_a_wheel_in_a_clean_environment_with_rules_in_conda(tmp_path):
     command(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)  # By way of the sdist.
     prefix = tmp_path / "env"
     # PyTorch from conda-forge, which has builds without gigabytes of CUDA.
-    packages = [
-        "python=3.11",
-        "pip",
-        "conda",
-        "pytorch=2.10",
-        "torchvision=0.25",
-        "packaging<26",
-        "openjdk",
-    ]
-    command(
-        micromamba, "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *packages
-    )
+    packages = ["python=3.11", "pip", "conda", "pytorch=2.10", "torchvision=0.25", "packaging<26"]
+    into_it = ["--yes", "--prefix", prefix, "--channel", "conda-forge"]
+    command(micromamba, "create", *into_it, *packages)
     command(prefix / "bin/python", "-m", "pip", "install", *tmp_path.glob("*.whl"), cwd=tmp_path)
+
+    # With neither Java nor detectron2, the starter captions a photo.
+    bare = {"cwd": tmp_path, "env": os.environ | {"PATH": f"{prefix}/bin", "PYTHONPATH": ""}}
+    portrait().save(tmp_path / "portrait.jpg")
+    [line] = command("panocap", "caption", "portrait.jpg", "--json", **bare).stdout.splitlines()
+    assert {"man", "woman", "person"} & set(json.loads(line)["caption"].split())
+
+    command(micromamba, "install", *into_it, "--freeze-installed", "openjdk")
     path = f"{prefix}/bin:{os.environ['PATH']}"
     clean = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "CONDA_CHANNELS": "conda-forge"}}
 

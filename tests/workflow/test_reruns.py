@@ -187,7 +187,9 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
     del settings["methods"], settings["claims"]
     # These reach a job only if they are in use.
     settings["segmenters"]["light"]["parts"] = 1
-    settings["features"]["default"] |= {"size": 96, "class_token": True, "attributes": True}
+    extras = {"size": 96, "class_token": True, "overview": "a/b", "attributes": True}
+    settings["features"]["default"] |= extras
+    settings["decoding"]["support"] = 0.5
     given = resolve(settings).model_dump()
     wanted, serial = {}, itertools.count(101)
     for path, value in leaves(settings):
@@ -200,6 +202,10 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
         wanted[".".join(path)] = path[-1], value
     settings["features"]["default"]["cells"], wanted["features.default.cells"] = 99, ("cells", 99)
     settings["segmenters"]["light"]["parts"], wanted["segmenters.light.parts"] = 97, ("parts", 97)
+    settings["features"]["described"]["cells"] = 96
+    wanted["features.described.cells"] = "cells", 96
+    settings["segmenters"]["light_parts"]["parts"] = 95
+    wanted["segmenters.light_parts.parts"] = "parts", 95
     settings["decoding"]["beam"], wanted["decoding.beam"] = 98, ("beam", 98)  # Within their limits.
     (tmp_path / "all.json").write_text(json.dumps(settings))
     tree = Workspace(finished.path, tmp_path / "all.json")
@@ -211,7 +217,7 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
         ("light", "mask2former"),
     ):
         regions = f"regions={{things: {things}, stuff: {stuff}, shards: 1}}"
-        config = [regions, "compare=[panoptic, hard]", "segmenters={light: {heads: fit}}"]
+        config = [regions, "compare=[panoptic, hard, grounded]", "segmenters={light: {heads: fit}}"]
         for _, job, _ in commands(tree, "results/table1.csv", "results/table3.csv", config=config):
             depends = re.findall(r"{[^{}]+}", json.dumps(job.get("depends")))
             parts = [job, *map(json.loads, depends)]

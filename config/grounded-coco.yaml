@@ -1,0 +1,35 @@
+# The photos of coco-cpu.yaml: who invents fewer objects? See docs/grounding.md.
+name: grounded-coco
+device: auto
+threads: 1
+compare: [panoptic, grounded]
+
+data:
+  limit: {train: 3000, val: 500, test: 500}
+
+# PanopticSegAtt gets the grounded method's detector and encoder.
+regions: {things: light, stuff: light, shards: 2, min_stuff_area: 0.005}
+segmenters:
+  light: {detector_size: 320, encoder_size: 224}
+features:
+  default: {backbone: facebook/dinov2-small, size: 224}
+
+# As in grounded.yaml.
+decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.3, standardise: true}
+xe:
+  epochs: 9
+  batch_images: 20
+  learning_rate: 4.0e-3
+  rate_decay: 0.9
+  decay_every: 1
+  weight_decay: 0.2
+  label_smoothing: 0.1
+  ema: 1.2
+  sampling_max: 0
+scst: {epochs: 3, batch_images: 20, learning_rate: 2.0e-4, baseline: others, temperature: 0.5, dropout: false}
+decoding: {beam: 3, length_penalty: 0.5}
+
+claims:
+  - {claim: Grounded captions better, method: grounded, baseline: panoptic}
+  - {claim: Grounded invents less, method: grounded, baseline: panoptic, measure: CHAIRi}
+  - {claim: Grounded names more, method: grounded, baseline: panoptic, measure: recall}

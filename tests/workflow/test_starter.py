@@ -1,0 +1,44 @@
+"""The model that ships, on real photos that it was not trained on."""
+
+import json
+import sys
+
+import pytest
+
+from benchmarks.house_style import OPENING, unpack
+from panocap.api import Captioner
+from panocap.config.starting import STARTER
+from tests.support.tree import ROOT, command
+
+
+def test_it_is_small():
+    assert STARTER.stat().st_size < 20e6
+
+
+@pytest.mark.slow
+def test_it_names_dogs_and_points_at_them(samples, tmp_path):
+    references = unpack(samples / "flickr8k", "dev", slice(60), tmp_path)
+    dogs = [name for name, own in references.items() if all(" dog " in text for text in own)][:5]
+    assert len(dogs) == 5
+    starter = Captioner.load()
+    captions = [result.caption for result in starter.caption([tmp_path / name for name in dogs])]
+    assert sum("dog" in caption for caption in captions) >= 4
+    answers = []
+    for name in dogs:
+        result = starter.ground(tmp_path / name, "a dog")
+        weights = result.words[1].weights
+        answers.append(result.regions[weights.index(max(weights))].label)
+    assert answers.count("dog") >= 3
+
+
+@pytest.mark.slow
+def test_the_shipped_config_fine_tunes_it(samples, tmp_path):
+    sizes = ["--photos", 40, "--new", 8, "--split", "dev"]
+    line = [sys.executable, "-m", "benchmarks.house_style", samples / "flickr8k", tmp_path, *sizes]
+    command(*line, cwd=ROOT)
+    before, after = (
+        json.loads((tmp_path / f"{name}.json").read_text()) for name in ("start", "finetuned")
+    )
+    assert not any(caption.startswith(OPENING) for caption in before.values())
+    assert sum(caption.startswith(OPENING) for caption in after.values()) >= 7
+    assert "Starting model" in (tmp_path / "results/table1.csv").read_text()
