@@ -5,7 +5,7 @@ threads: 1
 seeds: [0, 1, 2]
 compare: [detection, instance, panoptic_single, panoptic, transformer, three]
 
-data: {source: flickr8k, limit: {train: 1500, val: 200, test: 1000}}
+data: {source: flickr8k, limit: {train: 1200, val: 150, test: 1000}}
 grounding: {min_count: 10}
 
 regions: {things: light, stuff: light, shards: 2, min_stuff_area: 0.005}
@@ -18,7 +18,7 @@ features:
 decoder: {embedding: 128, hidden: 128, attention: 64, dropout: 0.2, standardise: true}
 xe:
   epochs: 8
-  batch_images: 15
+  batch_images: 12
   learning_rate: 6.0e-3
   rate_decay: 0.9
   decay_every: 1

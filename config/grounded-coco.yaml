@@ -14,12 +14,12 @@ segmenters:
 features:
   default: {backbone: facebook/dinov2-small, size: 224}
 
-# As in grounded.yaml.
-decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.3, standardise: true}
+# As in starter.yaml, but smaller.
+decoder: {embedding: 128, hidden: 128, attention: 64, dropout: 0.2, standardise: true}
 xe:
-  epochs: 9
-  batch_images: 20
-  learning_rate: 4.0e-3
+  epochs: 8
+  batch_images: 15
+  learning_rate: 6.0e-3
   rate_decay: 0.9
   decay_every: 1
   weight_decay: 0.2

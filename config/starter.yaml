@@ -1,8 +1,9 @@
-# The recipe of the model that ships. See docs/starter.md, which says which photos of COCO it had.
+# The recipe of the model that ships, `grounded`, and two rows to compare it with.
+# See docs/starter.md, which says which photos of COCO it had.
 name: starter
 device: auto
 threads: 1
-compare: [grounded]
+compare: [grid, captions_alone, grounded]
 
 sources:
   flickr8k: {}
@@ -10,7 +11,7 @@ sources:
 grounding: {min_count: 25}
 regions: {things: light_parts, stuff: light_parts, shards: 2, min_stuff_area: 0.005}
 
-# As in grounded.yaml.
+# Close to those of the DINOv2 grid in flickr8k.yaml, which gives the reasons.
 decoder: {embedding: 256, hidden: 256, attention: 64, dropout: 0.3, standardise: true}
 xe:
   epochs: 9
@@ -22,6 +23,22 @@ xe:
   label_smoothing: 0.1
   ema: 1.2
   sampling_max: 0
-  boxes: true
 scst: {epochs: 3, batch_images: 20, learning_rate: 2.0e-4, baseline: others, temperature: 0.5, dropout: false}
 decoding: {beam: 3, length_penalty: 0.5}
+
+methods:
+  grid: {recipe: described, self_critical: true}
+  grounded:
+    xe: {boxes: true}
+  # The pointer shares no weights with the decoder, so a small decoder costs no pointing.
+  captions_alone:
+    name: Grounded (no boxes, small decoder)
+    extends: grounded
+    self_critical: false
+    decoder: {hidden: 32}
+    xe: {boxes: false}
+
+claims:
+  - {claim: Grounded beats a grid, method: grounded, baseline: grid}
+  - {claim: Grounded points better, method: grounded, baseline: grid, measure: pointing_game}
+  - {claim: Boxes teach, method: grounded, baseline: captions_alone, measure: pointing}
