@@ -17,6 +17,8 @@ regions: {things: light, stuff: light, shards: 2, min_stuff_area: 0.005}
 # A low rate, and no scheduled sampling, keep the grammar that the model has.
 xe:
   start_from: starter
+  # CIDEr gives no credit for words that every caption has, such as a fixed opening.
+  keep_best: bleu4
   epochs: 12
   batch_images: 8
   max_words: 24

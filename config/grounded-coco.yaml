@@ -26,8 +26,12 @@ xe:
   label_smoothing: 0.1
   ema: 1.2
   sampling_max: 0
-scst: {epochs: 3, batch_images: 20, learning_rate: 2.0e-4, baseline: others, temperature: 0.5, dropout: false}
-decoding: {beam: 3, length_penalty: 0.5}
+scst: {epochs: 2, batch_images: 20, learning_rate: 2.0e-4, baseline: others, temperature: 0.5, dropout: false}
+decoding: {beam: 5, length_penalty: 1}
+
+methods:
+  grounded:
+    decoding: {support: 2}
 
 claims:
   - {claim: Grounded captions better, method: grounded, baseline: panoptic}

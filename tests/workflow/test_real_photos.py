@@ -88,7 +88,7 @@ def test_the_model_file_alone_gives_the_workflows_features_and_captions(tree, tm
 def test_own_data_from_a_spreadsheets_csv(tree):
     entries = unpack(tree, tree.path / "data/photos")
     rows = [("Image", "Caption")] + [
-        (f"{entry.id}.jpg", f"Voilà; {text}")
+        (f"{entry.id}.jpg", f"Voilà; this is my own photo of {text}")
         for number, entry in enumerate(entries)
         for text in (entry.references * 2)[: 1 + number % 7]
     ]
@@ -102,7 +102,7 @@ def test_own_data_from_a_spreadsheets_csv(tree):
     start = "results/coco-cpu/models/panoptic/seed0/xe.safetensors"
     config = [
         "data={holdout: {val: 0.2, test: 0.2}}",
-        f"xe={{start_from: {start}}}",
+        f"xe={{start_from: {start}, keep_best: bleu4, epochs: 10}}",
         "methods={panoptic: {self_critical: false}}",
     ]
     assert "gone.jpg" in tree.run(config=config).output

@@ -188,7 +188,8 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
     # These reach a job only if they are in use.
     settings["segmenters"]["light"]["parts"] = 1
     extras = {"size": 96, "class_token": True, "overview": "a/b", "attributes": True}
-    settings["features"]["default"] |= extras
+    for recipe in settings["features"].values():
+        recipe |= extras
     settings["decoding"]["support"] = 0.5
     given = resolve(settings).model_dump()
     wanted, serial = {}, itertools.count(101)
@@ -207,6 +208,8 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
     settings["segmenters"]["light_parts"]["parts"] = 95
     wanted["segmenters.light_parts.parts"] = "parts", 95
     settings["decoding"]["beam"], wanted["decoding.beam"] = 98, ("beam", 98)  # Within their limits.
+    settings["methods"] = {"grounded": {"xe": {"boxes": True}}}  # No other method can use them.
+    wanted["xe.boxes"] = "boxes", True
     (tmp_path / "all.json").write_text(json.dumps(settings))
     tree = Workspace(finished.path, tmp_path / "all.json")
 
@@ -232,7 +235,7 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
         # These rerun nothing.
         *("mirror", "device", "threads", "devices", "save_seconds"),
         # These choose jobs and their files, which the other tests see.
-        *("name", "compare", "seeds", "metrics", "dense.boxes", "segmenters.light.heads"),
+        *("name", "compare", "seeds", "metrics", "dense.boxes"),
         *("sources", "outside"),
         *("regions.things", "regions.stuff", "regions.shards", "segmenters.annotations.kind"),
         *(f"data.{key}" for key in ("source", "folder", "captions", "columns", "things", "stuff")),
