@@ -93,8 +93,8 @@ def main() -> None:
     print(f"From the photos to the table: {time.perf_counter() - started:.0f} s")
 
     table = []
-    for method in ("start", "finetuned"):
-        model = folder / f"results/finetune/models/{method}/seed0/xe.safetensors"
+    for method, stage in (("start", "start"), ("finetuned", "xe")):
+        model = folder / f"results/finetune/models/{method}/seed0/{stage}.safetensors"
         said, figures = measure(Captioner.load(model), folder)
         (folder / f"{method}.json").write_text(json.dumps(said, indent=1))
         table.append({"model": method} | figures)

@@ -1,7 +1,7 @@
 # Lay this over claims.yaml: the grounded method less one ingredient at a time. See docs/grounding.md.
 name: ablation
 seeds: [0]
-compare: [grounded, no_boxes, no_pointer, no_parts, no_overview, no_grid]
+compare: [grounded, no_boxes, no_pointer, no_parts, no_overview, grid]
 regions: {things: light_parts, stuff: light_parts}
 
 features:
@@ -13,7 +13,7 @@ methods:
   no_pointer: {name: No pointer, extends: no_boxes, model: updown}
   no_parts: {name: No parts or groups, extends: grounded, regions: {things: light, stuff: light}}
   no_overview: {name: No CLIP, extends: grounded, recipe: alone}
-  no_grid: {name: No grid, extends: grounded, attend: [[things, stuff]]}
+  grid: {name: No regions, recipe: described}
 
 claims:
   - {claim: Boxes teach, method: grounded, baseline: no_boxes, measure: pointing}
@@ -21,4 +21,4 @@ claims:
   - {claim: Parts help to point, method: grounded, baseline: no_parts, measure: pointing}
   - {claim: Parts help to caption, method: grounded, baseline: no_parts}
   - {claim: CLIP helps to caption, method: grounded, baseline: no_overview}
-  - {claim: A grid helps to caption, method: grounded, baseline: no_grid}
+  - {claim: Regions help to caption, method: grounded, baseline: grid}

@@ -22,7 +22,7 @@ xe:
   epochs: 12
   batch_images: 8
   max_words: 24
-  learning_rate: 5.0e-4
+  learning_rate: 3.5e-4
   rate_decay: 0.9
   decay_every: 1
   sampling_max: 0

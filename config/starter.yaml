@@ -1,9 +1,9 @@
-# The recipe of the model that ships, `grounded`, and two rows to compare it with.
+# The recipe of the model that ships, `grounded`, and a row that shows what boxes add.
 # See docs/starter.md, which says which photos of COCO it had.
 name: starter
 device: auto
 threads: 1
-compare: [grid, captions_alone, grounded]
+compare: [captions_alone, grounded]
 
 sources:
   flickr8k: {}
@@ -27,7 +27,6 @@ scst: {epochs: 3, batch_images: 20, learning_rate: 2.0e-4, baseline: others, tem
 decoding: {beam: 5, length_penalty: 1}
 
 methods:
-  grid: {recipe: described, self_critical: true}
   grounded:
     xe: {boxes: true}
     # On validation, a tenth fewer mentions are of objects that no reference names, at 0.3 CIDEr.
@@ -41,6 +40,4 @@ methods:
     xe: {boxes: false, epochs: 6}
 
 claims:
-  - {claim: Grounded beats a grid, method: grounded, baseline: grid}
-  - {claim: Grounded points better, method: grounded, baseline: grid, measure: pointing_game}
   - {claim: Boxes teach, method: grounded, baseline: captions_alone, measure: pointing}
