@@ -20,9 +20,10 @@ xe:
   # CIDEr gives no credit for words that every caption has, such as a fixed opening.
   keep_best: bleu4
   epochs: 12
+  # A new style takes about a dozen steps an epoch. With under 100 photos, lower this.
   batch_images: 8
   max_words: 24
-  learning_rate: 3.5e-4
+  learning_rate: 4.0e-4
   rate_decay: 0.9
   decay_every: 1
   sampling_max: 0

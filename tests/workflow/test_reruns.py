@@ -210,6 +210,8 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
     settings["decoding"]["beam"], wanted["decoding.beam"] = 98, ("beam", 98)  # Within their limits.
     settings["methods"] = {"grounded": {"xe": {"boxes": True}}}  # No other method can use them.
     wanted["xe.boxes"] = "boxes", True
+    (phrases := tmp_path / "phrases.jsonl").touch()
+    settings["data"]["phrases"] = str(phrases)
     (tmp_path / "all.json").write_text(json.dumps(settings))
     tree = Workspace(finished.path, tmp_path / "all.json")
 
@@ -239,7 +241,7 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
         *("sources", "outside"),
         *("regions.things", "regions.stuff", "regions.shards", "segmenters.annotations.kind"),
         *(f"data.{key}" for key in ("source", "folder", "captions", "columns", "things", "stuff")),
-        *("data.phrases", "data.objects", "data.synonyms", "grounding.min_count"),  # Other targets.
+        *("data.phrases", "data.objects", "data.synonyms"),  # As files.
         "data.skip_bad_photos",  # As `skip_bad`.
     }
 

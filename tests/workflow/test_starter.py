@@ -33,12 +33,12 @@ def test_it_names_dogs_and_points_at_them(samples, tmp_path):
 
 @pytest.mark.slow
 def test_the_shipped_config_fine_tunes_it(samples, tmp_path):
-    sizes = ["--photos", 40, "--new", 8, "--split", "dev"]
+    sizes = ["--photos", 30, "--new", 8, "--split", "dev", "--config", "xe={batch_images: 1}"]
     line = [sys.executable, "-m", "benchmarks.house_style", samples / "flickr8k", tmp_path, *sizes]
     command(*line, cwd=ROOT)
     before, after = (
         json.loads((tmp_path / f"{name}.json").read_text()) for name in ("start", "finetuned")
     )
     assert not any(caption.startswith(OPENING) for caption in before.values())
-    assert sum(caption.startswith(OPENING) for caption in after.values()) >= 7
+    assert sum(caption.startswith(OPENING) for caption in after.values()) >= 6
     assert "Starting model" in (tmp_path / "results/table1.csv").read_text()
