@@ -17,8 +17,8 @@ regions: {things: light, stuff: light, shards: 2, min_stuff_area: 0.005}
 # A low rate, and no scheduled sampling, keep the grammar that the model has.
 xe:
   start_from: starter
-  # CIDEr gives no credit for words that every caption has, such as a fixed opening.
-  keep_best: bleu4
+  # A dozen validation photos would choose an epoch by chance, perhaps one with half a style.
+  keep_best: last
   epochs: 12
   # A new style takes about a dozen steps an epoch. With under 100 photos, lower this.
   batch_images: 8

@@ -209,7 +209,7 @@ class ShowAttendTell(Section):
 class Schedule(Section):
     precision: Precision | None  # None is the run's.
     epochs: PositiveInt
-    keep_best: Literal["cider", "bleu4"]
+    keep_best: Literal["cider", "bleu4", "last"]
     patience: PositiveInt | None
     batch_images: PositiveInt
     max_words: PositiveInt

@@ -99,7 +99,8 @@ class Trainer:
     def _best(self, run: Run, stage: str, to_beat: dict[str, float]) -> ModelFile:
         """The starting model counts as epoch 0. It keeps its own words, and so its captions."""
         file, best = self.file, run.history[run.best_epoch - 1]
-        score = f"val_{self.schedule.keep_best}"
+        # Unlike CIDEr, BLEU gives credit for words that every caption has, such as an opening.
+        score = "val_cider" if self.schedule.keep_best == "cider" else "val_bleu4"
         if self.start and to_beat[score] >= best[score]:
             log.warning(
                 f"keeping the starting model, since no epoch beats its {score} of "
@@ -169,8 +170,8 @@ class Trainer:
         run.history.append(
             {"epoch": epoch, "step": run.step, "time": round(time.time()), **measures}
         )
-        score = f"val_{self.schedule.keep_best}"
-        if epoch == 1 or measures[score] > run.history[run.best_epoch - 1][score]:
+        score = "epoch" if self.schedule.keep_best == "last" else f"val_{self.schedule.keep_best}"
+        if epoch == 1 or run.history[-1][score] > run.history[run.best_epoch - 1][score]:
             run.best_epoch = epoch
             run.best = {name: t.to("cpu", copy=True) for name, t in model.state_dict().items()}
         self._write_history(run)

@@ -252,6 +252,12 @@ def test_training_stops_when_its_patience_is_spent(data, tmp_path):
     assert kept == np.argmax(scores) + 1 == len(history) - 3
 
 
+def test_the_last_epoch_can_be_kept_though_it_is_no_better(data, tmp_path):
+    history = train(tmp_path, data, "xe", epochs=3, learning_rate=1e-12, keep_best="last")
+    assert len({row["val_bleu4"] for row in history}) == 1
+    assert ModelFile.read(tmp_path / "model").training["epoch"] == 3
+
+
 @pytest.mark.parametrize("group", [by_photo, by_length])
 def test_an_epoch_has_every_photo_with_at_most_five_captions(group, data):
     corpus = Corpus(data["captions"], data["stores"], [], CPU.device)
