@@ -11,9 +11,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from panocap.config.schema import Architecture
 from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
+from panocap.models.base import Model
 from panocap.models.file import ModelFile, transfer
 from panocap.runtime.errors import some
 from panocap.runtime.progress import log
@@ -21,6 +23,9 @@ from panocap.training.corpus import Corpus
 
 _PLACES_PER_WORD = 20
 _CAPTIONS_AT_ONCE = 100
+# In logits: how much likelier a new word like these is in its own places than in an average one.
+_LEAN = 6
+_FIT_ANYWHERE = ("a", "an", "the")
 
 
 @torch.no_grad()
@@ -33,8 +38,9 @@ def with_new_words(
     transfer(old, new, path)
     if not (words := [word for word in vocabulary.words if word not in old.vocabulary.ids]):
         return new
+    expected, own, usual = _places(old, words, corpus)
     # Squared, so that the many unlikely words do not blur the few that fit.
-    blend = (_expected(old, words, corpus) + 1e-12).square()
+    blend = (expected + 1e-12).square()
     blend[:, [END, UNKNOWN]] = 0
     blend /= blend.sum(1, keepdim=True)
     rows = [joined.ids[word] for word in words]
@@ -42,13 +48,23 @@ def with_new_words(
     for name in set(new.model.PER_WORD) & set(ours):
         ours[name][rows] = torch.tensordot(blend, theirs[name].cpu().float(), 1).to(ours[name])
     nearest = old.vocabulary.decode(blend.argmax(1).tolist())
+    if type(new.model).logits is Model.logits and "output.bias" in ours:  # A plug-in's may differ.
+        # As a mere copy of "a", an opening "our" would turn up in mid-sentence too.
+        towards = (own - usual) * torch.tensor([[like in _FIT_ANYWHERE] for like in nearest])
+        lean = _LEAN * towards / towards.square().sum(1, keepdim=True).clamp(min=1e-6)
+        ours["output.weight"][rows] += lean
+        ours["output.bias"][rows] -= (lean * own).sum(1)
     pairs = (f"{word} (like {like})" for word, like in zip(words, nearest, strict=True))
     log.info(f"adding {len(words):,} new word(s): {some(pairs)}")
     return new
 
 
-def _expected(old: ModelFile, words: list[str], corpus: Corpus) -> Tensor:
-    """[words, old tokens]: the old model's probabilities, summed over some places of each word."""
+def _places(old: ModelFile, words: list[str], corpus: Corpus) -> tuple[Tensor, Tensor, Tensor]:
+    """What the old model makes of some places of each word.
+
+    Its [words, old tokens] summed probabilities, its [words, hidden] mean outputs, and its mean
+    output elsewhere.
+    """
     index = {word: row for row, word in enumerate(words)}
     chosen, seen = [], Counter[str]()
     for photo in corpus.train:
@@ -58,17 +74,22 @@ def _expected(old: ModelFile, words: list[str], corpus: Corpus) -> Tensor:
                 chosen.append((photo, caption))
                 seen.update(new)
     model = old.model.to(corpus.bank.device)
-    known = len(words)  # One more row takes all other places.
-    sums = torch.zeros(known + 1, len(old.vocabulary))
+    known = len(words)  # One more row takes all other places, and another the padding.
+    sums = torch.zeros(known + 2, len(old.vocabulary))
+    outputs, counts = torch.zeros(2, known + 2, 1)
     for first in range(0, len(chosen), _CAPTIONS_AT_ONCE):
         photos, captions = zip(*chosen[first : first + _CAPTIONS_AT_ONCE], strict=True)
         previous = _columns([[END, *old.vocabulary.encode(text)[:-1]] for text in captions], END)
-        rows = _columns([[index.get(w, known) for w in text.split()] for text in captions], known)
+        rows = _columns([[index.get(w, known) for w in c.split()] for c in captions], known + 1)
         state = model.start(corpus.bank.batch(np.array(photos)))
         for word, row in zip(previous.to(corpus.bank.device), rows, strict=True):
             output, state = model.step(state, word)
             sums.index_add_(0, row, model.logits(output).softmax(1).cpu())
-    return sums[:known]
+            placed = functional.one_hot(row, known + 2).T.float()
+            outputs = outputs + placed @ output.float().cpu()
+            counts = counts + placed.sum(1, keepdim=True)
+    means = outputs / counts.clamp(min=1)
+    return sums[:known], means[:known], means[known]
 
 
 def _columns(captions: list[list[int]], padding: int) -> Tensor:

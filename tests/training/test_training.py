@@ -7,13 +7,14 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from panocap.data.entries import read_captions, write_captions
-from panocap.data.vocabulary import Vocabulary
-from panocap.models.file import ModelFile
+from panocap.data.vocabulary import END, Vocabulary
+from panocap.models.file import ModelFile, views_of
 from panocap.models.rollout import rollout
 from panocap.runtime.errors import PanocapError
 from panocap.stages.training import train_scst, train_xe
 from panocap.training import loop
 from panocap.training.corpus import Corpus, Step, by_length, by_photo
+from panocap.training.fine_tuning import with_new_words
 from panocap.training.self_critical import SelfCritical
 from tests.support import equations
 from tests.support.makers import CPU, DEFAULTS, architecture, changed, training_files
@@ -222,6 +223,21 @@ def test_a_starting_model_that_no_epoch_beats_is_kept_as_it_was(fluent, tmp_path
     assert max(float(row["val_cider"]) for row in history) < cider < old.training["val_cider"]
     assert f"starting model, since no epoch beats its val_cider of {100 * cider:.1f}" in caplog.text
     assert "1 new word(s): orb (like ball)" in caplog.text
+
+
+def test_a_new_word_like_an_article_keeps_to_its_places(fluent, tmp_path):
+    files = restyled(tmp_path, lambda text: text.replace("a ", "our ", 1))
+    old = ModelFile.read(fluent)
+    corpus = Corpus(files["captions"], files["stores"], views_of(old.architecture), CPU.device)
+    model = (
+        new := with_new_words(old, fluent, old.architecture, Vocabulary(["our"]), corpus)
+    ).model
+    state, gaps = model.eval().start(corpus.bank.batch(np.arange(1))), []
+    for word in [END, *new.vocabulary.encode("a red ball")[:-1]]:
+        output, state = model.step(state, torch.tensor([word]))
+        ours, theirs = model.logits(output)[0, new.vocabulary.encode("our a")[:2]].tolist()
+        gaps.append(ours - theirs)
+    assert gaps[0] > -2 and np.mean(gaps[1:]) < -3
 
 
 def test_a_new_word_is_learnt_at_a_low_rate_and_the_rest_stays(fluent, tmp_path):
