@@ -229,10 +229,9 @@ def test_a_new_word_like_an_article_keeps_to_its_places(fluent, tmp_path):
     files = restyled(tmp_path, lambda text: text.replace("a ", "our ", 1))
     old = ModelFile.read(fluent)
     corpus = Corpus(files["captions"], files["stores"], views_of(old.architecture), CPU.device)
-    model = (
-        new := with_new_words(old, fluent, old.architecture, Vocabulary(["our"]), corpus)
-    ).model
-    state, gaps = model.eval().start(corpus.bank.batch(np.arange(1))), []
+    new = with_new_words(old, fluent, old.architecture, Vocabulary(["our"]), corpus)
+    model = new.model.eval()
+    state, gaps = model.start(corpus.bank.batch(np.arange(1))), []
     for word in [END, *new.vocabulary.encode("a red ball")[:-1]]:
         output, state = model.step(state, torch.tensor([word]))
         ours, theirs = model.logits(output)[0, new.vocabulary.encode("our a")[:2]].tolist()
