@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, repeat, tee
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +42,12 @@ from panocap.models.file import ModelFile, untrusted, views_of
 from panocap.networks.hardware import Hardware, choose
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
+from panocap.runtime.workers import side_by_side
 
 ModelPath = str | os.PathLike[str]
+_Loaded = tuple[str | None, Image.Image | PanocapError]
 _BATCH = 8
+_OURS = ("panocap.", "torch.")
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,13 @@ class Captioner:
         grid = "grid" in views_of(file.architecture)
         self._extractor = Extractor(recipe, segmenters, min_area, grid, hardware)
         file.model.to(hardware.device)
+        # Large segmenters use all cores well, and a plug-in may not bear two calls at once.
+        self._shares_cores = (
+            hardware.device.type == "cpu"
+            and all(settings.kind == "light" for settings in segmenters.values())
+            and not any(map(is_plugin, [recipe.backbone, recipe.overview or ""]))
+            and all(type(part).__module__.startswith(_OURS) for part in file.model.modules())
+        )
 
     @classmethod
     def load(
@@ -135,15 +145,20 @@ class Captioner:
         usual = self._decoding
         changes = {"beam": max(beam or usual.beam, best), "max_words": max_words or usual.max_words}
         decoding = usual.model_copy(update=changes)
+
+        def captioned(loaded: Iterable[_Loaded]) -> Iterator[Result]:
+            seen = self._see(loaded)
+            while batch := list(islice(seen, _BATCH)):
+                good = [(path, photo) for path, photo in batch if isinstance(photo, _Seen)]
+                results = self._describe(good, decoding, best, attention, sentence)
+                for path, photo in batch:
+                    sound = isinstance(photo, _Seen)
+                    yield next(results) if sound else Result(path, error=str(photo))
+
         loaded = read_ahead(load, expand(images))
         # The first caption waits for no batch, in the networks or in the search.
-        seen = chain(self._see(islice(loaded, 1)), self._see(loaded))
-        sizes = chain([1], repeat(_BATCH))
-        while batch := list(islice(seen, next(sizes))):
-            good = [(path, photo) for path, photo in batch if isinstance(photo, _Seen)]
-            results = self._describe(good, decoding, best, attention, sentence)
-            for path, photo in batch:
-                yield next(results) if isinstance(photo, _Seen) else Result(path, error=str(photo))
+        yield from captioned(islice(loaded, 1))
+        yield from side_by_side(captioned, loaded) if self._shares_cores else captioned(loaded)
 
     def ground(self, image: Input, text: str) -> Result:
         """The photo's `regions`, and the weights on them with which the model would write `text`.
@@ -165,9 +180,7 @@ class Captioner:
         result = Result(path, join(words), None, [], *_attended(photo, words, weights))
         return with_preview(result, photo.preview)
 
-    def _see(
-        self, loaded: Iterable[tuple[str | None, Image.Image | PanocapError]]
-    ) -> Iterator[tuple[str | None, _Seen | PanocapError]]:
+    def _see(self, loaded: Iterable[_Loaded]) -> Iterator[tuple[str | None, _Seen | PanocapError]]:
         loaded, ahead = tee(loaded)
         seen = self._extractor.stream(p for _, p in ahead if isinstance(p, Image.Image))
         for path, picture in loaded:

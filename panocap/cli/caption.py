@@ -53,6 +53,9 @@ def run(
     def delivered() -> Iterator[Result]:
         """Nothing is loaded before the first result is asked for, so a bad --html fails at once."""
         nonlocal failed
+        from panocap.runtime.devices import keep_freed_memory  # PyTorch is slow to import.
+
+        keep_freed_memory()
         captioner = api.Captioner.load(models or None, **loading)
         results = captioner.stream(todo, attention=attention or bool(html), **options)
         for result in _tracked(results, len(todo)):

@@ -89,11 +89,14 @@ def centre_square(size: tuple[int, int]) -> tuple[float, float, float, float]:
 
 def read_ahead(load: Callable[[T], U], items: Iterable[T], threads: int = 2) -> Iterator[U]:
     """`map` in threads, a few items ahead, so that decoding overlaps with the networks."""
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[U]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[U]] = deque()
+    try:
         for item in items:
             pending.append(pool.submit(load, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)  # Ctrl-C waits only for what has begun.

@@ -59,6 +59,11 @@ class Overview:
         self.name, self.hardware = recipe.overview, hardware
         own = recipe.model_copy(update={"backbone": self.name, "weights": None, "settings": {}})
         self.network = _load(own, hardware)
+        self.batched = Batched(self, hardware, lambda _: (OVERVIEW_SIDE, OVERVIEW_SIDE))
+
+    def stream(self, pictures: Iterable[Image.Image]) -> Iterator[Tensor]:
+        """Each picture's [1, D] token. Pictures of any shape share a batch."""
+        return (token[None] for token in self.batched(pictures))
 
     def __call__(self, pictures: list[Image.Image]) -> Tensor:
         """[n, D] class tokens. Photos are squeezed square, since a crop would lose things."""

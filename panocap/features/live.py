@@ -11,7 +11,6 @@ from panocap.config import schema
 from panocap.features.backbones import Backbone, Overview, feature_maps, pixel_statistics
 from panocap.features.pooling import photo_features
 from panocap.io.weights import locate
-from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import IMAGENET_MEAN, IMAGENET_STD
 from panocap.regions.geometry import grid_cells
@@ -41,7 +40,7 @@ class Extractor:
         shared = distinct and _is_backbone(distinct[0], recipe)
         self.backbone = None if shared else Backbone(recipe, hardware)
         needed = shared and recipe.overview
-        self.overview = Batched(Overview(recipe, hardware), hardware) if needed else None
+        self.overview = Overview(recipe, hardware) if needed else None
 
     def stream(
         self, pictures: Iterable[Image.Image]
@@ -77,7 +76,7 @@ class Extractor:
         for_features, for_regions = encoded[:2]
         tokens: Iterable[Tensor | None] = repeat(None)
         if self.overview:
-            tokens = (token[None] for token in self.overview(seen.picture for seen in encoded[2]))
+            tokens = self.overview.stream(seen.picture for seen in encoded[2])
         patch = light.encoder.model.config.patch_size
         maps = (
             feature_maps(seen.last_layer[None], token, [seen.picture], patch, self.recipe)[0]

@@ -98,7 +98,18 @@ class MaskHead(nn.Module):
 
     def forward(self, features: Tensor, colours: Tensor, category: Tensor) -> Tensor:
         """[k, 28, 28] logits. Category 0 is a class that the head was not fitted on."""
-        hidden = self.project(features) + self.category(category)[..., None, None] + self.position
+        return self._masks(self.project(features), colours, category)
+
+    def in_photo(
+        self, picture: Image.Image, features: Tensor, boxes: Tensor, category: Tensor
+    ) -> Tensor:
+        """`forward` on `box_inputs`. Cropping is linear, so it can follow the narrow projection."""
+        weight, bias = self.project.parameters()
+        crops, colours = box_inputs(picture, functional.conv2d(features, weight), boxes)
+        return self._masks(crops + bias[:, None, None], colours, category)
+
+    def _masks(self, projected: Tensor, colours: Tensor, category: Tensor) -> Tensor:
+        hidden = projected + self.category(category)[..., None, None] + self.position
         for block in self.blocks:
             hidden = hidden + block(hidden)
         coarse = functional.interpolate(self.coarse(hidden), scale_factor=2, mode="bilinear")

@@ -33,7 +33,7 @@ def find_device(device: str) -> torch.device:
 @contextmanager
 def claim_device(name: str) -> Iterator[torch.device]:
     """The device of one job, which waits until it has a card to itself."""
-    _keep_freed_memory()
+    keep_freed_memory()
     device = find_device(name)
     if device.type == "cpu":
         yield device
@@ -100,7 +100,7 @@ def free_card(cards: list[str], folder: Path) -> Iterator[int]:
         time.sleep(1)
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Stop glibc from returning large blocks, which each step would then fault in again."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         trim_threshold, mmap_max = -1, -4

@@ -8,7 +8,7 @@ import torch
 
 from panocap.cache.keys import segmenter_recipe
 from panocap.data.decoding import decode
-from panocap.regions.light_heads import SHIPPED, read_heads
+from panocap.regions.light_heads import SHIPPED, box_inputs, read_heads
 from panocap.regions.segmenters import load_segmenter
 from panocap.regions.stuff import merge_by_parent
 from panocap.runtime.errors import PanocapError
@@ -142,3 +142,13 @@ def test_light_on_a_real_photo(samples):
         assert all(
             region.mask["size"] == [size[1], size[0]] for region in segmenter(picture(*size))
         )
+
+
+def test_the_mask_head_may_project_before_it_crops():
+    heads, photo = read_heads("shipped"), picture(80, 60)
+    features = torch.randn(heads.features, 5, 7, generator=torch.Generator().manual_seed(0))
+    boxes = torch.tensor([[0, 0, 1, 1], [0.2, 0.3, 0.5, 0.9], [1, 1, 1, 1]])
+    categories = heads.categories(["dog", "person", "unheard of"])
+    as_fitted = heads.mask(*box_inputs(photo, features, boxes), categories)
+    found = heads.mask.in_photo(photo, features, boxes, categories)
+    torch.testing.assert_close(found, as_fitted, atol=1e-3, rtol=1e-4)

@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+import torch
 
 from benchmarks.house_style import OPENING, unpack
 from panocap.api import Captioner
@@ -29,6 +30,21 @@ def test_it_names_dogs_and_points_at_them(samples, tmp_path):
         weights = result.words[1].weights
         answers.append(result.regions[weights.index(max(weights))].label)
     assert answers.count("dog") >= 3
+
+
+@pytest.mark.slow
+def test_photos_side_by_side_get_the_captions_that_each_gets_alone(samples, tmp_path):
+    photos = [tmp_path / name for name in unpack(samples / "flickr8k", "dev", slice(4), tmp_path)]
+    photos.insert(2, tmp_path / "missing.jpg")
+    starter = Captioner.load()
+    alone = [result for photo in photos for result in starter.caption(photo)]
+    torch.set_num_threads(2)
+    try:
+        together = starter.caption(photos)
+    finally:
+        torch.set_num_threads(1)
+    assert [(r.caption, r.error) for r in together] == [(r.caption, r.error) for r in alone]
+    assert [bool(result.error) for result in together] == [False, False, True, False, False]
 
 
 @pytest.mark.slow

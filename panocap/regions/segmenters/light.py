@@ -22,7 +22,7 @@ from panocap.networks.pretrained import (
     resized,
     scale_for,
 )
-from panocap.regions.light_heads import Encoder, box_inputs, read_heads
+from panocap.regions.light_heads import Encoder, read_heads
 from panocap.regions.parts import groups, parts
 from panocap.regions.region import Region, stuff_regions
 from panocap.regions.segmenters import Segmenter
@@ -77,7 +77,7 @@ class Light(Segmenter):
         if not labels:
             return []
         categories = self.heads.categories(labels).to(features.device)
-        masks = self.heads.mask(*box_inputs(picture, features, boxes), categories).cpu()
+        masks = self.heads.mask.in_photo(picture, features, boxes, categories).cpu()
         corners = (boxes.cpu() * torch.tensor(picture.size * 2)).tolist()
         return [
             Region.from_pixels(label, "things", _paste(mask, box, picture), score, box)
