@@ -122,6 +122,8 @@ def pluggable(config: Config) -> Iterator[tuple[str, str, Raw]]:
             yield f"methods.{key}", method.model, method.settings
         if recipe := config.features.get(method.recipe):
             yield f"features.{method.recipe}", recipe.backbone, recipe.settings
+            if recipe.overview:
+                yield f"features.{method.recipe}.overview", recipe.overview, {}
     all_regions = [config.regions, *(method.regions for method in methods.values())]
     for key in sorted({name for own in all_regions for name in (own.things, own.stuff)}):
         if isinstance(segmenter := config.segmenters.get(key), OutsideSegmenter):

@@ -14,7 +14,7 @@ from panocap.config import plugins
 from panocap.config.schema import Recipe
 from panocap.data.decoding import centre_square, read_ahead
 from panocap.features.attributes import colours
-from panocap.features.weights import TORCHVISION, weights_of
+from panocap.features.weights import TORCHVISION, overview_of, weights_of
 from panocap.io.files import read_json
 from panocap.io.weights import locate
 from panocap.networks.batches import Batched
@@ -57,8 +57,7 @@ class Overview:
 
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         self.name, self.hardware = recipe.overview, hardware
-        own = recipe.model_copy(update={"backbone": self.name, "weights": None, "settings": {}})
-        self.network = _load(own, hardware)
+        self.network = _load(overview_of(recipe), hardware)
         self.batched = Batched(self, hardware, lambda _: (OVERVIEW_SIDE, OVERVIEW_SIDE))
 
     def stream(self, pictures: Iterable[Image.Image]) -> Iterator[Tensor]:

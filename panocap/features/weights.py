@@ -6,6 +6,11 @@ from panocap.runtime.errors import PanocapError
 TORCHVISION = "torchvision/"
 
 
+def overview_of(recipe: Recipe) -> Recipe:
+    """The recipe in which the overview's network is the backbone."""
+    return recipe.model_copy(update={"backbone": recipe.overview, "weights": None, "settings": {}})
+
+
 def weights_of(recipe: Recipe) -> str:
     """The name of a pretrained backbone's weights, for `locate`."""
     if recipe.weights or not recipe.backbone.startswith(TORCHVISION):

@@ -22,7 +22,7 @@ def segmenter_code(kind: str) -> str:
 
 
 def backbone_code(recipe: Json) -> list[str]:
-    return [recipe["backbone"]] if is_plugin(recipe["backbone"]) else []
+    return [name for name in (recipe["backbone"], recipe.get("overview") or "") if is_plugin(name)]
 
 
 def local_weights(recipe: Json) -> dict[str, str]:

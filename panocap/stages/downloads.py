@@ -8,7 +8,7 @@ from panocap.config.schema import Limit, Recipe
 from panocap.data.decoding import decode, read_ahead
 from panocap.data.entries import Entry, select
 from panocap.data.sources import coco
-from panocap.features.weights import weights_of
+from panocap.features.weights import overview_of, weights_of
 from panocap.io.download import Remote, download_file, fetch
 from panocap.io.files import write_text
 from panocap.io.weights import locate
@@ -52,9 +52,9 @@ def _is_picture(path: Path) -> bool:
 def download_weights(
     receipt: Path, names: list[str] | None = None, recipe: Recipe | None = None
 ) -> None:
-    if recipe and recipe.backbone != "tiny" and not is_plugin(recipe.backbone):
-        names = [weights_of(recipe)]
-    if recipe and recipe.overview:
-        names = [*(names or []), recipe.overview]
+    if recipe:
+        networks = [recipe, overview_of(recipe)] if recipe.overview else [recipe]
+        pretrained = (n for n in networks if n.backbone != "tiny" and not is_plugin(n.backbone))
+        names = list(map(weights_of, pretrained))
     # The last part of a hub model's place is its revision.
     write_text(receipt, "".join(f"{name}\t{locate(name).name}\n" for name in names or []))
