@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 import torch
 
-from panocap.runtime.workers import side_by_side
+from panocap.api.workers import side_by_side
 
 
 @pytest.fixture

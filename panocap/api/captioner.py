@@ -21,6 +21,7 @@ from panocap.api.result import (
     preview_of,
     with_preview,
 )
+from panocap.api.workers import side_by_side
 from panocap.config.conflicts import finds
 from panocap.config.limits import MAX_BEAM, MAX_WORDS
 from panocap.config.loading import defaults
@@ -42,7 +43,6 @@ from panocap.models.file import ModelFile, untrusted, views_of
 from panocap.networks.hardware import Hardware, choose
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
-from panocap.runtime.workers import side_by_side
 
 ModelPath = str | os.PathLike[str]
 _Loaded = tuple[str | None, Image.Image | PanocapError]
