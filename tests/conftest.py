@@ -1,10 +1,16 @@
 import os
+import warnings
 from pathlib import Path
 
 import pytest
 import torch
 
+from panocap.config.starting import STARTER
+from panocap.io.weights import locate
+from panocap.models.file import ModelFile
+from panocap.runtime.errors import PanocapError
 from tests.support.server import serve
+from tests.support.tree import ROOT
 
 torch.set_num_threads(1)
 
@@ -15,6 +21,22 @@ def samples():
     if not os.environ.get("PANOCAP_SAMPLES"):
         pytest.skip("set PANOCAP_SAMPLES to a folder with coco-mini/, flickr8k/ and scoring/")
     return Path(os.environ["PANOCAP_SAMPLES"]).absolute()
+
+
+@pytest.fixture
+def starter(tmp_path_factory, monkeypatch):
+    """The shipped model's file. Where the hub lacks CLIP, a ViT of the same width stands in."""
+    weights = os.environ.get("PANOCAP_WEIGHTS", ROOT / "resources/weights")
+    monkeypatch.setenv("PANOCAP_WEIGHTS", str(weights))  # So that no workspace fetches it again.
+    file = ModelFile.read(STARTER)
+    try:
+        locate(file.recipe["features"]["overview"])
+    except PanocapError as error:
+        warnings.warn(f"The starter is tested with another overview: {error}", stacklevel=1)
+        file.recipe["features"]["overview"] = "google/vit-base-patch16-224"
+        file.write(copy := tmp_path_factory.mktemp("starter") / STARTER.name)
+        return copy
+    return STARTER
 
 
 @pytest.fixture

@@ -17,30 +17,30 @@ def test_it_is_small():
 
 
 @pytest.mark.slow
-def test_it_names_dogs_and_points_at_them(samples, tmp_path):
+def test_it_names_dogs_and_points_at_them(starter, samples, tmp_path):
     references = unpack(samples / "flickr8k", "dev", slice(60), tmp_path)
     dogs = [name for name, own in references.items() if all(" dog " in text for text in own)][:5]
     assert len(dogs) == 5
-    starter = Captioner.load()
-    captions = [result.caption for result in starter.caption([tmp_path / name for name in dogs])]
+    captioner = Captioner.load(starter)
+    captions = [result.caption for result in captioner.caption([tmp_path / name for name in dogs])]
     assert sum("dog" in caption for caption in captions) >= 4
     answers = []
     for name in dogs:
-        result = starter.ground(tmp_path / name, "a dog")
+        result = captioner.ground(tmp_path / name, "a dog")
         weights = result.words[1].weights
         answers.append(result.regions[weights.index(max(weights))].label)
     assert answers.count("dog") >= 3
 
 
 @pytest.mark.slow
-def test_photos_side_by_side_get_the_captions_that_each_gets_alone(samples, tmp_path):
+def test_photos_side_by_side_get_the_captions_that_each_gets_alone(starter, samples, tmp_path):
     photos = [tmp_path / name for name in unpack(samples / "flickr8k", "dev", slice(4), tmp_path)]
     photos.insert(2, tmp_path / "missing.jpg")
-    starter = Captioner.load()
-    alone = [result for photo in photos for result in starter.caption(photo)]
+    captioner = Captioner.load(starter)
+    alone = [result for photo in photos for result in captioner.caption(photo)]
     torch.set_num_threads(2)
     try:
-        together = starter.caption(photos)
+        together = captioner.caption(photos)
     finally:
         torch.set_num_threads(1)
     assert [(r.caption, r.error) for r in together] == [(r.caption, r.error) for r in alone]
@@ -48,8 +48,10 @@ def test_photos_side_by_side_get_the_captions_that_each_gets_alone(samples, tmp_
 
 
 @pytest.mark.slow
-def test_the_shipped_config_fine_tunes_it(samples, tmp_path):
-    sizes = ["--photos", 30, "--new", 8, "--split", "dev", "--config", "xe={batch_images: 1}"]
+def test_the_shipped_config_fine_tunes_it(starter, samples, tmp_path):
+    sizes = ["--photos", 30, "--new", 8, "--split", "dev", "--config"]
+    start = "starter" if starter == STARTER else starter
+    sizes.append(f"xe={{batch_images: 1, start_from: {start}}}")
     line = [sys.executable, "-m", "benchmarks.house_style", samples / "flickr8k", tmp_path, *sizes]
     command(*line, cwd=ROOT)
     before, after = (
