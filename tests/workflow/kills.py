@@ -76,7 +76,8 @@ def kill_during(tree, rule, chance):
     """Start the workflow and SIGKILL all of it inside `rule`. False if it was past that rule."""
     moment = f"{rule} 1 {chance.randint(3, 6)}" if rule in LONG else f"{rule} 0 1"
     process = subprocess.Popen(
-        tree.arguments("results/table1.csv"),
+        # A kill that misses must leave the later rules for their own kills.
+        tree.arguments("results/table1.csv", "--until", rule),
         cwd=tree.path,
         env=tree.environment({"STAND_STILL": moment}),
         text=True,
@@ -139,6 +140,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     rounds = [*ORDER, *(LONG * options.kills)][: options.kills]
     hit, printed = trial(options.folder.absolute(), rounds, options.seed)
-    print(f"{len(rounds)} kills, and the same results as a calm run.")
+    print(f"{len(hit)} of {len(rounds)} kills landed, and the same results as a calm run.")
     print("Inside the rule aimed at:", {rule: hit.count(rule) for rule in ORDER})
     print("Jobs that took up earlier work:", printed.count("resuming after"))
+    assert set(hit) == set(rounds), "Some rules were never killed."
