@@ -39,7 +39,7 @@ from panocap.features.live import Extractor
 from panocap.io.weights import would_fetch_url
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.ensemble import combine
-from panocap.models.file import ModelFile, untrusted, views_of
+from panocap.models.file import ModelFile, members_of, untrusted, views_of
 from panocap.networks.hardware import Hardware, choose
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
@@ -47,7 +47,6 @@ from panocap.runtime.errors import PanocapError
 ModelPath = str | os.PathLike[str]
 _Loaded = tuple[str | None, Image.Image | PanocapError]
 _BATCH = 8
-_OURS = ("panocap.", "torch.")
 
 
 @dataclass(frozen=True)
@@ -70,12 +69,12 @@ class Captioner:
         grid = "grid" in views_of(file.architecture)
         self._extractor = Extractor(recipe, segmenters, min_area, grid, hardware)
         file.model.to(hardware.device)
+        decoders = [member.model for member in members_of(file.architecture)]
         # Large segmenters use all cores well, and a plug-in may not bear two calls at once.
         self._shares_cores = (
             hardware.device.type == "cpu"
             and all(settings.kind == "light" for settings in segmenters.values())
-            and not any(map(is_plugin, [recipe.backbone, recipe.overview or ""]))
-            and all(type(part).__module__.startswith(_OURS) for part in file.model.modules())
+            and not any(map(is_plugin, [recipe.backbone, recipe.overview or "", *decoders]))
         )
 
     @classmethod

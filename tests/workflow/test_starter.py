@@ -49,9 +49,8 @@ def test_photos_side_by_side_get_the_captions_that_each_gets_alone(starter, samp
 
 @pytest.mark.slow
 def test_the_shipped_config_fine_tunes_it(starter, samples, tmp_path):
-    sizes = ["--photos", 30, "--new", 8, "--split", "dev", "--config"]
-    start = "starter" if starter == STARTER else starter
-    sizes.append(f"xe={{batch_images: 1, start_from: {start}}}")
+    xe = {"batch_images": 1} | ({} if starter == STARTER else {"start_from": str(starter)})
+    sizes = ["--photos", 30, "--new", 8, "--split", "dev", "--config", f"xe={json.dumps(xe)}"]
     line = [sys.executable, "-m", "benchmarks.house_style", samples / "flickr8k", tmp_path, *sizes]
     command(*line, cwd=ROOT)
     before, after = (
