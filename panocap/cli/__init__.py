@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from panocap.config.limits import MAX_BEAM, MAX_WORDS
-from panocap.runtime.errors import PanocapError
+from panocap.runtime.errors import PanocapError, explain
 from panocap.runtime.progress import log
 
 
@@ -34,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        print(f"Error: {error.filename}: {error.strerror}. Check the path.", file=sys.stderr)
+        print(f"Error: {explain(error)}", file=sys.stderr)
     except KeyboardInterrupt:
         return 130
     return 2

@@ -19,8 +19,10 @@ data:
   folder: null
   captions: null
   columns: {}
+  language: auto
   things: []
   stuff: []
+  class_maps: auto
   phrases: null
   objects: []
   synonyms: null

@@ -69,8 +69,10 @@ class Data(Section):
     folder: str | None
     captions: str | None
     columns: dict[Literal["image", "caption", "split", "id"], str]
+    language: Literal["auto", "english", "other"]
     things: Paths
     stuff: Paths
+    class_maps: Literal["auto", "coco_stuff", "own"]
     phrases: str | None
     objects: Paths
     synonyms: str | None

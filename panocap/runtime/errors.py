@@ -1,10 +1,19 @@
 """The one exception that users are meant to see."""
 
+import errno
 from collections.abc import Iterable
 
 
 class PanocapError(Exception):
     """A fault that the user can cure. The message names the file, the cause and the cure."""
+
+
+def explain(error: OSError, place: object = None) -> str:
+    """The message for a failure of the system. A failed write names no file, so `place` may."""
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    cure = "Free some space, and run again: finished work is kept." if full else "Check the path."
+    place = error.filename or place
+    return f"{place}: " * bool(place) + f"{error.strerror or error}. {cure}"
 
 
 def some(items: Iterable[object], most: int = 5) -> str:
