@@ -1,6 +1,7 @@
 """From a file's bytes to pixels, for every stage and for users' own photos."""
 
 import io
+import re
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,11 +12,14 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
+from panocap.data.colours import srgb_transform, to_eight_bits, unclear_range, white_level
 from panocap.runtime.errors import PanocapError
 
 MAX_PIXELS = 250_000_000  # Above a 200-megapixel phone's.
 MAX_BYTES = 1_000_000_000
 WORKING_SIDE = 1333  # The longest side that any of the networks takes.
+_SMALLEST_PREVIEW = 1000  # Pixels. A raw file's preview of this length serves as its photo.
+_COLOUR_MODES = {"1": "L", "L": "L", "LA": "L", "P": "RGB", "PA": "RGB", "RGBA": "RGB"}
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -36,8 +40,13 @@ def decode(content: bytes, upright: bool = True) -> Image.Image:
         picture = Image.open(io.BytesIO(content))
         width, height = picture.size
         check_pixels(picture)
+        _refuse_thumbnail(picture)
+        deep_colour = re.search(r"(RGB[AXa]?|LA);16[BLN]", str(picture.tile[:1]))
         picture.draft(None, _working_size(picture.size))  # JPEG can skip the finest detail.
         picture.load()  # Unlike verify(), this finds a truncated JPEG.
+        # Pillow keeps only the upper 8 of 16 bits of colour, so a smaller range cannot be restored.
+        if deep_colour and np.asarray(picture)[..., :3].max() < 64:
+            raise unclear_range("its colours use under a quarter of their 16 bits' range")
         if upright and picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
             width, height = height, width
         shown = as_shown(picture, upright)
@@ -60,19 +69,38 @@ def _too_large() -> PanocapError:
     return PanocapError(f"it has over {MAX_PIXELS // 10**6} megapixels; shrink it")
 
 
+def _refuse_thumbnail(picture: Image.Image) -> None:
+    """A raw file such as a DNG is a TIFF, of which Pillow sees only the preview at the front."""
+    is_preview = getattr(picture, "tag_v2", {}).get(ExifTags.Base.NewSubfileType) == 1
+    if is_preview and max(picture.size) < _SMALLEST_PREVIEW:
+        raise PanocapError(
+            f"only a thumbnail of {picture.width}x{picture.height} can be read from this raw "
+            "file; export the photo as JPEG"
+        )
+
+
 def as_shown(picture: Image.Image, upright: bool = True) -> Image.Image:
-    """An RGB copy of a picture in any mode, shrunk to the working size."""
+    """An 8-bit sRGB copy of a picture in any mode, shrunk to the working size.
+
+    `info` has the key "converted" if a colour profile or an unusual range changed the pixels.
+    """
     if upright:
         picture = ImageOps.exif_transpose(picture)
-    size = picture.size
+    size, profile, rescaled = picture.size, picture.info.get("icc_profile"), False
     if picture.mode.startswith(("I", "F")):  # convert() would clip deep grey to white.
-        levels = np.asarray(picture, np.float32)
-        white = next((top for top in (1, 255) if levels.max() <= top), 65535)
-        picture = Image.fromarray((levels * (255 / white)).round().clip(0, 255).astype(np.uint8))
+        values = np.asarray(picture)
+        white = white_level(values)
+        rescaled = white != next((top for top in (1, 255) if values.max() <= top), 65535)
+        picture = Image.fromarray(to_eight_bits(values, white))
+    mode = _COLOUR_MODES.get(picture.mode, picture.mode)
+    transform = srgb_transform(profile, mode) if isinstance(profile, bytes) else None
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", size, "white"), picture.convert("RGBA"))
-    shown = picture.convert("RGB").resize(_working_size(size), Image.Resampling.BICUBIC)
-    shown.info = {"size": size}
+    shown = picture.convert(mode if transform else "RGB")
+    shown = shown.resize(_working_size(size), Image.Resampling.BICUBIC)
+    if transform:
+        shown = transform.apply(shown)
+    shown.info = {"size": size, "converted": True} if transform or rescaled else {"size": size}
     return shown
 
 

@@ -13,7 +13,8 @@ from panocap.runtime.errors import PanocapError
 
 File = tuple[str, str]  # A root, and a name in it.
 PHOTO = r"\.(?:jpe?g|png|webp|heic|heif|avif|gif|bmp|tiff?)"
-_SIDECARS = (".txt", ".caption", ".json", ".xml", ".xmp", ".csv")
+# Files that accompany the photo of the same name: notes, edits, and the video of a Live Photo.
+SIDECARS = (".txt", ".caption", ".json", ".xml", ".xmp", ".csv", ".aae", ".mov", ".mp4")
 _PHOTO_NAME = re.compile(rf"{PHOTO}(#\d+|\?\S*)?\s*$", re.I)
 
 
@@ -34,7 +35,7 @@ class Finder:
         for file in self._files:
             parts = path_parts(file[1])
             ends = ["/".join(parts[start:]) for start in range(len(parts))]
-            has_stem = "." in parts[-1] and not parts[-1].endswith(_SIDECARS)
+            has_stem = "." in parts[-1] and not parts[-1].endswith(SIDECARS)
             for end in (f"/{ends[0]}", *ends):
                 index[end].append(file)
                 if has_stem:

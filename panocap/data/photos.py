@@ -29,6 +29,9 @@ class Photo:
     crc32: int
     sha256: str = ""  # Its first half. The first release's lists have none.
     turned: bool = False  # Whether its EXIF orientation does change the pixels.
+    # Whether a colour profile or an unusual range of values changes the pixels. Version 0.1
+    # ignored both, so the regions and features that it stored for such a photo do not fit.
+    converted: bool = False
 
     def load(self) -> Image.Image:
         content = open_container(self.root).read(self.name)
@@ -47,15 +50,16 @@ def probe(id: str, root: str, name: str, upright: bool, size: Sequence[int] | No
     """
     content = open_container(root).read(name, MAX_BYTES)
     try:
-        width, height = decode(content, upright).info["size"]
-        if size and (size[0] - size[1]) * (width - height) < 0:
+        info = decode(content, upright).info
+        if size and (size[0] - size[1]) * (info["size"][0] - info["size"][1]) < 0:
             upright = True
-            width, height = decode(content, upright).info["size"]
+            info = decode(content, upright).info
     except PanocapError as error:
         raise PanocapError(f"{root}/{name}: {error}") from None
     digest = hashlib.sha256(content).hexdigest()[:32]
     turned = upright and _has_orientation(content)
-    return Photo(id, root, name, upright, width, height, zlib.crc32(content), digest, turned)
+    (width, height), crc32 = info["size"], zlib.crc32(content)
+    return Photo(id, root, name, upright, width, height, crc32, digest, turned, "converted" in info)
 
 
 def _has_orientation(content: bytes) -> bool:

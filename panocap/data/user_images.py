@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from panocap.data.colours import to_eight_bits, white_level
 from panocap.data.decoding import MAX_BYTES, as_shown, check_pixels, decode
-from panocap.data.finder import is_photo
+from panocap.data.finder import SIDECARS, is_photo
 from panocap.io.containers import walk
 from panocap.runtime.errors import PanocapError
 
@@ -20,31 +21,33 @@ _LITTER = re.compile(
     r"|((eh)?thumbs\.db|(desktop|picasa)\.ini|ZbThumbnail\.info|Icon\r)$)",
     re.I,
 )
-_SIDECARS = (".txt", ".caption", ".json", ".xml", ".xmp", ".aae")
 
 
 def expand(images: Input | Iterable[Input]) -> Iterator[Input]:
-    """Put the files below each folder in its place."""
+    """Replace each folder by the files below it. An unreadable folder stays, to get an error."""
     if isinstance(images, np.ndarray) and images.ndim == 4:
         images = list(images)
     if isinstance(images, str | os.PathLike | Image.Image | np.ndarray):
         images = [images]
     for image in images:
-        folder = Path(image) if isinstance(image, str | os.PathLike) and image else None
-        if folder and (names := _meant(sorted(walk(folder)))):  # A file has none.
-            yield from (folder / name for name in names)
+        # Unlike Path.is_dir, this never raises, and does not take "" for the current folder.
+        if isinstance(image, str | os.PathLike) and os.path.isdir(image):  # noqa: PTH112
+            unreadable: list[OSError] = []
+            names = _without_litter(list(walk(Path(image), unreadable.append)))
+            paths = [Path(image, name) for name in names] + [Path(e.filename) for e in unreadable]
+            yield from sorted(paths, key=Path.as_posix) or [image]
         else:
             yield image
 
 
-def _meant(names: list[str]) -> list[str]:
-    """Without litter, and without the notes beside photos. All else is accounted for."""
+def _without_litter(names: list[str]) -> list[str]:
+    """Sidecars are left out too. Every other file gets a caption or an error."""
     names = [name for name in names if not _LITTER.search(name)]
     photos = {stem for name in names if is_photo(name) for stem in (name, name.rpartition(".")[0])}
 
     def is_passed_over(name: str) -> bool:
         stem, dot, suffix = name.rpartition(".")
-        return "/." in f"/{name}" or (stem in photos and dot + suffix.lower() in _SIDECARS)
+        return "/." in f"/{name}" or (stem in photos and dot + suffix.lower() in SIDECARS)
 
     return [name for name in names if is_photo(name) or not is_passed_over(name)]
 
@@ -63,10 +66,13 @@ def load(image: Input) -> tuple[str | None, Image.Image | PanocapError]:
 def _from_file(path: Path) -> Image.Image:
     if path.stat().st_size > MAX_BYTES:
         raise PanocapError(f"the file is over {MAX_BYTES / 1e6:,.0f} MB")
-    if not path.is_file():
+    if path.is_dir():
+        has_files = _without_litter(list(walk(path)))
         raise PanocapError(
-            "the folder has no photos" if path.is_dir() else "it is not a plain file"
+            "it is a folder; name one photo in it" if has_files else "the folder has no photos"
         )
+    if not path.is_file():
+        raise PanocapError("it is not a plain file")
     return decode(path.read_bytes())
 
 
@@ -84,9 +90,8 @@ def _from_array(array: np.ndarray) -> Image.Image:
         array = array[..., 0]
     if array.shape[2:] not in ((), (3,), (4,)) or array.ndim < 2 or not array.size:
         raise PanocapError(f"an array must be height x width (x 3 or 4), not {array.shape}")
+    if array.dtype.kind not in "buif":
+        raise PanocapError(f"an array must hold real numbers, not {array.dtype}")
     if array.dtype != np.uint8:
-        white = 65535 if array.dtype == np.uint16 else 1 if array.max() <= 1 else 255
-        if not 0 <= array.min() <= array.max() <= white:
-            raise PanocapError("an array's values must be from 0 to 255, or from 0 to 1")
-        array = (array * (255 / white)).round().astype(np.uint8)
+        array = to_eight_bits(array, white_level(array))
     return Image.fromarray(array)

@@ -2,10 +2,11 @@
 
 import math
 import os
+import re
 import threading
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatch
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,8 @@ from panocap.io.files import parse_json, read_json
 from panocap.runtime.errors import PanocapError
 
 _OPENING = threading.Lock()
+# Systems keep such folders on every disk, and let no user read them.
+_SYSTEM_FOLDER = re.compile(r"(^|/)(\.[^/]|lost\+found|System Volume Information|\$RECYCLE)", re.I)
 
 
 class Container:
@@ -85,10 +88,22 @@ def json_files(paths: Iterable[Path], pattern: str) -> Iterator[tuple[Path, Any]
             yield path / name, parse_json(container.read(name), path / name)
 
 
-def walk(folder: Path) -> Iterator[str]:
-    """The relative path of every file below a folder."""
+def _refuse_folder(error: OSError) -> None:
+    raise PanocapError(
+        f"The folder {error.filename} cannot be read ({error.strerror}). "
+        "Check its permissions, or move it away."
+    )
+
+
+def walk(folder: Path, on_error: Callable[[OSError], None] = _refuse_folder) -> Iterator[str]:
+    """The relative path of every file below a folder. An unreadable folder goes to `on_error`."""
+
+    def report(error: OSError) -> None:
+        if not _SYSTEM_FOLDER.search(Path(error.filename).relative_to(folder).as_posix()):
+            on_error(error)
+
     seen = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
+    for parent, folders, files in os.walk(folder, onerror=report, followlinks=True):
         if (real := Path(parent).resolve()) in seen:  # A link back to a folder above.
             folders.clear()
             continue

@@ -1,13 +1,17 @@
+import errno
+import os
 import struct
 import zipfile
 import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from panocap.data.decoding import decode
 from panocap.data.finder import Finder
+from panocap.data.photos import probe
+from panocap.data.user_images import expand, load
 from panocap.io.containers import open_container
 from panocap.runtime.errors import PanocapError
 from tests.support.makers import encoded, picture
@@ -105,3 +109,132 @@ def test_photos_are_found_as_people_spell_them(spelling, found):
     assert finder.find(spelling) == (found and ("root", found))
     with pytest.raises(PanocapError, match=r"any of x/1\.jpg, y/1\.jpg"):
         finder.find("1.jpg")
+
+
+RAMP = np.arange(256).reshape(16, 16)
+
+
+def ramp_with(value):
+    """From 0 to 1, with `value` in place of white, or of black if it is NaN."""
+    values = (RAMP / 255).astype(np.float32)
+    values.flat[0 if np.isnan(value) else -1] = value
+    return values
+
+
+def probed(content, folder):
+    (folder / "photo").write_bytes(content)
+    return probe("1", str(folder), "photo", upright=True)
+
+
+@pytest.mark.parametrize(
+    ("values", "converted"),
+    [
+        (ramp_with(1), False),
+        (ramp_with(1.0000001), True),
+        (ramp_with(np.nan), True),
+        (ramp_with(np.inf), True),
+        (RAMP.astype(np.float32), False),
+        ((RAMP * 1.00001).astype(np.float32), True),
+        (RAMP.astype(np.uint16), False),
+        ((RAMP * 4095 / 255).round().astype(np.uint16), True),
+        ((RAMP * 257).astype(np.uint16), False),
+        ((RAMP * (2**31 - 1) // 255).astype(np.int32), True),
+    ],
+)
+def test_a_range_of_values_is_read_alike_from_arrays_and_files(values, converted, tmp_path):
+    photo = probed(encoded(Image.fromarray(values), "TIFF"), tmp_path)
+    for shown in (photo.load(), load(values)[1], load(np.dstack([values] * 3))[1]):
+        assert np.array_equal(shown, np.dstack([RAMP] * 3))
+    assert photo.converted == converted
+
+
+def test_a_dark_picture_that_fills_16_bits_stays_dark():
+    assert np.array_equal(load((RAMP // 20 * 257).astype(np.uint16))[1].convert("L"), RAMP // 20)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        (RAMP / 127.5 - 1).astype(np.float32),
+        ramp_with(200),
+        (RAMP * 64).astype(np.uint16),
+        (RAMP * 4000).astype(np.int32),
+    ],
+)
+def test_an_unclear_range_is_refused(values):
+    assert "convert it to 8 bits" in str(load(values)[1])
+    with pytest.raises(PanocapError, match="convert it to 8 bits"):
+        decode(encoded(Image.fromarray(values), "TIFF"))
+
+
+def test_colours_of_12_bits_in_16_are_refused():
+    def png(value):
+        header = b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0)
+        pixels = b"IDAT" + zlib.compress(struct.pack(">B3H", 0, value, value, 0))
+        chunks = (
+            struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+            for chunk in (header, pixels, b"IEND")
+        )
+        return b"\x89PNG\r\n\x1a\n" + b"".join(chunks)
+
+    assert decode(png(65535)).getpixel((0, 0)) == (255, 255, 0)
+    with pytest.raises(PanocapError, match="convert it to 8 bits"):
+        decode(png(4095))
+
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+# A profile in which the first channel is blue and the third is red.
+SWAPPED = SRGB.replace(b"rXYZ", b"swap").replace(b"bXYZ", b"rXYZ").replace(b"swap", b"bXYZ")
+
+
+@pytest.mark.parametrize(("mode", "kind"), [("RGB", "JPEG"), ("RGBA", "PNG"), ("P", "PNG")])
+def test_a_colour_profile_is_applied(mode, kind, tmp_path):
+    photo = probed(encoded(RED.convert(mode), kind, icc_profile=SWAPPED), tmp_path)
+    assert photo.converted and photo.load().getpixel((0, 0)) == pytest.approx((0, 0, 200), abs=5)
+
+
+@pytest.mark.parametrize(("mode", "profile"), [("RGB", SRGB), ("RGB", SRGB[:99]), ("L", SWAPPED)])
+def test_srgb_and_unusable_profiles_change_no_pixel(mode, profile, tmp_path):
+    stored = picture().convert(mode)
+    photo = probed(encoded(stored, "PNG", icc_profile=profile), tmp_path)
+    assert not photo.converted and np.array_equal(photo.load(), stored.convert("RGB"))
+
+
+def test_the_thumbnail_of_a_raw_file_is_not_taken_for_the_photo():
+    tags = {254: 1, 50706: b"\1\4\0\0"}  # A reduced image, and the version of DNG.
+    with pytest.raises(PanocapError, match="thumbnail of 256x171"):
+        decode(encoded(picture(256, 171), "TIFF", tiffinfo=tags))
+    assert decode(encoded(picture(1200, 800), "TIFF", tiffinfo=tags)).size == (1200, 800)
+
+
+def test_the_video_of_a_live_photo_is_passed_over(tmp_path):
+    for name in ("IMG_1.HEIC", "IMG_1.MOV", "IMG_2.MOV"):
+        (tmp_path / name).touch()
+    assert [path.name for path in expand(tmp_path)] == ["IMG_1.HEIC", "IMG_2.MOV"]
+    assert Finder.over([tmp_path]).find("IMG_1") == (str(tmp_path), "IMG_1.HEIC")
+
+
+def test_an_unreadable_folder_is_reported(tmp_path, monkeypatch):
+    for name in ("locked", "lost+found", "open"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.jpg").write_bytes(encoded(RED))
+    scandir = os.scandir
+
+    def as_another_user(path):  # chmod does not keep root out.
+        if str(path).endswith(("locked", "lost+found")):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", as_another_user)
+    locked, photo = expand(tmp_path)
+    assert (locked, photo) == (tmp_path / "locked", tmp_path / "open/a.jpg")
+    assert list(expand(locked)) == [locked]
+    assert "cannot be read (Permission denied)" in str(load(locked)[1])
+    with pytest.raises(PanocapError, match="locked cannot be read"):
+        Finder.over([tmp_path]).find("a.jpg")
+
+
+def test_a_folder_in_place_of_one_photo(tmp_path):
+    assert str(load(tmp_path)[1]) == "the folder has no photos"
+    (tmp_path / "a.jpg").write_bytes(encoded(RED))
+    assert "name one photo" in str(load(tmp_path)[1])
