@@ -1,9 +1,10 @@
 """Reading masks made elsewhere: COCO instance or stuff JSON, COCO panoptic, and class maps."""
 
 import io
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -13,7 +14,7 @@ from pycocotools import mask as coco_mask
 
 from panocap.data.coco_json import id_text, images_by_id
 from panocap.data.finder import File, Finder
-from panocap.data.sources import Source
+from panocap.data.sources import Source, coco
 from panocap.io.containers import Container, json_files, open_container
 from panocap.io.formats import Json
 from panocap.regions import outlines
@@ -24,6 +25,8 @@ from panocap.runtime.errors import PanocapError, bullets
 _MEMBERS = {"things": "instances_*.json", "stuff": "stuff_*.json"}
 _NOT_STUFF = "other"  # COCO-Stuff's class 183: all things together.
 _UNLABELLED = 255
+# The numbers in COCO's stuffthingmaps. COCO's ids skip ten classes that were never annotated.
+_COCO_NUMBERS = {*range(182), _UNLABELLED} - {11, 25, 28, 29, 44, 65, 67, 68, 70, 82}
 _OVERHANG = 1.05  # People draw a little beyond a photo's edge.
 _MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError, OSError)
 Size = tuple[int, int]  # Width and height.
@@ -81,15 +84,50 @@ class Annotated:
         return regions
 
 
+@dataclass(frozen=True)
+class _Classes:
+    """The classes of one annotation file, and which of its segments are wanted."""
+
+    categories: Json
+    kind: str
+    keep_crowds: bool
+    coco_numbers: bool  # Whether a class without a name is COCO-Stuff's class of that number.
+
+    def label(self, segment: Json, tally: Tally) -> str | None:
+        """The segment's class, or None if the segment is dropped."""
+        id = id_text(segment.get("category_id", "object"))
+        category, things = self.categories.get(id, {}), self.kind == "things"
+        name = str(category.get("name") or id)
+        if not things and name == id and id.isdecimal() and self.coco_numbers:
+            name = {**STUFF_NAMES, 183: _NOT_STUFF}.get(int(id), id)
+        # CVAT, which is known by `occluded`, marks every painted mask as a crowd.
+        painted = "occluded" in (segment.get("attributes") or ())
+        crowd = things and _is_crowd(segment)
+        if category.get("isthing", things) != things or (id, name) == ("183", _NOT_STUFF):
+            tally.dropped[f"their class is not {self.kind}"] += 1
+        elif crowd and not (self.keep_crowds or painted):
+            tally.dropped["they are crowds; to keep them as objects, set their iscrowd to 0"] += 1
+        else:
+            tally.remarks["as objects, though marked as crowds"] += crowd
+            return name
+        return None
+
+
 def match_annotations(
-    paths: Sequence[Path], kind: str, source: Source, finder: Finder, tally: Tally | None = None
+    paths: Sequence[Path],
+    kind: str,
+    source: Source,
+    finder: Finder,
+    tally: Tally | None = None,
+    class_maps: str = "auto",
 ) -> Iterator[tuple[File, Annotated]]:
     """The annotations of those photos that `finder` knows, each with its photo's file."""
     tally, unmatched = tally or Tally(), ""
     named: dict[tuple[Path, File], str] = {}
-    for annotated in read_annotations(paths, kind, tally):
+    is_coco = source.read is coco.read
+    for annotated in read_annotations(paths, kind, tally, class_maps, is_coco):
         name = annotated.names[0]
-        spellings = (s for own in annotated.names for s in source.spellings(annotated.id, own))
+        spellings = (s for each in annotated.names for s in source.spellings(annotated.id, each))
         if not (file := finder.find(*spellings)):
             if annotated.count:
                 unmatched = unmatched or f"no photo has their name, such as {name or annotated.id}"
@@ -104,18 +142,30 @@ def match_annotations(
 
 
 def read_annotations(
-    paths: Sequence[Path], kind: str, tally: Tally | None = None
+    paths: Sequence[Path],
+    kind: str,
+    tally: Tally | None = None,
+    class_maps: str = "auto",
+    is_coco: bool = True,
 ) -> Iterator[Annotated]:
-    """The annotated photos of one `kind`, things or stuff, in files of any of the formats."""
+    """The annotated photos of one `kind`, things or stuff, in files of any of the formats.
+
+    `class_maps` is the config's `data.class_maps`. Crowds are dropped only if the data set
+    `is_coco`, because annotation tools also mark single painted objects as crowds.
+    """
+    coco_numbers = is_coco if class_maps == "auto" else class_maps == "coco_stuff"
     for path in paths:
         if path.suffix.lower() != ".json":
             container = open_container(path)
             if not any(name.endswith(".json") for name in container.names):
-                yield from _class_maps(container, kind)
+                yield from _class_maps(container, kind, class_maps)
                 continue
         for source, content in json_files([path], _MEMBERS[kind]):
             try:
-                yield from _coco(source, content, kind, tally or Tally())
+                categories = {id_text(c["id"]): c for c in content.get("categories") or []}
+                keep_crowds = not is_coco or all(map(_is_crowd, content["annotations"]))
+                classes = _Classes(categories, kind, keep_crowds, coco_numbers)
+                yield from _coco(source, content, classes, tally or Tally())
             except _MALFORMED as error:
                 raise PanocapError(
                     f"{source} is not a COCO annotation file ({type(error).__name__}: {error}). "
@@ -124,8 +174,7 @@ def read_annotations(
             del content  # Before the next file is parsed: each can take gigabytes.
 
 
-def _coco(source: Path, content: Json, kind: str, tally: Tally) -> Iterator[Annotated]:
-    categories = {id_text(c["id"]): c for c in content.get("categories") or []}
+def _coco(source: Path, content: Json, classes: _Classes, tally: Tally) -> Iterator[Annotated]:
     annotations, by_image = content["annotations"], defaultdict(list)
     for annotation in annotations:
         by_image[id_text(annotation["image_id"])].append(annotation)
@@ -136,18 +185,15 @@ def _coco(source: Path, content: Json, kind: str, tally: Tally) -> Iterator[Anno
     for id in by_image.keys() - images.keys():
         tally.dropped["their image_id is not in `images`"] += len(by_image[id])
     panoptic = any("segments_info" in annotation for annotation in annotations[:1])
-    if panoptic:
-        read = partial(_panoptic, _panoptic_pngs(source), categories, kind)
-    else:
-        read = partial(_objects, all(map(_is_crowd, annotations)), categories, kind)
+    read = partial(_panoptic, _panoptic_pngs(source)) if panoptic else _objects
     for id, image in images.items():
-        own = by_image[id]
+        drawn = by_image[id]
         size = (int(image["width"]), int(image["height"])) if image.get("width") else None
-        turned = bool(size and not panoptic and _fits_only_turned(own, size))
-        count = sum(len(a["segments_info"]) for a in own) if panoptic else len(own)
+        turned = bool(size and not panoptic and _fits_only_turned(drawn, size))
+        count = sum(len(a["segments_info"]) for a in drawn) if panoptic else len(drawn)
         drawn_on = size[::-1] if size and turned else size
         names = (str(image.get("file_name") or ""),)
-        yield Annotated(source, id, names, drawn_on, count, partial(read, own), turned)
+        yield Annotated(source, id, names, drawn_on, count, partial(read, classes, drawn), turned)
 
 
 def _fits_only_turned(annotations: list[Json], size: Size) -> bool:
@@ -165,32 +211,10 @@ def _is_crowd(segment: Json) -> bool:
     return str(segment.get("iscrowd")).lower() in ("1", "1.0", "true")
 
 
-def _label(segment: Json, categories: Json, kind: str, crowd: bool, tally: Tally) -> str | None:
-    """The segment's class, or None if it is a crowd or is not of this `kind`."""
-    id = id_text(segment.get("category_id", "object"))
-    category = categories.get(id, {})
-    name = str(category.get("name") or id)
-    if kind == "stuff" and name == id and id.isdecimal():
-        name = {**STUFF_NAMES, 183: _NOT_STUFF}.get(int(id), id)
-    other_kind = category.get("isthing", kind == "things") != (kind == "things")
-    if other_kind or (kind == "stuff" and name == _NOT_STUFF):
-        tally.dropped[f"their class is not {kind}"] += 1
-    elif crowd and kind == "things":
-        tally.dropped["they are crowds; to keep them as objects, set their iscrowd to 0"] += 1
-    else:
-        return name
-    return None
-
-
-def _objects(
-    all_crowds: bool, categories: Json, kind: str, annotations: list[Json], size: Size, tally: Tally
-) -> list[Region]:
+def _objects(classes: _Classes, annotations: list[Json], size: Size, tally: Tally) -> list[Region]:
     regions = []
     for annotation in annotations:
-        # CVAT, which is known by `occluded`, marks every painted mask as a crowd.
-        painted = all_crowds or "occluded" in (annotation.get("attributes") or ())
-        crowd = _is_crowd(annotation)
-        if not (label := _label(annotation, categories, kind, crowd and not painted, tally)):
+        if not (label := classes.label(annotation, tally)):
             continue
         if (runs := outlines.runs(annotation, *size)) is None:
             tally.dropped["they have neither an outline nor a box"] += 1
@@ -203,8 +227,7 @@ def _objects(
         elif not coco_mask.area(runs) and (outside or not corners):
             tally.dropped["they cover no pixel of the photo"] += 1
         else:
-            regions.append(Region.from_runs(label, kind, runs, 1, corners))
-            tally.remarks["as objects, though marked as crowds"] += crowd and kind == "things"
+            regions.append(Region.from_runs(label, classes.kind, runs, 1, corners))
             tally.remarks["as boxes, having no outline"] += not outlines.has_mask(annotation)
             tally.remarks["in part, as they reach beyond the photo"] += outside
     return regions
@@ -223,8 +246,7 @@ def _panoptic_pngs(source: Path) -> Callable[[str], Image.Image]:
 
 def _panoptic(
     png: Callable[[str], Image.Image],
-    categories: Json,
-    kind: str,
+    classes: _Classes,
     annotations: list[Json],
     _: Size,
     tally: Tally,
@@ -235,18 +257,19 @@ def _panoptic(
         ids = colours @ [1, 256, 256**2]
         for segment in annotation["segments_info"]:
             id = id_text(segment["category_id"])
-            known = categories or {id: {"isthing": int(id) not in STUFF_NAMES}}
-            if not (label := _label(segment, known, kind, _is_crowd(segment), tally)):
+            categories = classes.categories or {id: {"isthing": int(id) not in STUFF_NAMES}}
+            if not (label := replace(classes, categories=categories).label(segment, tally)):
                 continue
             if (pixels := ids == int(segment["id"])).any():
-                regions.append(Region.from_pixels(label, kind, pixels, 1, outlines.box(segment)))
+                box = outlines.box(segment)
+                regions.append(Region.from_pixels(label, classes.kind, pixels, 1, box))
             else:
                 tally.dropped["their id is not in the PNG"] += 1
     return regions
 
 
-def _class_maps(container: Container, kind: str) -> Iterator[Annotated]:
-    """The numbers are COCO-Stuff's if any map has one of those, and else the user's own."""
+def _class_maps(container: Container, kind: str, numbering: str) -> Iterator[Annotated]:
+    """With the `numbering` "auto", maps that may or may not be COCO-Stuff's are refused."""
     if kind == "things":
         raise PanocapError(
             f"{container.path} holds no JSON, and class maps cannot tell one thing from the next. "
@@ -262,22 +285,36 @@ def _class_maps(container: Container, kind: str) -> Iterator[Annotated]:
             raise PanocapError(f"{container.path}/{name} holds colours. Give it class numbers.")
         return pixels.astype(np.uint16)
 
+    def numbers_in(pixels: np.ndarray) -> set[int]:
+        return set(np.flatnonzero(np.bincount(pixels.ravel())).tolist()) - {_UNLABELLED}
+
+    def refuse_if_unlike_coco(name: str, numbers: set[int]) -> None:
+        # COCO names each file by an id of twelve digits.
+        if numbering == "auto" and (numbers - _COCO_NUMBERS or not re.search(r"\d{12}\.", name)):
+            raise PanocapError(
+                f"{container.path} has class numbers from 91 to 181, as COCO-Stuff does, but "
+                f"{name} is not like COCO's maps. Set data.class_maps to own to keep every "
+                "number as a class, or to coco_stuff to keep only COCO-Stuff's stuff classes."
+            )
+
     def read(name: str, _: Size, tally: Tally) -> list[Region]:
-        pixels = classes(name)
-        present = set(np.flatnonzero(np.bincount(pixels.ravel())).tolist()) - {_UNLABELLED}
-        if sizes:
-            tally.remarks["under their own class numbers, with 0 for none"] += len(present - {0})
-            return stuff_regions(pixels, {id: str(id) for id in present - {0}})
+        numbers = numbers_in(pixels := classes(name))
+        if not coco_stuff:
+            tally.remarks["under their own class numbers, with 0 for none"] += len(numbers - {0})
+            return stuff_regions(pixels, {id: str(id) for id in numbers - {0}})
+        refuse_if_unlike_coco(name, numbers)
         reason = "their numbers are read as COCO-Stuff's, whose stuff is 91 to 181"
-        tally.dropped[reason] += len(present - ZERO_BASED_STUFF.keys())
+        tally.dropped[reason] += len(numbers - ZERO_BASED_STUFF.keys())
         return stuff_regions(pixels, ZERO_BASED_STUFF)
 
     names = [name for name in container.names if name.lower().endswith(".png")]
-    sizes: dict[str, Size] = {}  # Filled only where the numbers are the user's own.
-    for name in names:
-        pixels = classes(name)
-        if np.isin(pixels, list(ZERO_BASED_STUFF)).any():
-            sizes.clear()
+    coco_stuff = numbering == "coco_stuff"
+    sizes: dict[str, Size] = {}  # COCO has too many maps to open, and ignores EXIF anyway.
+    for name in () if coco_stuff else names:
+        numbers = numbers_in(pixels := classes(name))
+        if numbering == "auto" and numbers & ZERO_BASED_STUFF.keys():
+            refuse_if_unlike_coco(name, numbers)
+            coco_stuff, sizes = True, {}
             break
         sizes[name] = pixels.shape[1], pixels.shape[0]
     stems = Counter(PurePosixPath(name).stem for name in names)

@@ -9,6 +9,7 @@ from PIL import Image
 
 from panocap.data.photos import read_images
 from panocap.regions.file import read_regions
+from panocap.regions.masks import read_annotations
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
 from panocap.stages.data import list_images
@@ -77,11 +78,13 @@ def test_every_mask_is_accounted_for(run, caplog):
         {"image_id": 3, "segmentation": [SQUARE]},
     ]
     images = [IMAGE, IMAGE, {"id": 2, "file_name": "gone.jpg"}]
-    assert run(annotations, images=images) == {"owl.jpg": [("5", 36), ("5", 36), ("5", 4)]}
-    assert "9 masks read, 3 kept, 6 dropped" in caplog.text
-    for part in ("iscrowd to 0", "fractions", "no pixel", "neither", "gone.jpg", "not in `images`"):
+    assert run(annotations, images=images) == {
+        "owl.jpg": [("5", 36), ("5", 36), ("5", 4), ("5", 36)]
+    }
+    assert "9 masks read, 4 kept, 5 dropped" in caplog.text
+    for part in ("fractions", "no pixel", "neither", "gone.jpg", "not in `images`"):
         assert part in caplog.text
-    assert "1 kept as boxes" in caplog.text and "1 kept as objects" in caplog.text
+    assert "1 kept as boxes" in caplog.text and "2 kept as objects" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -132,6 +135,34 @@ def test_class_maps_with_the_users_own_numbers(run):
     assert found == {"x/1.jpg": [("3", 400)], "y/1.jpg": [("4", 200), ("7", 200)]}
 
 
-def test_numbers_that_may_be_coco_stuffs_are_said_to_be_read_so(run, caplog):
-    assert run({"owl.png": [1, 2, 123, 255]}, "stuff") == {"owl.jpg": [("grass", 200)]}
-    assert "2 dropped: their numbers are read as COCO-Stuff's" in caplog.text
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("owl", [1, 2, 123, 255]),
+        ("000000000009", [1, 25, 123, 0]),
+        ("000000000009", [200, 123] * 2),
+    ],
+)
+def test_numbers_that_may_be_coco_stuffs_need_the_key(name, row, run):
+    with pytest.raises(PanocapError, match=r"data\.class_maps"):
+        run({f"{name}.png": row}, "stuff", names=[f"{name}.jpg"])
+
+
+@pytest.mark.parametrize(
+    ("name", "class_maps", "labels"),
+    [
+        ("owl", "own", ["1", "123"]),
+        ("owl", "coco_stuff", ["grass"]),
+        ("000000000009", "auto", ["grass"]),
+        ("000000000009", "own", ["1", "123"]),
+    ],
+)
+def test_the_key_decides_what_the_numbers_mean(name, class_maps, labels, tmp_path):
+    Image.fromarray(np.uint8([[0, 1, 123, 255]])).save(tmp_path / f"{name}.png")
+    [annotated] = read_annotations([tmp_path], "stuff", class_maps=class_maps)
+    assert sorted(region.label for region in annotated.regions(4, 1)) == labels
+
+
+def test_own_stuff_without_names_keeps_its_numbers(run):
+    annotations = [{"category_id": id, "segmentation": [SQUARE]} for id in (124, 183)]
+    assert run(annotations, "stuff") == {"owl.jpg": [("124", 36), ("183", 36)]}
