@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from panocap.io.containers import open_container
-from panocap.runtime.errors import PanocapError
+from panocap.runtime.errors import PanocapError, some
+from panocap.runtime.progress import log
 
-# The columns of a TSV without a header, by their number: Anderson's, and LXMERT's.
-_COLUMNS = {
-    6: ["id", "width", "height", "count", "boxes", "features"],
-    10: ["id", "height", "width", "", "", "", "", "count", "boxes", "features"],
-}
+# The columns of a TSV without a header.
+_ANDERSON = ["id", "width", "height", "count", "boxes", "features"]
+_LXMERT = ["id", "height", "width", "", "", "", "", "count", "boxes", "features"]
+_ROW_START = 64  # This many characters of a row tell it from every other photo's.
 # What each is called in a header, or in an .npz.
 _NAMES = {
     "id": ("image_id", "img_id"),
@@ -75,38 +75,58 @@ def _is_tsv(path: Path) -> bool:
 
 
 def _tsv_rows(path: Path) -> Iterator[Row]:
-    columns: list[str] = []
+    """A killed extractor leaves a torn row, and writes that photo again when it is restarted."""
+    header: list[str] = []
+    width, torn = 0, []
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
             if line.isspace():
                 continue
-            cells = [cell.strip(' "') for cell in line.rstrip().split("\t")]
+            # The photo's second row may follow on the line that its torn row left open.
+            restart = max(0, line.rfind(line[:_ROW_START]))
+            cells = [cell.strip(' "') for cell in line[restart:].rstrip().split("\t")]
             if "features" in map(str.lower, cells[:20]):
-                columns = [_MEANING.get(cell.lower(), "") for cell in cells]
+                header = [_MEANING.get(cell.lower(), "") for cell in cells]
                 continue
-            columns = columns or _COLUMNS.get(len(cells), [])
-            if not set(columns) >= set(_NAMES):
+            plausible = width or "".join(cells[1:2]).replace(".", "").isdecimal()
+            if not (set(header) >= set(_NAMES) if header else plausible):
                 raise PanocapError(
                     f"{path}, line {number}, is no row of bottom-up features. They have tabs "
                     "between image_id, image_w, image_h, num_boxes, boxes and features. Unpack "
                     "the file if it is an archive, or name these columns in a first line."
                 )
+            columns = header or (_ANDERSON if "".join(cells[3:4]).isdecimal() else _LXMERT)
             fields = dict(zip(columns, cells, strict=False))
-            name = fields.get("id", "")
-            row = Row(name, f"{path}, line {number} ({name[:60]}),", partial(_from_tsv, fields))
-            if len(cells) != len(columns):
-                raise row.damaged(f"it has {len(cells)} columns, not {len(columns)}")
-            yield row
+            values = _values_per_box(fields) if len(cells) == len(columns) else 0
+            name, whole = fields.get("id", ""), values >= max(width, 1)
+            if restart or not whole:
+                torn.append(f"line {number} ({name[:60]})")
+            if whole:
+                width = width or values
+                yield Row(name, f"{path}, line {number} ({name[:60]}),", partial(_from_tsv, fields))
+    if torn:
+        log.warning(f"{path} has torn or damaged rows, which are passed over: {some(torn)}")
+
+
+def _base64(cell: str) -> str:
+    """Python 3 writes b'...' where the original script, for Python 2, wrote the text alone."""
+    return cell.removeprefix("b'").removesuffix("'")
+
+
+def _values_per_box(fields: Mapping[str, str]) -> int:
+    """Told from the length of the features without decoding them. It is 0 for most torn rows."""
+    text = _base64(fields["features"])
+    count = int(fields["count"]) if fields["count"].isdecimal() else 0
+    size = len(text) // 4 * 3 - text[-2:].count("=")
+    return size // (4 * count) if count and not len(text) % 4 and not size % (4 * count) else 0
 
 
 def _from_tsv(fields: Mapping[str, str]) -> Detections:
     count = int(fields["count"])
 
     def table(column: str) -> np.ndarray:
-        # Python 3 writes b'...' where the original script, for Python 2, wrote the text alone.
-        text = fields[column].removeprefix("b'").removesuffix("'")
-        content = base64.b64decode(text, validate=True)
-        if count < 1 or len(content) % (4 * count):
+        content = base64.b64decode(_base64(fields[column]), validate=True)
+        if len(content) % (4 * count):
             raise ValueError(f"its {column} are not {count} rows of float32")
         return np.frombuffer(content, "<f4").reshape(count, -1)
 

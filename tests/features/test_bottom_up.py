@@ -101,16 +101,13 @@ def test_a_folder_of_npz_gives_its_vectors_and_boxes(layout, tmp_path, caplog):
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        (row("8")[:40], "5 columns, not 6"),
-        (row("8")[:-9], "not 5 rows of float32"),
         (row("8", features="*" + text(FEATURES["8"])[1:]), "base64"),
-        (row("8", count="five"), "five"),
-        (row("8", features=text(FEATURES["8"][:, :3])), "3 values a box, and others 6"),
+        (row("8", features=text(np.tile(FEATURES["8"], 2))), "12 values a box, and others 6"),
         (row("8", features=text(FEATURES["8"] * 1e6)), "not all finite"),
         (row("8", boxes=text(BOXES["8"][:, ::-1])), "x0, y0, x1, y1"),
         (row("8").replace("\t640", "\t0"), "size is 0 x 480"),
     ],
-    ids=range(8),
+    ids=range(5),
 )
 def test_a_damaged_row_is_named_and_nothing_is_written(bad, cause, tmp_path):
     (tmp_path / "a.tsv").write_text("".join(map(row, IDS[:3])) + bad)
@@ -148,3 +145,22 @@ def test_a_missing_chunk_of_an_imported_store_is_noticed(tmp_path):
     (tmp_path / "store/boxes/vectors/c/0/0").unlink()
     with pytest.raises(PanocapError, match="boxes/vectors does not match its checksum"):
         assert_imported(tmp_path)
+
+
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize("after", ["\n" + row("8"), row("8"), row("99") + row("8")], ids=range(3))
+@pytest.mark.parametrize("cut", [70, -10], ids=str)
+def test_a_torn_row_gives_way_to_the_whole_one(cut, after, first, tmp_path, caplog):
+    parts = ["".join(row(id) for id in IDS if id != "8"), row("8")[:cut] + after]
+    (tmp_path / "a.tsv").write_text("".join(parts[::-1] if first else parts))
+    run(tmp_path, tmp_path / "a.tsv")
+    assert_imported(tmp_path)
+    assert f"passed over: line {1 if first else 5} (8)" in caplog.text
+
+
+@pytest.mark.parametrize("cut", [40, -9, -81], ids=str)
+def test_a_photo_with_only_a_torn_row_is_an_error(cut, tmp_path, caplog):
+    (tmp_path / "a.tsv").write_text("".join(row(id) for id in IDS if id != "8") + row("8")[:cut])
+    with pytest.raises(PanocapError, match=r"1 of 5 photos have no features .*: 8\."):
+        run(tmp_path, tmp_path / "a.tsv")
+    assert "line 5 (8)" in caplog.text
