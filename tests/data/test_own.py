@@ -352,3 +352,18 @@ def test_links_to_one_photo_share_its_split(link, tmp_path):
 )
 def test_a_name_that_an_export_changed_finds_its_photo(spelling):
     assert Finder([("", "my owl.jpg"), ("", "owl.jpg")]).find(spelling) == ("", "my owl.jpg")
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        (("a.jpg,Un café très chaud\n" * 200).encode() + b"b.jpg,It\x92s hot\n", 201),
+        (("a.jpg,Uma criança e um cão\n" * 200).encode() + b"b.jpg,Um caf\xe9\n", 201),
+        ("a.jpg,Mały chłopiec gra w piłkę\n".encode("utf-8-sig") + b"b.jpg,caf\xe9\n", 2),
+        ("image,caption\na.jpg,Il gatto è sul divano\nb.jpg,La città è bella".encode("cp1252"), 2),
+    ],
+    ids=range(4),
+)
+def test_an_unsure_encoding_stops_the_run(content, line, tmp_path):
+    with pytest.raises(PanocapError, match=f"not UTF-8 at line {line},.*save the file as UTF-8"):
+        understood(tmp_path / "c", content)
