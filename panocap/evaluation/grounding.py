@@ -4,9 +4,9 @@ F1 follows Zhou et al., "Grounded Video Description" (CVPR 2019).
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,15 +56,27 @@ def _around(boxes: Sequence[Box]) -> Box:
     return [min(x0), min(y0), max(x1), max(y1)]
 
 
-def overlaps(box: Box | None, phrase: Phrase) -> bool:
-    wanted = [*phrase.boxes, _around(phrase.boxes)]
-    return box is not None and any(iou(box, true) >= _IOU for true in wanted)
+class Hits(NamedTuple):
+    """A box's result by each of the field's two protocols. A figure uses only one of them."""
+
+    merged_box: float  # Against the box around all of the phrase's boxes.
+    any_box: float  # Against any one of the phrase's boxes.
+
+
+def overlaps(box: Box | None, phrase: Phrase) -> Hits:
+    if box is None:
+        return Hits(False, False)
+    return Hits(
+        merged_box=iou(box, _around(phrase.boxes)) >= _IOU,
+        any_box=any(iou(box, true) >= _IOU for true in phrase.boxes),
+    )
 
 
 def fitting(boxes: Mapping[str, Sequence[Box]], phrase: Phrase) -> dict[str, list[int]]:
+    """The regions that training teaches for a phrase: those that hit by either protocol."""
     return {
-        kind: [index for index, box in enumerate(own) if overlaps(box, phrase)]
-        for kind, own in boxes.items()
+        kind: [index for index, box in enumerate(of_kind) if any(overlaps(box, phrase))]
+        for kind, of_kind in boxes.items()
     }
 
 
@@ -75,12 +87,13 @@ def lies_inside(box: Box | None, phrase: Phrase) -> bool:
     return any(x0 <= x <= x1 and y0 <= y <= y1 for x0, y0, x1, y1 in phrase.boxes)
 
 
-def count_phrase(tally: Tally, phrase: Phrase, overlap: float | None, inside: float) -> None:
-    """`overlap` is None for what has no box of an object's size, such as a grid's cell."""
+def count_phrase(tally: Tally, phrase: Phrase, hits: Hits | None, inside: float) -> None:
+    """`hits` is None for what has no box of an object's size, such as a grid's cell."""
     tally.add("pointing_game", inside)
-    if overlap is not None:
+    if hits is not None:
+        tally.add("pointing_any", hits.any_box)
         for measure in ("pointing", *(f"pointing {name}" for name in phrase.types)):
-            tally.add(measure, overlap)
+            tally.add(measure, hits.merged_box)
 
 
 def object_words(sentences: Iterable[Sentence], min_count: int) -> list[str]:
@@ -132,13 +145,11 @@ def tally_baseline(
         regions = [*things.get(id, []), *stuff.get(id, [])]
         largest = sorted(things.get(id, []), key=_area)[-1:]
         choices = {"centre": [_CENTRE], "largest": largest}.get(name, regions)
-        pick: Callable[[list[float]], float] = max if name == "ceiling" else fmean
         if name in ("random", "ceiling"):
             tally.add("regions", len(regions))
         for phrase in (phrase for sentence in sentences for phrase in sentence.phrases):
-            overlap, inside = (
-                pick([float(test(box, phrase)) for box in choices] or [0.0])
-                for test in (overlaps, lies_inside)
-            )
-            count_phrase(tally, phrase, None if name == "centre" else overlap, inside)
+            tests = [(*overlaps(box, phrase), lies_inside(box, phrase)) for box in choices]
+            results = np.array(tests or [(False, False, False)])
+            *hits, inside = results.max(0) if name == "ceiling" else results.mean(0)
+            count_phrase(tally, phrase, None if name == "centre" else Hits(*hits), inside)
     return Tallies(tallies, phrases.left_out)

@@ -11,7 +11,7 @@ from panocap.evaluation.tallies import F1, Tallies
 from panocap.io.formats import Json
 
 MEASURES = {
-    "grounding": ("pointing", "pointing_game", *F1, "regions"),
+    "grounding": ("pointing", "pointing_any", "pointing_game", *F1, "regions"),
     "hallucination": ("CHAIRs", "CHAIRi", "recall", "words"),
     "controls": (
         "CIDEr",

@@ -9,6 +9,7 @@ import pytest
 from panocap.data.phrases import Phrase, Phrases, Sentence
 from panocap.evaluation.grounding import (
     count_caption,
+    fitting,
     lies_inside,
     most_attended,
     overlaps,
@@ -27,10 +28,12 @@ def sentence(text, **boxes):
     return Sentence(words, [Phrase(words.index(w), [w], own) for w, own in boxes.items()])
 
 
-def test_a_hit_overlaps_one_box_or_the_box_around_all():
+def test_each_protocol_has_its_own_hits_and_training_is_taught_both():
     pair = Phrase(0, [], [LEFT, RIGHT])
     boxes = [RIGHT, WHOLE, [0, 0, 0.15, 1], [0, 0, 0.14, 1], None]
-    assert [overlaps(box, pair) for box in boxes] == [True, True, True, False, False]
+    assert [overlaps(box, pair).merged_box for box in boxes] == [False, True, False, False, False]
+    assert [overlaps(box, pair).any_box for box in boxes] == [True, False, True, False, False]
+    assert fitting({"things": boxes[:4]}, pair) == {"things": [0, 1, 2]}
     assert [lies_inside(box, pair) for box in boxes] == [True, False, True, True, False]
 
 
@@ -53,6 +56,20 @@ def test_baselines(name, pointing, game):
     assert [tallies.value(m) for m in ("pointing", "pointing_game")] == pytest.approx(
         [pointing, game]
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "merged", "any_box"), [("random", 1 / 6, 2 / 3), ("ceiling", 1 / 2, 1)]
+)
+def test_the_table_has_a_figure_for_each_protocol(name, merged, any_box, tmp_path):
+    sentences = {id: [sentence("men", men=[LEFT, RIGHT])] for id in "ab"}
+    things = {"a": [LEFT, RIGHT, WHOLE], "b": [LEFT, RIGHT, [0, 0, 0.1, 0.1]]}
+    tally_baseline(name, Phrases(sentences, [], 0), things, {}).write(path := tmp_path / "tallies")
+    files = [tmp_path / f"grounding.{ending}" for ending in ("csv", "md", "tex")]
+    tabulate_tallies("d", "grounding", [("M", "xe")], [], [], [path], [], *files)
+    [row] = read_table(files[0])
+    figures = [float(row[measure]) for measure in ("pointing", "pointing men", "pointing_any")]
+    assert figures == pytest.approx([100 * merged, 100 * merged, 100 * any_box], abs=0.01)
 
 
 def test_f1_by_hand():
