@@ -12,9 +12,9 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider import cider
 from pycocoevalcap.rouge import rouge
 
-from panocap.data.words import looks_english
 from panocap.evaluation import meteor
 from panocap.evaluation.java import tokenise
+from panocap.evaluation.language import is_english
 from panocap.io.formats import Format, Json, read_header, read_lines, write_lines
 from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log
@@ -78,7 +78,9 @@ class Scores:
         return cls(read_header(path, FORMAT)["scores"], list(read_lines(path, FORMAT)))
 
 
-def score_captions(captions: Mapping[str, str], references: Mapping[str, Sequence[str]]) -> Scores:
+def score_captions(
+    captions: Mapping[str, str], references: Mapping[str, Sequence[str]], language: str = "auto"
+) -> Scores:
     """Score one caption per image against all of its raw references."""
     if extra := [id for id in captions if not references.get(id)]:
         raise PanocapError(f"There are no references for the images {some(extra)}.")
@@ -87,9 +89,9 @@ def score_captions(captions: Mapping[str, str], references: Mapping[str, Sequenc
     if not references:
         return Scores({}, [])
     texts = [text for theirs in references.values() for text in theirs]
-    if not (english := looks_english(texts)):
+    if not (english := is_english(texts, language)):
         log.warning(
-            "the references do not look English, so words are cut as in training. METEOR means "
+            "the references are not English, so words are cut as in training. METEOR means "
             "little here: its tables are English, so it counts exact matches only"
         )
     lines = iter(tokenise([*texts, *(captions[id] for id in references)], english))

@@ -60,7 +60,7 @@ def test_an_empty_caption_scores_zero_and_other_scripts_score(scores):
 def test_another_language_is_warned_of_and_matched_exactly(caplog):
     references = {"a": ["Un garçon (à vélo)"], "b": ["Deux cafés"]}
     found = score_captions({"a": "un garçon à vélo", "b": "deux café"}, references)
-    assert "do not look English" in caplog.text
+    assert "are not English" in caplog.text
     assert found.images[0]["ROUGE-L"] == 1
     # The last two counts are the matched words. English stems would match "café" too.
     assert [image["meteor"][21:] for image in found.images] == [[4, 4], [1, 1]]
