@@ -26,6 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         name = options.pop("command")
+        if bool(options.get("objects")) != bool(options.get("synonyms")):
+            raise PanocapError("CHAIR needs both --objects and --synonyms. Add the other.")
         if name in ("init", "defaults", "storage"):
             return getattr(import_module("panocap.cli.workspace"), name)(**options)
         return import_module(f"panocap.cli.{name}").run(**options)
@@ -90,7 +92,6 @@ def _parser() -> argparse.ArgumentParser:
     add("third", metavar="TEXT", help='in quotes, as in "a dog on the grass"').required = False
     _add_model_options(add)
 
-    spice = "also SPICE, which needs Stanford's parser and Java 8 to 14"
     add = command(
         "score", "score captions with COCO's metrics", "unscaled scores as JSON"
     ).add_argument
@@ -98,9 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     add("references", type=Path, help="any captions that `panocap inspect` reads")
     add("--columns", **columns)
     add("--subset", action="store_true", help="score only the images that have a prediction")
-    add("--spice", action="store_true", help=spice)
-    add("--objects", type=Path, metavar="FILE", help="for CHAIR: the classes in each image")
-    add("--synonyms", type=Path, metavar="FILE", help="for CHAIR: the words for each class")
+    _add_metric_options(add)
 
     add = command(
         "compare", "test whether one system's captions beat another's", "unscaled results as JSON"
@@ -110,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     add("references", type=Path, help="any captions that `panocap inspect` reads")
     add("--columns", **columns)
     add("--subset", action="store_true", help="compare only on the images that both have")
-    add("--spice", action="store_true", help=spice)
+    _add_metric_options(add)
 
     add = command(
         "inspect", "show how a captions file is read", "a JSON line per image"
@@ -149,6 +148,18 @@ def _add_model_options(add: Callable[..., object]) -> None:
     add("--device", choices=["auto", "cpu", "cuda"], default="auto")
     add("--precision", choices=["auto", "fp32", "bf16"], default="auto")
     add("--trust", action="store_true", help="let the model import plug-ins and fetch any URL")
+
+
+def _add_metric_options(add: Callable[..., object]) -> None:
+    add(
+        "--language",
+        choices=["auto", "english", "other"],
+        default="auto",
+        help="of the references. Only English gets the official tokeniser and METEOR's synonyms",
+    )
+    add("--spice", action="store_true", help="also SPICE. Needs Stanford's parser, Java 8 to 14")
+    add("--objects", type=Path, metavar="FILE", help="for CHAIR: the classes in each image")
+    add("--synonyms", type=Path, metavar="FILE", help="for CHAIR: the words for each class")
 
 
 def _count(most: int) -> Callable[[str], int]:

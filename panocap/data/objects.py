@@ -25,17 +25,22 @@ def read_objects(paths: Sequence[Path], photos: Sequence[Entry]) -> Objects:
         for id, name, classes in (_instances if is_coco else _lists)(source, content):
             by_id.setdefault(id, set()).update(classes)
             by_name.setdefault(name, set()).update(classes)
-    finder = Finder([("", name) for name in by_name])
-    files = {photo.id: finder.fits(photo.file) for photo in photos if is_photo(photo.file)}
+    finder = Finder([("", name) for name in by_name if name])
+    stems = {photo.id: photo.file.rpartition(".")[0] for photo in photos if is_photo(photo.file)}
+    files = {p.id: finder.fits(p.file, stems[p.id]) for p in photos if p.id in stems}
     named = {id: by_name[fitting[0][1]] for id, fitting in files.items() if len(fitting) == 1}
     # Names come first, since an annotation tool numbers the photos in its own way.
-    found = named or {photo.id: by_id[photo.id] for photo in photos if photo.id in by_id}
-    if not found:
+    objects = (
+        named
+        or {photo.id: by_id[photo.id] for photo in photos if photo.id in by_id}
+        or {id: by_id[stem] for id, stem in stems.items() if stem in by_id}
+    )
+    if not objects:
         raise PanocapError(
             f"{some(paths)} has the objects of none of the photos {some(p.id for p in photos)}. "
             f"It has those of {some(by_id, 3) or 'no photo'}. Check that the files belong together."
         )
-    return found
+    return objects
 
 
 def _instances(source: Path, content: Any) -> list[tuple[str, str, set[str]]]:
@@ -60,4 +65,4 @@ def _lists(source: Path, content: Any) -> list[tuple[str, str, set[str]]]:
     for key, names in content.items():
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             raise PanocapError(f"{source} has no list of class names for {key}. {_FORMS}")
-    return [(key.strip(), key.strip(), set(names)) for key, names in content.items()]
+    return [(key.strip(), key.strip() * is_photo(key), set(content[key])) for key in content]

@@ -18,6 +18,7 @@ from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log
 
 OBJECTS = Format("objects", 1)
+CHAIR = ("CHAIRs", "CHAIRi")
 Words = tuple[str, ...]
 
 _ANIMALS = "bird cat dog horse sheep cow elephant bear zebra giraffe animal cub"
@@ -97,6 +98,16 @@ def true_objects(
         for photo in photos
         if photo.id in annotated
     }
+
+
+def tally_systems(
+    systems: Sequence[Mapping[str, str]], photos: Mapping[str, Entry], objects: Path, synonyms: Path
+) -> list[Tallies]:
+    """Each system's captions have the keys of `photos`, which need not be the photos' ids."""
+    names = Synonyms.read(synonyms)
+    by_id = true_objects(list(photos.values()), [objects], names)
+    held = {key: by_id[photo.id] for key, photo in photos.items() if photo.id in by_id}
+    return [tally_hallucination(captions, held, names) for captions in systems]
 
 
 def tally_hallucination(

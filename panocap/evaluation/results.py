@@ -9,6 +9,7 @@ import pandas as pd
 
 from panocap.data.caption_files import CaptionReader
 from panocap.data.columns import as_text
+from panocap.data.entries import Entry
 from panocap.data.finder import PHOTO, Finder
 from panocap.runtime.errors import PanocapError, bullets, some
 from panocap.runtime.progress import log
@@ -36,7 +37,7 @@ def read_pairs(
     columns: Mapping[str, str] | None = None,
 ) -> tuple[Captions, References]:
     """Predictions and their references, both under the references' names for the images."""
-    [captions], theirs = read_systems([predictions], references, subset, columns)
+    [captions], theirs, _ = read_systems([predictions], references, subset, columns)
     return captions, theirs
 
 
@@ -45,10 +46,11 @@ def read_systems(
     references: Path,
     subset: bool = False,
     columns: Mapping[str, str] | None = None,
-) -> tuple[list[Captions], References]:
+) -> tuple[list[Captions], References, dict[str, Entry]]:
     """Likewise for several files, which may name the images in different ways.
 
-    With `subset`, only the images that all of them have are kept.
+    With `subset`, only the images that all of them have are kept. The entries have each image's
+    id and file name in the references, whichever of the two the predictions go by.
     """
     reader = CaptionReader(columns)
     files = [_predictions(path, reader) for path in predictions]
@@ -66,7 +68,18 @@ def read_systems(
                 "To score the others alone, add --subset."
             )
     kept = {id: texts for id, texts in grouped.items() if all(id in own for own in systems)}
-    return [{id: text for id, text in own.items() if id in kept} for own in systems], kept
+    systems = [{id: text for id, text in system.items() if id in kept} for system in systems]
+    ids, names = _aliases(theirs, common, ("id", "number")), _aliases(theirs, common, ("image",))
+    return systems, kept, {id: Entry(ids[id], names[id], "test", kept[id], []) for id in kept}
+
+
+def _aliases(rows: pd.DataFrame, key: str, columns: tuple[str, ...]) -> dict[str, str]:
+    """For each value of `key`, its value in the first of `columns` that has one for each image."""
+    for column in _keys(rows, columns):
+        pairs = set(zip(rows[key], rows[column], strict=True))
+        if len(pairs) == rows[key].nunique() == rows[column].nunique():
+            return dict(pairs)
+    return {id: id for id in rows[key]}
 
 
 def _match(

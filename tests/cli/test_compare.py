@@ -11,7 +11,7 @@ from scipy import stats
 
 from panocap.cli import main
 from panocap.evaluation.results import read_systems
-from panocap.evaluation.scores import METRICS
+from panocap.evaluation.scores import METRICS, Scores
 
 WORDS = "a the dog cat man woman red small runs sits on in grass park with ball".split()  # noqa: SIM905
 RANDOM = np.random.default_rng(0)
@@ -84,7 +84,7 @@ def test_files_of_different_photos(capsys):
     compare(status=2)
     assert "a.json has no caption for these images" in capsys.readouterr().err
     FILES[1].write_text("image,caption\np90.jpg,nine\np97.jpg,two\np98.jpg,one\n")
-    (a, b), references = read_systems(FILES[:2], FILES[2], subset=True)
+    (a, b), references, _ = read_systems(FILES[:2], FILES[2], subset=True)
     assert (a, b, list(references)) == (
         {"1": A[1], "2": A[2]},
         {"1": "one", "2": "two"},
@@ -93,3 +93,58 @@ def test_files_of_different_photos(capsys):
     FILES[1].write_text("image,caption\np90.jpg,nine\n")
     compare("--subset", status=2)
     assert "0 image(s) in common" in capsys.readouterr().err
+
+
+NAMES, CLASSES = ["a.jpg", "b.jpg", "c.jpg"], ["cow", "boat", "kite"]
+SAID = ["a cow and a boat", "a boat", "a kite and a cow"]  # Two of five mentions are invented.
+
+
+def instances(files):
+    """Its numbers are those of the references, but for other photos."""
+    return {
+        "images": [{"id": (n + 1) % 3, "file_name": file} for n, file in enumerate(files)],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(CLASSES)],
+        "annotations": [{"image_id": (n + 1) % 3, "category_id": n} for n in range(3)],
+    }
+
+
+def write_chair_files(keys, objects):
+    images = [{"id": id, "file_name": name} for id, name in enumerate(NAMES)]
+    texts = [{"image_id": id, "caption": "a fine day"} for id in range(3)]
+    FILES[2].write_text(json.dumps({"images": images, "annotations": texts}))
+    FILES[0].write_text(json.dumps(dict(zip(keys, SAID, strict=True))))
+    Path("objects.json").write_text(json.dumps(objects))
+    Path("synonyms.txt").write_text("\n".join(CLASSES))
+    return ["--objects", "objects.json", "--synonyms", "synonyms.txt"]
+
+
+@pytest.mark.parametrize("keys", ["012", NAMES])
+@pytest.mark.parametrize(
+    "objects",
+    [
+        instances(NAMES),
+        instances(["export/a.png", "export/b.png", "export/c.png"]),
+        *({key: [CLASSES[n]] for n, key in enumerate(keys)} for keys in ("012", "abc", NAMES)),
+    ],
+)
+def test_the_references_join_predictions_and_objects(keys, objects, capsys, monkeypatch):
+    monkeypatch.setattr("panocap.cli.score.score_captions", lambda *_: Scores({}, []))
+    flags = write_chair_files(keys, objects)
+    assert main(["score", str(FILES[0]), str(FILES[2]), "--json", *flags]) == 0
+    assert json.loads(capsys.readouterr().out) == pytest.approx({"CHAIRs": 2 / 3, "CHAIRi": 2 / 5})
+
+
+def test_chair_is_compared_and_lower_is_better(capsys, caplog):
+    flags = write_chair_files("012", instances(NAMES))
+    FILES[1].write_text("image,caption\nc.jpg,a kite\nb.jpg,a boat\na.jpg,a cow\n")
+    compare(*flags, "--json")
+    tests = json.loads(capsys.readouterr().out)
+    assert tests["CHAIRs"]["p"] == pytest.approx(stats.ttest_rel([1, 0, 1], [0, 0, 0]).pvalue)
+    assert [tests[m]["difference"] for m in ("CHAIRs", "CHAIRi")] == pytest.approx([2 / 3, 2 / 5])
+
+    FILES[0].write_text(json.dumps(dict.fromkeys(NAMES, "a cow, a boat and a kite")))
+    FILES[1].write_text("image,caption\nc.jpg,sky\nb.jpg,sky\na.jpg,sky\n")
+    compare(*flags)
+    last_row = capsys.readouterr().out.splitlines()[-1]
+    assert last_row.startswith("CHAIRs") and last_row.endswith("B is better")
+    assert "CHAIRi cannot be tested" in caplog.text
