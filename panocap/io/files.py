@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +13,37 @@ from panocap.runtime.errors import PanocapError
 
 
 @contextmanager
+def naming(path: Path, *stand_ins: Path) -> Iterator[None]:
+    """Make an error name `path`: a failed write names no file, and users know no temporary one."""
+    try:
+        yield
+    except OSError as error:
+        if not error.filename or str(error.filename) in map(str, stand_ins):
+            error.filename = str(path)
+        raise
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name for a file or folder, which becomes `path` if all goes well.
 
     The name is fixed, so that a killed job leaves one leftover and the next attempt clears it.
+    A file that is replaced keeps its mode.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     remove(partial)
     try:
-        yield partial
-        if partial.is_dir():
-            remove(path)
-        else:
-            with partial.open("rb") as file:
-                os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        # A failed write() does not say which file it was.
-        error.filename = error.filename or str(path)
-        raise
+        with naming(path, partial):
+            yield partial
+            if partial.is_dir():
+                remove(path)
+            elif partial.stat().st_nlink <= 1:  # A hard link has its source's bytes and mode.
+                with partial.open("r+b") as file:  # Windows flushes only a handle that may write.
+                    os.fsync(file.fileno())
+                with suppress(OSError):  # The file is new, or its disk has no modes.
+                    shutil.copymode(path, partial)
+            partial.replace(path)
     finally:
         remove(partial)
 
