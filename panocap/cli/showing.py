@@ -1,6 +1,7 @@
 """A result as text, as JSON and on a page, for `panocap caption` and `panocap ground`."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -8,17 +9,25 @@ from pathlib import Path
 from panocap.api import PanocapError, Result
 from panocap.data.finder import is_photo
 
+_GENERATOR = b'<meta name="generator" content="panocap">'
+# The pages of panocap 0.1 have no such mark, and are known by their style sheet.
+_FIRST_STYLE = re.compile(
+    rb"<style>\s*:root { color-scheme: light dark; font: 16px/1.4 system-ui, sans-serif;"
+    rb".*?max-width: 85rem;.*?\.frame .*?\.word ",
+    re.S,
+)
+
 
 def check_page(path: Path) -> None:
-    """`--html *.jpg`, with the page's name forgotten, must not cost the first photo."""
-    start = b""
+    """Only panocap's own page may be replaced, and no photo by a slip such as `--html *.jpg`."""
+    is_replaceable = not path.exists()
     if path.is_file():
         with path.open("rb") as file:
-            start = file.read(100).lstrip().lower()
-    is_page = path.is_file() and (not start or start.startswith((b"<!doctype html", b"<html")))
-    if is_photo(path.name) or (path.exists() and not is_page):
+            start = file.read(4000)
+        is_replaceable = not start or _GENERATOR in start or bool(_FIRST_STYLE.search(start))
+    if is_photo(path.name) or not is_replaceable:
         raise PanocapError(
-            f"--html would write a page over {path}, which is not one. "
+            f"--html would write a page over {path}, which is not one of panocap's pages. "
             "Give the page a name of its own, as in `--html captions.html`."
         )
 

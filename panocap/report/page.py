@@ -18,6 +18,7 @@ from panocap.io.formats import Json
 from panocap.report.cards import Card, Line, thumbnail, tied
 from panocap.report.figures import COLUMN, DPI
 from panocap.report.gallery import Example, Shown
+from panocap.report.privacy import without_secrets
 from panocap.report.viewer import TEMPLATES, inline, write_page
 
 _MOST_BYTES = 19_000_000
@@ -53,7 +54,7 @@ def circumstances(settings: Json, benchmarks: Path) -> Json:
     libraries = [f"{name} {installed[name]}" for name in _LIBRARIES if name in installed]
     return {
         "title": f"panocap on {settings['name']}",
-        "settings": yaml.safe_dump(settings, allow_unicode=True),
+        "settings": yaml.safe_dump(without_secrets(settings), allow_unicode=True),
         "versions": [f"Python {platform.python_version()}", *libraries],
         "costs": costs(benchmarks),
     }

@@ -16,6 +16,7 @@ from pycocotools import mask as coco_mask
 from panocap.io.files import replacing
 from panocap.io.formats import Json
 from panocap.report.cards import Card, Failure, Masked, overlay, painted, resized
+from panocap.report.privacy import without_secrets
 
 _FAINTEST = 0.02  # A weight below this would not be seen.
 
@@ -79,6 +80,7 @@ TEMPLATES.filters.update(
     overlay=overlay,
     painted=painted,
     shapes=_shapes,
+    without_secrets=without_secrets,
     # Jinja's `tojson` leaves double quotes unescaped, which would end an attribute.
     json=partial(json.dumps, separators=(",", ":")),
 )

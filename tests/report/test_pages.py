@@ -6,6 +6,7 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
+import yaml
 
 from panocap.api import Result, Word
 from panocap.data import entries
@@ -68,6 +69,33 @@ def test_the_report_shows_its_parts_and_users_text_as_text(tmp_path):
     assert json.loads(found.all("span", "data-weights")[1]) == {"things": [0.25, 0.75]}
     chosen = [option["text"] for option in found.elements if "selected" in option]
     assert chosen == [f"b {MARKUP}, xe", f"a {MARKUP}, xe"]
+
+
+@pytest.mark.parametrize(
+    ("private", "shown"),
+    [
+        ("/home/ann/my photos/a.jpg", ".../a.jpg"),
+        (r"C:\Users\ann\a.jpg", ".../a.jpg"),
+        ("file:///home/ann/w.pt", ".../w.pt"),
+        ("cannot open '/home/ann/a.jpg'", "cannot open '.../a.jpg'"),
+        ("https://ann:p@ss/word@host/w.pt", "https://host/w.pt"),
+        ("https://ann@host:80/w.pt?token=ann", "https://host:80/w.pt"),
+        *((text, text) for text in ("timm/vit@main", "cats / dogs", "https://host/a/b@c")),
+    ],
+)
+def test_pages_hold_no_absolute_path_and_no_password(private, shown, tmp_path):
+    settings = {"name": "mine", "methods": {"a": {"weights": [private]}}}
+    listed = yaml.safe_load(page.circumstances(settings, tmp_path)["settings"])
+    assert listed["methods"]["a"]["weights"] == [shown]
+    write_captions(tmp_path / "page.html", [Failure(private, private)])
+    written = Page(tmp_path / "page.html")
+    assert written.all("p")[-1] == written.all("small")[-1] == shown
+
+
+def test_the_reports_photos_are_named_without_their_folders(tmp_path):
+    methods, [example] = gallery(tmp_path, {"a": [1]})
+    example = replace(example, photo=replace(example.photo, id="/home/ann/a.jpg"))
+    assert report(tmp_path, methods, [example]).all("small")[-1] == ".../a.jpg"
 
 
 def test_a_full_report_leaves_out_photos_regardless_of_scores_and_order(tmp_path, monkeypatch):
