@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from functools import partial
-from itertools import takewhile
+from itertools import product, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,39 @@ from tqdm import tqdm
 
 from panocap import api
 from panocap.api import PanocapError, Result
-from panocap.cli.outputs import Output, Sidecars, place_of
+from panocap.cli.ledger import stamp_of
+from panocap.cli.outputs import Output, only_writer, place_of
 from panocap.cli.showing import as_line, as_text, check_page, write_page
+from panocap.cli.sidecars import Sidecars
+from panocap.config.starting import STARTER
 from panocap.data.finder import is_photo
 from panocap.data.user_images import expand, load
+from panocap.io.files import digest
 from panocap.runtime.errors import some
 from panocap.runtime.progress import track
 
 
-def run(
+def run(html: Path | None, output: Path | None, **options: Any) -> int:
+    if output and output.suffix.lower() not in (".csv", ".jsonl", ".ndjson"):
+        raise PanocapError(f"--output cannot write {output}. Name a .csv or a .jsonl file.")
+    is_csv = output and output.suffix.lower() == ".csv"
+    for flag, is_given in ("--attention", options["attention"]), ("--best", options["best"] > 1):
+        if is_given and is_csv and not options["as_json"]:
+            raise PanocapError(
+                f"{output} has no column for the results of {flag}. Name a .jsonl file, or leave "
+                f"out {flag}."
+            )
+    if html:
+        check_page(html)
+    if html and output and html.resolve() == output.resolve():
+        raise PanocapError(f"--html and --output both name {html}. Give each a name of its own.")
+    with ExitStack() as locks:
+        for path in filter(None, (output, html)):
+            locks.enter_context(only_writer(path))
+        return _caption(html=html, output=output, **options)
+
+
+def _caption(
     first: str,
     rest: list[str],
     as_json: bool,
@@ -37,18 +62,25 @@ def run(
             "--resume goes on with --output or --sidecar, and cannot add to a page. Give one of "
             "the two, and no --html."
         )
-    if html:
-        check_page(html)
     models, photos = _models_and_photos([first, *rest])
     written = {place_of(path) for path in (html, output) if path}
     files = [file for file in map(str, expand(photos)) if place_of(file) not in written]
-    table = Output(output, resume, partial(as_line, **detail)) if output else None
-    sidecars = Sidecars() if sidecar else None
+    # The device is no setting: a run may well go on on another machine.
+    settings = options | {key: loading[key] for key in ("segmenter", "precision")}
+    table = sidecars = None
+    if output or sidecar:
+        settings["model"] = _model_digests(models)
+    if output:
+        line = partial(as_line, **detail)
+        table = Output(output, resume, line, settings | {"attention": attention})
+    if sidecar:
+        sidecars = Sidecars(settings)
     todo = files
     if resume:
         todo = _unfinished(files, table, sidecars)
         print(f"{len(files) - len(todo):,} of {len(files):,} files were done", file=sys.stderr)
-    failed = table.failures(files) if table else 0
+    failed = sum(bool(table.error_of(file)) for file in files) if table else 0
+    stamps = {file: stamp_of(file) for file in todo}
 
     def delivered() -> Iterator[Result]:
         """Nothing is loaded before the first result is asked for, so a bad --html fails at once."""
@@ -60,10 +92,8 @@ def run(
         results = captioner.stream(todo, attention=attention or bool(html), **options)
         for result in _tracked(results, len(todo)):
             failed += result.error is not None
-            if sidecars:
-                sidecars.add(result)
-            if table:
-                table.add(result)
+            for store in filter(None, (sidecars, table)):
+                store.add(result, stamps.get(str(result.path), ""))
             if as_json or not table:
                 tqdm.write((as_line if as_json else as_text)(result, **detail))
                 sys.stdout.flush()
@@ -77,7 +107,8 @@ def run(
         for _ in delivered():
             pass
     if sidecars and sidecars.kept:
-        print(f"These were there, and are left as they are: {some(sidecars.kept)}", file=sys.stderr)
+        kept = some(dict.fromkeys(sidecars.kept))
+        print(f"These were there, and are left as they are: {kept}", file=sys.stderr)
     if table:
         print(f"The captions are in {output}", file=sys.stderr)
     if failed:
@@ -105,16 +136,21 @@ def _is_photos(name: str) -> bool:
     return not isinstance(load(name)[1], PanocapError)
 
 
+def _model_digests(models: list[str]) -> list[str]:
+    """A model is known by its content: it may be moved, and training replaces it in its place."""
+    if missing := [name for name in models if not Path(name).is_file()]:
+        raise PanocapError(f"There is no model file {missing[0]}. Check the path.")
+    return [digest(Path(name)) for name in models] or [digest(STARTER)]
+
+
 def _unfinished(files: list[str], table: Output | None, sidecars: Sidecars | None) -> list[str]:
-    """A file that failed is tried again if it can be read by now."""
-    if table:
-        cured = (f for f in files if table.error_of(f) and not isinstance(load(f)[1], PanocapError))
-        table.forget(cured)
+    stores = [store for store in (table, sidecars) if store]
+    for store, file in product(stores, files):
+        store.review(file)
     return [
         file
         for file in files
-        if not (table and table.error_of(file))
-        and not all(store.has(file) for store in (table, sidecars) if store)
+        if not (table and table.error_of(file)) and not all(store.has(file) for store in stores)
     ]
 
 

@@ -1,19 +1,23 @@
-"""Where `panocap caption` keeps an archive's captions. Nothing that was there is overwritten."""
+"""Where `panocap caption` keeps an archive's captions. A user's own file is left alone."""
 
 import csv
 import io
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from filelock import Timeout
+
 from panocap.api import PanocapError, Result
-from panocap.data.finder import is_photo
-from panocap.io.files import replacing, write_text
+from panocap.cli.ledger import Ledger, Settings, stamp_of
+from panocap.data.user_images import load
+from panocap.io.files import naming, replacing
+from panocap.runtime.locks import lock, unless_held
 
 _HEADER = "path,caption,error\n"
 _FORMULA = re.compile(r"^(?=[-=+@\t\r])")  # A spreadsheet would compute such a cell.
@@ -34,13 +38,32 @@ class _Row(NamedTuple):
     error: str
 
 
-class Output:
-    """A CSV or JSON Lines file that grows by a row at a time, so that a kill loses at most one."""
+@contextmanager
+def only_writer(path: Path) -> Iterator[None]:
+    """Two runs on one file would each drop the other's rows."""
+    target = path.resolve()
+    hidden = target.with_name(f".{target.name}")
+    with ExitStack() as stack:
+        try:
+            with naming(path, Path(lock(hidden).lock_file)):
+                stack.enter_context(unless_held(hidden))
+        except Timeout:
+            raise PanocapError(
+                f"Another run is writing {path}. Wait for it or stop it, or give another name."
+            ) from None
+        yield
 
-    def __init__(self, path: Path, resume: bool, as_line: Callable[[Result], str]) -> None:
+
+class Output:
+    """A CSV or JSON Lines file that grows by a row at a time, so that a kill loses at most one.
+
+    Its relative paths all start at the working folder of its first run.
+    """
+
+    def __init__(
+        self, path: Path, resume: bool, as_line: Callable[[Result], str], settings: Settings
+    ) -> None:
         self.path, self._as_line, self._is_csv = path, as_line, path.suffix.lower() == ".csv"
-        if path.suffix.lower() not in (".csv", ".jsonl", ".ndjson"):
-            raise PanocapError(f"--output cannot write {path}. Name a .csv or a .jsonl file.")
         content = path.read_bytes() if path.exists() else b""
         if content and not resume:
             raise PanocapError(
@@ -49,39 +72,84 @@ class Output:
         try:
             # A kill may have cut a character in two.
             lines = io.StringIO(content.decode("utf-8-sig", "surrogateescape"), newline="")
-            self._rows = list((_csv_rows if self._is_csv else _json_rows)(lines))
+            rows = list((_csv_rows if self._is_csv else _json_rows)(lines))
         except (ValueError, csv.Error):
             raise PanocapError(
                 f"{path} is not as `panocap caption --output` writes it, so --resume leaves it "
                 "alone. Give another name."
             ) from None
-        self._errors = {place_of(row.path): row.error for row in self._rows}
+        self._target = path.resolve()
+        ledger = self._target.with_name(f".{self._target.name}.resume")
+        if not rows:  # The ledger is then of a file that the user has deleted.
+            ledger.unlink(missing_ok=True)
+        self._ledger = Ledger(ledger, settings)
+        self._ledger.folder = self._ledger.folder or _relative(Path.cwd(), self._target.parent)
+        self._folder = (self._target.parent / self._ledger.folder).resolve()
+        self._old_rows = [(place_of(self._folder / row.path), row) for row in rows]
+        self._rows = dict(self._old_rows)
+        self._moved: set[str] = set()
         self._is_begun = False
+        for row in rows:
+            captioned = self._ledger.get(_key(row.path))
+            if captioned and captioned.caption:  # Nobody knows the settings of 0.1's rows.
+                self._ledger.check_settings(captioned, path, "give --output another name")
 
     def has(self, photo: str) -> bool:
-        return place_of(photo) in self._errors
+        return place_of(photo) in self._rows or photo in self._moved
 
     def error_of(self, photo: str) -> str:
-        return self._errors.get(place_of(photo), "")
+        return row.error if (row := self._rows.get(place_of(photo))) else ""
 
-    def failures(self, photos: Iterable[str]) -> int:
-        return sum(bool(self.error_of(photo)) for photo in photos)
+    def review(self, photo: str) -> None:
+        """Forget the row of a photo that has changed, or that failed and can be read by now."""
+        row = self._rows.get(place_of(photo))
+        if row is None:
+            # An archive that was moved, or mounted elsewhere, still has its rows.
+            namesake = self._rows.get(place_of(self._folder / photo))
+            captioned = namesake and self._ledger.get(_key(namesake.path))
+            if captioned and not (self._folder / photo).exists() and captioned.is_same(photo):
+                self._moved.add(photo)
+        elif row.error:
+            if not isinstance(load(photo)[1], PanocapError):
+                del self._rows[place_of(photo)]
+        elif not (captioned := self._ledger.get(_key(row.path))):
+            # panocap 0.1 kept no ledger. Its rows are taken on trust, and watched from here on.
+            self._ledger.add(_key(row.path), photo, stamp_of(photo), None)
+        elif stamp_of(photo) and not captioned.is_same(
+            photo
+        ):  # A photo that is gone keeps its row.
+            del self._rows[place_of(photo)]
 
-    def forget(self, photos: Iterable[str]) -> None:
-        for photo in photos:
-            del self._errors[place_of(photo)]
-
-    def add(self, result: Result) -> None:
-        if not self._is_begun:  # Only now, so that a run that cannot start changes nothing.
-            kept = [row.text.rstrip("\r\n") + "\n" for row in self._rows if self.has(row.path)]
-            with replacing(self.path.resolve()) as partial:
-                text = _HEADER * self._is_csv + "".join(kept)
+    def add(self, result: Result, stamp: str) -> None:
+        if not self._is_begun:  # Only now, so that a run that cannot start loses no row.
+            kept = (row.text for place, row in self._old_rows if place in self._rows)
+            text = _HEADER * self._is_csv + "".join(row.rstrip("\r\n") + "\n" for row in kept)
+            with naming(self.path, self._target), replacing(self._target) as partial:
                 partial.write_bytes(text.encode(errors="surrogateescape"))
             self._is_begun = True
-        if not self.has(str(result.path)):
-            with self.path.open("ab") as file:
-                file.write(_encoded(f"{(_as_csv if self._is_csv else self._as_line)(result)}\n"))
-            self._errors[place_of(str(result.path))] = result.error or ""
+        name = photo = str(result.path)
+        if self.has(photo):
+            return
+        if place_of(self._folder / photo) != place_of(photo):
+            name = _relative(photo, self._folder)
+        if not result.error:
+            self._ledger.add(_key(name), photo, stamp, result.caption)
+        line = (_as_csv if self._is_csv else self._as_line)(replace(result, path=name))
+        with naming(self.path), self.path.open("ab") as file:
+            file.write(_encoded(f"{line}\n"))
+        self._rows[place_of(photo)] = _Row("", name, result.error or "")
+
+
+def _key(name: str) -> str:
+    """The same for a photo's name and for the cell that holds it."""
+    return _encoded(os.path.normpath(name)).decode()
+
+
+def _relative(path: str | Path, start: Path) -> str:
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:  # Windows has no path from one drive to another.
+        return str(Path(path).absolute())
 
 
 def _as_csv(result: Result) -> str:
@@ -121,32 +189,3 @@ def _json_rows(file: io.StringIO) -> Iterator[_Row]:
                 yield _Row(line, path, "")
             case _:
                 raise ValueError
-
-
-class Sidecars:
-    """`dog.txt` beside `dog.jpg`. Where there is a `dog.png` too, it is `dog.jpg.txt`."""
-
-    def __init__(self) -> None:
-        self.kept: list[Path] = []  # Those that were there, and say something else.
-        self._stems = lru_cache(maxsize=64)(_stems)
-
-    def _beside(self, photo: str) -> Path:
-        path = Path(photo)
-        is_alone = is_photo(path.name) and self._stems(path.parent)[path.stem.lower()] == 1
-        return path.with_suffix(".txt") if is_alone else Path(f"{path}.txt")
-
-    def has(self, photo: str) -> bool:
-        return os.path.lexists(self._beside(photo))
-
-    def add(self, result: Result) -> None:
-        if result.error:
-            return
-        path, text = self._beside(str(result.path)), f"{result.caption}\n"
-        if not os.path.lexists(path):
-            write_text(path, text)
-        elif not path.is_file() or path.read_bytes() != text.encode():
-            self.kept.append(path)
-
-
-def _stems(folder: Path) -> Counter[str]:
-    return Counter(path.stem.lower() for path in folder.glob("*") if is_photo(path.name))

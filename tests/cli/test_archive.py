@@ -1,9 +1,15 @@
 """`panocap caption` on a folder: the starter, files of captions, and going on after a kill."""
 
 import csv
+import errno
 import json
 import os
+import shutil
+import signal
+import subprocess
+import sys
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -13,6 +19,7 @@ from panocap.cli import main
 from panocap.cli.outputs import Output
 from panocap.cli.showing import as_line
 from panocap.data.user_images import expand
+from panocap.io.files import link, write_text
 from panocap.models.file import ModelFile
 from panocap.runtime import progress
 from panocap.stages.stamp import stamp_model
@@ -34,7 +41,9 @@ def write_model(path, seed=0, end=-20):
 @pytest.fixture(autouse=True)
 def archive(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("panocap.api.captioner.STARTER", Path(write_model("m.safetensors")))
+    starter = Path(write_model("m.safetensors")).absolute()
+    for module in ("api.captioner", "cli.caption"):
+        monkeypatch.setattr(import_module(f"panocap.{module}"), "STARTER", starter, raising=False)
     Path("photos/deep").mkdir(parents=True)
     for seed, name in enumerate(PHOTOS):
         Path(name).write_bytes(encoded(picture(seed=seed)))
@@ -87,6 +96,9 @@ def test_the_starter_stands_in_for_a_model_that_is_not_named(run):
         ("ground photos/a.jpg a dog", "a text in quotes"),
         ("caption photos --resume", "--output or --sidecar"),
         ("caption photos --output photos/a.jpg", "Name a .csv or a .jsonl"),
+        ("caption photos --attention --output out.csv", "no column for the results of --attention"),
+        ("caption photos --best 2 --output out.csv", "no column for the results of --best"),
+        ("caption photos --html out.csv --output out.csv", "both name out.csv"),
         ("caption n.safetensors photos --output out.csv", "no model file"),
     ],
 )
@@ -163,9 +175,9 @@ def test_going_on_gives_the_file_of_an_unbroken_run(name, run, seen):
 @pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
 def test_a_kill_may_come_at_any_byte(name):
     def finish():
-        output = Output(Path(name), True, lambda result: as_line(result, False, False))
+        output = Output(Path(name), True, lambda result: as_line(result, False, False), {})
         for result in results:
-            output.add(result)
+            output.add(result, "")
         return Path(name).read_bytes()
 
     results = [
@@ -209,6 +221,169 @@ def test_sidecars(run, seen):
     seen.clear()
     run("caption", "photos", "--sidecar", "--resume")
     assert [Path(text).read_text() for text in texts] == wanted and len(seen) == 1
+
+
+def repaint(name, seed=9):
+    """The photo keeps its date, as it does with `cp -p`."""
+    status = Path(name).stat()
+    Path(name).write_bytes(encoded(picture(seed=seed)))
+    os.utime(name, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def test_a_second_run_on_a_file_is_refused_until_the_first_is_killed(run):
+    stalled = (
+        "import time; from panocap import api, cli\n"
+        "api.Captioner.load = lambda *_, **__: print(flush=True) or time.sleep(100)\n"
+        "cli.main('caption m.safetensors photos --output photos/out.csv'.split())"
+    )
+    Path("link.csv").symlink_to("photos/out.csv")
+    with subprocess.Popen([sys.executable, "-c", stalled], stdout=subprocess.PIPE) as first:
+        try:
+            first.stdout.readline()
+            said = run("caption", "photos", "--output", "link.csv", "--resume", status=2)
+        finally:
+            first.send_signal(signal.SIGKILL)
+    assert "Another run is writing link.csv" in said.err
+    run("caption", "photos", "--output", "photos/out.csv", "--resume")
+    assert [row["path"] for row in rows("link.csv")] == PHOTOS
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_only_a_changed_photo_is_captioned_again_and_the_mode_stays(name, run, seen):
+    run("caption", "photos", "--output", name)
+    Path(name).chmod(0o600)
+    repaint(PHOTOS[1])
+    Path(PHOTOS[0]).touch()
+    seen.clear()
+    for _ in range(2):
+        run("caption", "photos", "--output", name, "--resume")
+        assert [path for path, _ in seen] == [PHOTOS[1]]
+    assert Path(name).read_text().count(PHOTOS[1]) == 1
+    assert Path(name).stat().st_mode & 0o777 == 0o600
+    assert all(str(Path.cwd()) not in path.read_text() for path in Path().glob("*out.*"))
+
+
+def test_a_namesake_in_another_working_folder_gets_its_own_row(run, seen, monkeypatch):
+    top = Path.cwd()
+    shutil.copytree("photos/deep", "later")
+    repaint("later/c.JPG")
+    for folder in ("photos/deep", "later", "photos/deep", "later"):
+        monkeypatch.chdir(top / folder)
+        run("caption", ".", "--output", str(top / "out.csv"), "--resume")
+    monkeypatch.chdir(top)
+    run("caption", "later", "photos/deep", "--output", "out.csv", "--resume")
+    assert [row["path"] for row in rows()] == ["c.JPG", "../../later/c.JPG"] and len(seen) == 2
+    monkeypatch.chdir(Path("photos/deep").rename(top / "moved"))
+    run("caption", ".", "--output", "../out.csv", "--resume")
+    assert len(rows("../out.csv")) == len(seen) == 2
+
+
+@pytest.mark.parametrize("store", ["--output out.csv", "--sidecar"])
+def test_another_model_or_setting_is_refused(store, run):
+    def resume(*words, status=0):
+        return run("caption", *words, "photos", *store.split(), "--resume", status=status).err
+
+    def contents():
+        return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+    run("caption", PHOTOS[0], *store.split(), "--beam", "3")
+    shutil.copy("m.safetensors", "moved.safetensors")
+    write_model("m.safetensors", seed=1)
+    before = contents()
+    assert "by another model" in resume("--beam", "3", status=2)
+    assert "with --beam 3" in resume("moved.safetensors", status=2)
+    assert "without --sentence" in resume("moved.safetensors", "--beam=3", "--sentence", status=2)
+    assert contents() == before
+    assert "1 of 4 files were done" in resume("moved.safetensors", "--beam", "3")
+    for path in (*Path().rglob("*.txt"), *Path().glob("*.csv")):
+        path.unlink()
+    assert "0 of 4 files were done" in resume()
+
+
+def test_a_file_of_the_first_release_goes_on_and_is_watched_from_then(run, seen):
+    Path("out.csv").write_text(old := f"path,caption,error\n{PHOTOS[0]},an old caption,\n")
+    Path("torn.safetensors").write_text("no model")
+    run("caption", "torn.safetensors", "photos", "--output", "out.csv", "--resume", status=2)
+    run("caption", "photos", "--output", "out.csv", "--resume")
+    assert Path("out.csv").read_text().startswith(old) and len(seen) == 3
+    repaint(PHOTOS[0])
+    run("caption", "photos", "--output", "out.csv", "--resume")
+    assert len(rows()) == 4 and "an old caption" not in Path("out.csv").read_text()
+
+
+def test_a_changed_photos_sidecar_is_replaced_unless_the_user_wrote_it(run, monkeypatch):
+    def numbered(self, photos, **_):
+        return (Result(photo, f"{len(Path(photo).read_bytes())} bytes") for photo in photos)
+
+    monkeypatch.setattr(Captioner, "stream", numbered)
+    Path("photos/a.txt").write_text("Mine")
+    run("caption", "photos", "--sidecar")
+    Path("photos/b.jpg.txt").write_text("Corrected")
+    for name in PHOTOS:
+        Path(name).write_bytes(b"1234567")
+    assert "photos/b.jpg.txt" in run("caption", "photos", "--sidecar", "--resume").err
+    texts = [path.read_text() for path in sorted(Path().rglob("*.txt"))]
+    assert texts == ["Mine", "Corrected", "7 bytes\n", "7 bytes\n"]
+
+
+@pytest.mark.parametrize("command", ["caption photos/a.jpg", "ground photos/a.jpg dog"])
+def test_a_page_replaces_only_panocaps_own(command, run):
+    page, words = Path("index.html"), [*command.split(), "--html", "index.html"]
+    page.write_text(mine := "<!doctype html>\n<title>How I use panocap</title>")
+    assert "not one of panocap's pages" in run(*words, status=2).err and page.read_text() == mine
+    page.unlink()
+    run(*words)
+    run(*words)
+    fresh = page.read_text()
+    page.write_text(fresh.replace('<meta name="generator" content="panocap">\n', ""))  # As of 0.1.
+    run(*words)
+    assert page.read_text() == fresh
+
+
+def test_a_page_shows_no_absolute_path(run, monkeypatch):
+    top = Path.cwd()
+    monkeypatch.chdir("photos/deep")
+    names = [str(top / name) for name in (PHOTOS[0], PHOTOS[3], "gone.jpg")]
+    run("caption", *names, "http://me:secret@host/x.jpg", "--html", "p.html", status=1)
+    page = Path("p.html").read_text()
+    assert top.name not in page and "secret" not in page
+    assert ">.../a.jpg<" in page and ">c.JPG<" in page and ">.../gone.jpg<" in page
+
+
+@pytest.mark.parametrize(
+    ("flags", "name", "failing_mode"),
+    [
+        ("--output out.csv", "out.csv", "wb"),
+        ("--output out.csv", "out.csv", "ab"),
+        ("--sidecar", "photos/a.txt", "w"),
+        ("--html p.html", "p.html", "w"),
+    ],
+)
+def test_a_full_disk_names_the_file_and_the_cure(flags, name, failing_mode, run, monkeypatch):
+    def full(path, mode="r", *rest, **options):
+        if Path(name).name in path.name and mode == failing_mode:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return open_file(path, mode, *rest, **options)
+
+    open_file = Path.open
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", full)
+        message = run("caption", "photos", *flags.split(), status=2).err
+    assert f"Error: {name}: No space left on device. Free some space" in message
+    run("caption", "photos", *flags.split(), *["--resume"] * ("html" not in flags))
+    assert Path(name).stat().st_size
+
+
+def test_a_file_is_flushed_through_a_handle_that_may_write(monkeypatch):
+    flushed = []
+    # Writing no bytes fails on a handle that only reads, as flushing does on Windows.
+    monkeypatch.setattr(os, "fsync", lambda handle: flushed.append(os.write(handle, b"")))
+    write_text(Path("a.txt"), "text")
+    assert flushed == [0]
+    Path("a.txt").chmod(0o444)
+    Path("b.txt").touch(0o600)
+    link(Path("a.txt"), Path("b.txt"))
+    assert Path("a.txt").stat().st_mode & 0o777 == 0o444
 
 
 def test_progress_has_the_rate_and_the_time_left(monkeypatch, caplog):

@@ -1,0 +1,95 @@
+"""What `panocap caption --resume` must know of earlier runs: their settings, and their photos.
+
+Programs read the captions' own files, whose columns are fixed. So these facts are in a hidden file
+beside them, which holds digests in place of the photos' names.
+"""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from panocap.io.files import digest, digest_of, naming
+from panocap.runtime.errors import PanocapError
+
+Settings = dict[str, Any]  # `model`, as digests, and each flag that changes the output.
+
+
+class Captioned(NamedTuple):
+    """A photo as it was when it got its caption."""
+
+    stamp: str
+    content: str
+    caption: str  # A digest, to tell a sidecar from a user's text. Empty for a row of 0.1.
+    settings: Settings
+
+    def is_same(self, photo: str) -> bool:
+        """The photo is read only if its size or dates differ, as they do in a copy."""
+        return self.stamp == stamp_of(photo) or self.content == _content_of(photo)
+
+
+class Ledger:
+    """A JSON line for each run, and after it one for each photo. The last line of a name counts."""
+
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self.path, self._settings = path, settings
+        self.folder: str | None = None  # Where the output's relative paths start.
+        self._photos: dict[str, Captioned] = {}
+        self._has_header = False
+        earlier = settings
+        for line in path.read_bytes().splitlines() if path.exists() else ():
+            with suppress(ValueError):  # A kill or a full disk may have torn the line.
+                match json.loads(line):
+                    case {"settings": dict(earlier), "folder": str(folder)}:
+                        self.folder = folder
+                    case [str(key), str(stamp), str(content), str(caption)]:
+                        self._photos[key] = Captioned(stamp, content, caption, earlier)
+
+    def get(self, name: str) -> Captioned | None:
+        return self._photos.get(digest_of(name))
+
+    def check_settings(self, captioned: Captioned, output: Path, cure: str) -> None:
+        earlier = captioned.settings
+        if changed := [key for key, value in self._settings.items() if earlier.get(key) != value]:
+            differences = " and ".join(_described(key, earlier.get(key)) for key in changed)
+            raise PanocapError(
+                f"{output} was written {differences}, and --resume does not mix two kinds of "
+                f"caption. Use the same model and flags again, or {cure}."
+            )
+
+    def add(self, name: str, photo: str, stamp: str, caption: str | None) -> None:
+        """`stamp` is from before the photo was read, so that an edit since then counts as one."""
+        content = _content_of(photo)
+        if stamp != stamp_of(photo):
+            content = "edited"
+        fields = stamp, content, digest_of(caption) if caption else ""
+        header = {"settings": self._settings, "folder": self.folder or "."}
+        lines = [*([] if self._has_header else [header]), [digest_of(name), *fields]]
+        with naming(self.path), self.path.open("a", encoding="utf-8") as file:
+            # The line break comes first, so that it also ends a torn line.
+            file.writelines(f"\n{json.dumps(line)}" for line in lines)
+        self._photos[digest_of(name)], self._has_header = Captioned(*fields, self._settings), True
+
+
+def stamp_of(photo: str) -> str:
+    """It includes the change date, which no copying tool can set back."""
+    with suppress(OSError, ValueError):
+        status = Path(photo).stat()
+        return digest_of([status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+    return ""
+
+
+def _content_of(photo: str) -> str:
+    with suppress(OSError, ValueError):
+        if Path(photo).is_file():
+            return digest(Path(photo))[:32]
+    return ""
+
+
+def _described(key: str, value: object) -> str:
+    flag = f"--{key.replace('_', '-')}"
+    if key == "model":
+        return "by another model"
+    if not value:
+        return f"without {flag}"
+    return f"with {flag}" if value is True else f"with {flag} {value}"

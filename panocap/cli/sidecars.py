@@ -1,0 +1,72 @@
+"""`panocap caption --sidecar`. A text that the user wrote or edited is never overwritten."""
+
+import os
+from collections import Counter
+from functools import lru_cache
+from pathlib import Path
+
+from panocap.api import Result
+from panocap.cli.ledger import Ledger, Settings
+from panocap.data.finder import is_photo
+from panocap.io.files import digest_of, write_text
+
+_LEDGER = ".panocap.resume"  # One in each folder, so that it moves with the photos.
+
+
+class Sidecars:
+    """`dog.txt` beside `dog.jpg`. Where there is a `dog.png` too, it is `dog.jpg.txt`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.kept: list[Path] = []  # Those that were there, and say something else.
+        self._stale: set[Path] = set()  # As panocap wrote them, for a photo that has since changed.
+        self._stems = lru_cache(maxsize=64)(_stems)
+        self._ledger = lru_cache(maxsize=64)(lambda folder: Ledger(folder / _LEDGER, settings))
+
+    def _beside(self, photo: str) -> Path:
+        path = Path(photo)
+        is_alone = is_photo(path.name) and self._stems(path.parent)[path.stem.lower()] == 1
+        return path.with_suffix(".txt") if is_alone else Path(f"{path}.txt")
+
+    def has(self, photo: str) -> bool:
+        path = self._beside(photo)
+        return os.path.lexists(path) and path not in self._stale
+
+    def review(self, photo: str) -> None:
+        """Find out whether panocap wrote this photo's sidecar, and the photo has changed since."""
+        path = self._beside(photo)
+        if not os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises in a closed folder)
+            return
+        ledger = self._ledger(path.parent)
+        if not (captioned := ledger.get(path.name)):
+            return
+        is_unedited = captioned.caption == digest_of(_text_of(path))
+        if is_unedited:
+            ledger.check_settings(captioned, path, "delete the earlier sidecars")
+        if not captioned.is_same(photo):
+            if is_unedited:
+                self._stale.add(path)
+            else:
+                self.kept.append(path)
+
+    def add(self, result: Result, stamp: str) -> None:
+        if result.error:
+            return
+        path, text = self._beside(str(result.path)), f"{result.caption}\n"
+        if path in self._stale:
+            captioned = self._ledger(path.parent).get(path.name)
+            # The user may have edited the sidecar during a long run.
+            if captioned and captioned.caption == digest_of(_text_of(path)):
+                path.unlink()  # First, or after a kill the old text would pass for the user's.
+        if not os.path.lexists(path):
+            self._ledger(path.parent).add(path.name, str(result.path), stamp, text)
+            write_text(path, text)
+        elif _text_of(path) != text:
+            self.kept.append(path)
+
+
+def _text_of(path: Path) -> str | None:
+    return path.read_bytes().decode(errors="replace") if path.is_file() else None
+
+
+def _stems(folder: Path) -> Counter[str]:
+    return Counter(path.stem.lower() for path in folder.glob("*") if is_photo(path.name))
