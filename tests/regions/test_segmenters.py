@@ -91,6 +91,24 @@ def test_a_panoptic_transformer(family, tmp_path, monkeypatch):
     ]
 
 
+@pytest.mark.parametrize("family", ["mask2former", "eomt"])
+def test_a_segment_does_not_spread_beyond_its_mask(family, tmp_path, monkeypatch):
+    settings = changed(DEFAULTS.segmenters[family], weights=panoptic_model(tmp_path, family))
+    segmenter = load_segmenter(settings, CPU)
+
+    def sure(pixel_values):
+        """A small bird, a less sure query that the bird mostly hides, and a query of no object."""
+        classes, masks = torch.zeros(1, 3, 134), torch.full((1, 3, 16, 16), -20.0)
+        classes[0, 0, 14], masks[0, 0, 4:8, 4:8] = 20, 20
+        classes[0, 1, 15], masks[0, 1, 4:8, 5:9] = 7, 20
+        classes[0, 2, 133], masks[0, 2] = 20, 20
+        return SimpleNamespace(class_queries_logits=classes, masks_queries_logits=masks)
+
+    monkeypatch.setattr(segmenter, "model", sure)
+    [bird] = segmenter(picture(64, 64))
+    assert (bird.label, bird.box) == ("class 14", [16, 16, 32, 32])
+
+
 def test_the_shipped_heads_are_small_and_travel_inline():
     heads, inline = read_heads("shipped"), segmenter_recipe(DEFAULTS.segmenters["light"])["heads"]
     assert SHIPPED.stat().st_size < 500_000 and "giraffe" in heads.classes

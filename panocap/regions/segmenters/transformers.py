@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional
 
 from panocap.config.schema import Transformers as Settings
 from panocap.io.weights import locate
@@ -19,6 +20,8 @@ from panocap.runtime.errors import PanocapError
 
 _THINGS = 80  # Then come the 53 stuff classes.
 _Input = tuple[Tensor, tuple[int, int]]  # [3, H, W], and the height and width of its masks.
+_Segment = tuple[float, int, Tensor]  # The score, the class and the mask.
+_MIN_VISIBLE = 0.8  # A query is dropped if it wins fewer pixels than this share of its mask.
 
 
 class Transformers(Segmenter):
@@ -29,6 +32,7 @@ class Transformers(Segmenter):
         folder = locate(settings.weights)
         model = from_transformers("AutoModelForUniversalSegmentation", folder)
         self.model = model.eval().to(hardware.device)
+        self.is_eomt = model.config.model_type.startswith("eomt")
         labels = model.config.id2label
         if len(labels) != _THINGS + len(PANOPTIC_STUFF):
             raise PanocapError(
@@ -63,23 +67,48 @@ class Transformers(Segmenter):
             output = self.model(pixel_values=torch.stack(pixels).to(self.hardware.device))
         output.class_queries_logits = output.class_queries_logits.float()
         output.masks_queries_logits = output.masks_queries_logits.float()
-        # Stuff is not fused here: merge_stuff does that, and Mask2Former's fusing reuses ids.
-        results = self.processor.post_process_panoptic_segmentation(
-            output, threshold=self.settings.min_score, target_sizes=list(sizes)
-        )
-        return [self._regions(result) for result in results]
+        min_score = self.settings.min_score
+        if self.is_eomt:  # Its processor takes its padding off, and follows its authors' rules.
+            results = self.processor.post_process_panoptic_segmentation(
+                output, threshold=min_score, target_sizes=list(sizes)
+            )
+            return [self._regions(_listed(result)) for result in results]
+        logits = zip(output.class_queries_logits, output.masks_queries_logits, sizes, strict=True)
+        return [self._regions(_panoptic(*photo, min_score)) for photo in logits]
 
-    def _regions(self, result: dict[str, Any]) -> list[Region]:
-        ids = result["segmentation"].cpu().numpy()
+    def _regions(self, segments: Iterable[_Segment]) -> list[Region]:
+        """Stuff is not fused here, since a later step merges it by parent class."""
         things: list[Region] = []
         stuff: list[Region] = []
-        for segment in sorted(result["segments_info"], key=lambda segment: -segment["score"]):
-            label = segment["label_id"]
-            kind, found = ("things", things) if label < _THINGS else ("stuff", stuff)
-            found.append(
-                Region.from_pixels(self.names[label], kind, ids == segment["id"], segment["score"])
-            )
+        for score, label, mask in sorted(segments, key=lambda segment: -segment[0]):
+            kind, regions = ("things", things) if label < _THINGS else ("stuff", stuff)
+            regions.append(Region.from_pixels(self.names[label], kind, mask.cpu().numpy(), score))
         return things[: self.settings.max_things] + stuff
+
+
+def _listed(result: dict[str, Any]) -> Iterator[_Segment]:
+    for segment in result["segments_info"]:
+        yield segment["score"], segment["label_id"], result["segmentation"] == segment["id"]
+
+
+def _panoptic(
+    class_logits: Tensor, mask_logits: Tensor, size: tuple[int, int], min_score: float
+) -> Iterator[_Segment]:
+    """Mask2Former's inference: a pixel goes to its surest query, if it lies in that query's mask.
+
+    transformers leaves out that condition, so its segments spread over all unclaimed pixels.
+    """
+    scores, labels = class_logits.softmax(1).max(1)
+    keep = (scores > min_score) & (labels < class_logits.shape[1] - 1)  # The last is "no object".
+    if not keep.any():
+        return
+    scores, labels = scores[keep], labels[keep]
+    masks = functional.interpolate(mask_logits[None, keep], size, mode="bilinear")[0].sigmoid()
+    winners = (scores[:, None, None] * masks).argmax(0)
+    for query, (score, label) in enumerate(zip(scores.tolist(), labels.tolist(), strict=True)):
+        won, inside = winners == query, masks[query] >= 0.5
+        if (won & inside).any() and won.sum() >= _MIN_VISIBLE * inside.sum():
+            yield round(score, 6), label, won & inside
 
 
 load = Transformers
