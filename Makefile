@@ -20,7 +20,9 @@ else
 	@java -version 2>/dev/null || { echo "Scoring needs Java. Install it, or micromamba." >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 endif
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-warn-conflicts --editable ".[dev]"
+# detectron2 pins an old black, only to print configs as Python. All other conflicts are shown.
+	@$(BIN)/python -m pip check | grep -vE '^(detectron2 .* black\b|No broken requirements)' || true
 	touch $@
 
 # The terminal gets every fifth step of the progress, or the first error. The log gets everything.

@@ -22,16 +22,16 @@ dependencies:
   - pip:
       - chardet>=7
       - filelock>=4.2
-      - huggingface-hub>=1.0
+      - huggingface-hub>=1.3
       - jinja2>=3.1
       - openpyxl>=3.1
       - pandas>=2.2
       - pillow-heif>=0.16
       - pycocoevalcap==1.2
       - pydantic>=2.12
-      - requests>=2.31
-      - safetensors>=0.4
+      - requests>=2.33
+      - safetensors>=0.4.3
       - tabulate>=0.9
-      - timm>=1.0.20
-      - transformers>=5.0
-      - zarr>=3.1
+      - timm>=1.0.26
+      - transformers>=5.1
+      - zarr>=3.1.5
