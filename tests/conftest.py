@@ -1,18 +1,18 @@
 import os
-import warnings
+import re
 from pathlib import Path
 
 import pytest
 import torch
 
-from panocap.config.starting import STARTER
+from panocap.config.starting import STARTER, model_header
+from panocap.features.weights import network_names
 from panocap.io.weights import locate
-from panocap.models.file import ModelFile
 from panocap.runtime.errors import PanocapError
 from tests.support.server import serve
-from tests.support.tree import ROOT
 
 torch.set_num_threads(1)
+REFUSED = "the hub refuses"
 
 
 @pytest.fixture(scope="session")
@@ -24,18 +24,17 @@ def samples():
 
 
 @pytest.fixture
-def starter(tmp_path_factory, monkeypatch):
-    """The shipped model's file. Where the hub lacks CLIP, a ViT of the same width stands in."""
-    weights = os.environ.get("PANOCAP_WEIGHTS", ROOT / "resources/weights")
-    monkeypatch.setenv("PANOCAP_WEIGHTS", str(weights))  # So that no workspace fetches it again.
-    file = ModelFile.read(STARTER)
-    try:
-        locate(file.recipe["features"]["overview"])
-    except PanocapError as error:
-        warnings.warn(f"The starter is tested with another overview: {error}", stacklevel=1)
-        file.recipe["features"]["overview"] = "google/vit-base-patch16-224"
-        file.write(copy := tmp_path_factory.mktemp("starter") / STARTER.name)
-        return copy
+def starter():
+    """The shipped model's file, with its real networks downloaded."""
+    recipe = model_header(STARTER)["recipe"]
+    for part in (recipe["features"], *recipe["segmenters"].values()):
+        for name in network_names(part).values():
+            try:
+                locate(name)
+            except PanocapError as error:
+                if not re.search(r"hub \(it answered 40[134]\)", str(error)):
+                    raise
+                pytest.skip(f"{REFUSED} {name}")
     return STARTER
 
 
@@ -48,9 +47,13 @@ def server(tmp_path):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """CI has all that any test needs, so a skip there would hide a fault."""
+    """A skip in CI would hide a fault. Only a model that the hub refuses may be missing there."""
     report = yield
-    if report.skipped and os.environ.get("PANOCAP_NO_SKIPS"):
+    if (
+        report.skipped
+        and os.environ.get("PANOCAP_NO_SKIPS")
+        and REFUSED not in str(report.longrepr)
+    ):
         report.outcome = "failed"
     return report
 

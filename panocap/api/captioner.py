@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, tee
 from pathlib import Path
@@ -36,7 +36,10 @@ from panocap.data.words import join, tokenise
 from panocap.features import KIND_OF
 from panocap.features.bank import collate
 from panocap.features.live import Extractor
-from panocap.io.weights import would_fetch_url
+from panocap.features.weights import network_names
+from panocap.io.download import public_url
+from panocap.io.identity import cure_for, values_digest
+from panocap.io.weights import locate, would_fetch_url
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.ensemble import combine
 from panocap.models.file import ModelFile, members_of, untrusted, views_of
@@ -113,7 +116,8 @@ class Captioner:
                 "copy, or upgrade panocap."
             ) from None
         if not trust:
-            _refuse_strangers([recipe, *segmenters.values()], path)
+            _check_trust([recipe, *segmenters.values()], path)
+        _check_networks(file, {"features": recipe} | ({} if segmenter else segmenters), path)
         return cls(file, segmenters, choose(device, precision))
 
     def caption(self, images: Input | Iterable[Input], **options: Any) -> list[Result]:
@@ -244,13 +248,25 @@ def _model_paths(given: ModelPath | Sequence[ModelPath] | None) -> list[Path]:
     return list(map(Path, paths))
 
 
-def _refuse_strangers(recipes: Iterable[BaseModel], path: object) -> None:
+def _check_trust(recipes: Iterable[BaseModel], path: object) -> None:
     known = {name for settings in defaults().segmenters.values() for _, name in settings}
     for name in (value for recipe in recipes for _, value in recipe if isinstance(value, str)):
         if is_plugin(name) and not name.startswith("base64:"):
             raise untrusted(path, f"would import the code {name}")
         if name not in known and would_fetch_url(name):
-            raise untrusted(path, f"would download {name}")
+            raise untrusted(path, f"would download {public_url(name)}")
+
+
+def _check_networks(file: ModelFile, recipes: Mapping[str, BaseModel], path: object) -> None:
+    """With other pretrained weights than in training, a model writes nonsense and no error."""
+    for part, recipe in recipes.items():
+        recorded = file.networks.get(part, {})
+        for role, name in network_names(recipe.model_dump()).items():
+            if role in recorded and values_digest(weights := locate(name)) != recorded[role]:
+                raise PanocapError(
+                    f"{weights} is damaged or was replaced: it is not the {public_url(name)} that "
+                    f"{path} was trained with. {cure_for(weights)}"
+                )
 
 
 def _segmenter(file: ModelFile, kind: str, names: str | None, path: object) -> SegmenterSettings:

@@ -187,6 +187,7 @@ class Recipe(Section):
     size: Annotated[Side | None, IF_USED] = None
     class_token: Annotated[bool, IF_USED] = False
     overview: Annotated[str | None, IF_USED] = None
+    quick_gelu: Annotated[bool, IF_USED] = False  # For timm's copies of OpenAI's CLIP.
     attributes: Annotated[bool, IF_USED] = False
     imported: Annotated[Paths, IF_USED] = []  # Files of features, in place of all the above.
 

@@ -2,18 +2,25 @@
 
 import base64
 import json
+import re
 from pathlib import Path
 
 from panocap.config.layers import invalid
 from panocap.config.plugins import is_plugin
 from panocap.config.schema import Raw
-from panocap.io.download import is_url
-from panocap.io.files import digest_of
+from panocap.io.download import is_url, public_url
+from panocap.io.files import digest_of, read_json
 from panocap.io.formats import Format
 
 STARTER = Path(__file__).parents[1] / "models/starter.safetensors"
 SHIPPED_HEADS = Path(__file__).parents[1] / "regions/light_heads.safetensors"
 INLINE = "base64:"  # How a model file carries the heads of `light`.
+# timm's names of the CLIP models that were trained with QuickGELU, but that it builds with GELU.
+_QUICK_GELU = re.compile(
+    r"vit_\w+_clip_\d+\.(openai|dfn5b|metaclip_400m|metaclip_2pt5b)"
+    r"|vit_large_patch14_clip_224\.dfn2b|vit_base_patch32_clip_224\.laion400m_e32"
+    r"|vit_huge_patch14_clip_224\.metaclip2_worldwide"
+)
 _FORMAT = Format("model", 1, cure="Copy it again from where it was made.")
 
 
@@ -30,6 +37,25 @@ def model_header(path: Path) -> Raw:
         return _FORMAT.check(json.loads(json.loads(content)["__metadata__"]["panocap"]), path)
     except (ValueError, LookupError, TypeError):
         raise _FORMAT.unreadable(path, content, "its header cannot be read") from None
+
+
+def with_quick_gelu(recipe: Raw) -> Raw:
+    """A config's recipe of features, with `quick_gelu` on by default if a network needs it.
+
+    Stored recipes do not come through here: their models were trained on the features of GELU.
+    """
+    if not isinstance(recipe, dict):
+        return recipe  # The schema reports it.
+    names = recipe.get("weights") or recipe.get("backbone"), recipe.get("overview")
+    return {"quick_gelu": True} | recipe if any(map(needs_quick_gelu, map(str, names))) else recipe
+
+
+def needs_quick_gelu(name: str) -> bool:
+    """`name` is a hub model or a folder."""
+    if (path := Path(name, "config.json").expanduser()).is_file():
+        config = read_json(path)
+        name = f"{config.get('architecture')}.{config.get('pretrained_cfg', {}).get('tag')}"
+    return bool(_QUICK_GELU.fullmatch(name.removeprefix("timm/")))
 
 
 def taken_over(key: str, start: str, raw: Raw, defaults: Raw) -> Raw:
@@ -76,6 +102,6 @@ def _refuse_outside(key: str, path: Path, parts: list[Raw], defaults: Raw) -> No
     for name in (value for part in parts for value in part.values() if isinstance(value, str)):
         if not name.startswith(INLINE) and name not in known and (is_plugin(name) or is_url(name)):
             raise invalid(
-                f"methods.{key}: {path} needs {name}, which is not taken over unasked. If you "
-                "trust it, write out the method's model, recipe and regions"
+                f"methods.{key}: {path} needs {public_url(name)}, which is not taken over unasked. "
+                "If you trust it, write out the method's model, recipe and regions"
             )

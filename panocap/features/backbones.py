@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from PIL import Image
@@ -12,6 +11,7 @@ from torch.nn import functional
 
 from panocap.config import plugins
 from panocap.config.schema import Recipe
+from panocap.config.starting import needs_quick_gelu
 from panocap.data.decoding import centre_square, read_ahead
 from panocap.features.attributes import colours
 from panocap.features.weights import TORCHVISION, overview_of, weights_of
@@ -143,8 +143,9 @@ def _load(recipe: Recipe, hardware: Hardware) -> _Network:
     path = locate(weights_of(recipe))
     if recipe.backbone.startswith(TORCHVISION):
         return _torchvision(recipe.backbone.removeprefix(TORCHVISION), path, hardware)
-    config = read_json(path / "config.json")
-    return (_timm if "architecture" in config else _transformers)(path, config, hardware)
+    if "architecture" in read_json(path / "config.json"):
+        return _timm(path, recipe.quick_gelu and needs_quick_gelu(str(path)), hardware)
+    return _transformers(path, hardware)
 
 
 def _outside(recipe: Recipe, hardware: Hardware) -> _Network:
@@ -178,12 +179,12 @@ def _torchvision(name: str, path: Path, hardware: Hardware) -> _Network:
     raise PanocapError(f"Of torchvision, ResNets and VGGs are backbones. For {name}, use timm's.")
 
 
-def _timm(folder: Path, config: Any, hardware: Hardware) -> _Network:
+def _timm(folder: Path, quick_gelu: bool, hardware: Hardware) -> _Network:
     import timm
 
-    name = f"local-dir:{folder}"
+    name, options = f"local-dir:{folder}", {"act_layer": "quick_gelu"} if quick_gelu else {}
     try:  # Vision transformers must be told that sizes vary; others do not know the option.
-        model = timm.create_model(name, pretrained=True, dynamic_img_size=True)
+        model = timm.create_model(name, pretrained=True, dynamic_img_size=True, **options)
     except TypeError:
         model = timm.create_model(name, pretrained=True)
     model = frozen(
@@ -201,7 +202,7 @@ def _timm(folder: Path, config: Any, hardware: Hardware) -> _Network:
     return _Network(forward, last["reduction"], settings["mean"], settings["std"])
 
 
-def _transformers(folder: Path, config: Any, hardware: Hardware) -> _Network:
+def _transformers(folder: Path, hardware: Hardware) -> _Network:
     model = from_transformers("AutoModel", folder)
     model = frozen(getattr(model, "vision_model", model), hardware)
     has_patches = hasattr(model.config, "patch_size") and not hasattr(model.config, "depths")

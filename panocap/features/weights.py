@@ -1,9 +1,16 @@
 """Which weights a recipe names. It stands apart so that downloading them needs no PyTorch."""
 
+from pathlib import Path
+
+from panocap.config.plugins import is_plugin
 from panocap.config.schema import Recipe
+from panocap.io.formats import Json
+from panocap.io.weights import network_digest, shareable_name
 from panocap.runtime.errors import PanocapError
 
 TORCHVISION = "torchvision/"
+# The keys of recipes that name pretrained networks.
+_ROLES = ("backbone", "overview", "weights", "detector", "encoder")
 
 
 def overview_of(recipe: Recipe) -> Recipe:
@@ -22,3 +29,34 @@ def weights_of(recipe: Recipe) -> str:
         return get_model_weights(recipe.backbone.removeprefix(TORCHVISION))["IMAGENET1K_V1"].url
     except (ValueError, KeyError):
         raise PanocapError(f"torchvision has no {recipe.backbone}. Correct the backbone.") from None
+
+
+def network_names(recipe: Json) -> dict[str, str]:
+    """The pretrained networks of a segmenter's or a backbone's recipe, by role, for `locate`."""
+    if "backbone" not in recipe:
+        return {role: recipe[role] for role in _ROLES if recipe.get(role)}
+    if (features := Recipe.model_validate(recipe)).imported:
+        return {}
+    networks = {"backbone": features, "overview": overview_of(features)}
+    return {role: weights_of(net) for role, net in networks.items() if _names_weights(net.backbone)}
+
+
+def network_digests(recipe: Json) -> dict[str, str]:
+    """The identity of each of the recipe's networks, by role. Missing weights are downloaded."""
+    return {role: network_digest(name) for role, name in network_names(recipe).items()}
+
+
+def shareable(recipe: Json) -> Json:
+    """A segmenter's or a backbone's recipe without paths and secrets, for files that are passed on.
+
+    The result builds the same networks wherever their weights are found. A recipe that names only
+    public weights comes back unchanged, and so does a recipe that is shareable already.
+    """
+    names = {key: shareable_name(recipe[key]) for key in _ROLES if _names_weights(recipe.get(key))}
+    if files := recipe.get("imported"):
+        return recipe | names | {"imported": [Path(file).name for file in files]}
+    return recipe | names
+
+
+def _names_weights(name: str | None) -> bool:
+    return bool(name and name != "tiny" and not is_plugin(name))

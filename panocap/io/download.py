@@ -19,6 +19,9 @@ from panocap.runtime.locks import lock
 from panocap.runtime.progress import Progress, log
 
 _LOGIN = "PANOCAP_MIRROR_LOGIN"
+_SECRET_URLS = "PANOCAP_SECRET_URLS"  # A line for each URL that `public_url` has cut a secret from.
+_HIDDEN = "?hidden="
+_WITH_LOGIN = re.compile(r"(\w+://)([^/]*)@(.*)")
 _ATTEMPTS = 3  # In a row that bring no new bytes.
 _PAUSE = 0.5  # Seconds, times the number of failures.
 _TIMEOUT = (4, 60)  # Seconds to connect, and between bytes.
@@ -34,6 +37,12 @@ class Remote:
     def name(self) -> str:
         return Path(urlsplit(self.url).path if is_url(self.url) else self.url).name
 
+    @property
+    def request_url(self) -> str:
+        """`url`, with the secret that `public_url` has cut from it."""
+        secret_urls = os.environ.get(_SECRET_URLS, "").splitlines()
+        return next((url for url in secret_urls if _without_secret(url) == self.url), self.url)
+
     def place(self, store: Path) -> Path:
         """Files lie under their checksum, so a small mirror's cannot pass for official ones."""
         key = self.checksum.partition(":")[2] if self.checksum else digest_of(self.url)
@@ -46,6 +55,32 @@ class _Failure(Exception):
 
 def is_url(name: str) -> bool:
     return name.startswith(("http://", "https://"))
+
+
+def has_secret(url: str) -> bool:
+    """Any query counts, since hosts sign links with parameters of many names."""
+    return "?" in url or bool(_WITH_LOGIN.fullmatch(url))
+
+
+def public_url(name: str) -> str:
+    """A URL that is safe in commands, logs and reports. Other names come back as they are.
+
+    The login and the query move to the environment, where the download finds them.
+    """
+    if not is_url(name) or (public := _without_secret(name)) == name:
+        return name
+    if name not in (secret_urls := os.environ.get(_SECRET_URLS, "").splitlines()):
+        os.environ[_SECRET_URLS] = "\n".join([name, *secret_urls])
+    sys.argv[:] = [word.replace(name, public) for word in sys.argv]  # Snakemake logs these.
+    return public
+
+
+def _without_secret(url: str) -> str:
+    if _HIDDEN in url or not has_secret(url):
+        return url
+    # The digest tells two queries apart. It leaves the password out, or guesses could be tested.
+    url = _WITH_LOGIN.sub(r"\1\3", url)
+    return url.partition("?")[0] + _HIDDEN + digest_of(url)
 
 
 def fetch(remote: Remote, store: Path) -> Path:
@@ -70,7 +105,7 @@ def download_file(
     while failures < _ATTEMPTS:
         time.sleep(_PAUSE * failures)
         try:
-            (_get if is_url(remote.url) else _copy)(remote.url, partial)
+            (_get if is_url(remote.url) else _copy)(remote.request_url, partial)
             if _matches(partial, remote) and sound(partial):
                 partial.replace(target)
                 return
@@ -156,7 +191,7 @@ def open_mirror(base: str, cache: Path, refresh: bool = True) -> Mirror:
 
 def _hide_login(url: str) -> str:
     """A password moves to the environment, so that no command, log or record of a job holds it."""
-    if not (found := re.fullmatch(r"(\w+://)([^/]*)@(.*)", url)):
+    if not (found := _WITH_LOGIN.fullmatch(url)):
         return url
     os.environ[_LOGIN] = url
     sys.argv[:] = [word.replace(f"{found[2]}@", "") for word in sys.argv]  # Snakemake logs these.

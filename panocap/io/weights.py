@@ -1,75 +1,87 @@
 """Finding pretrained weights by name: a local path, a URL, or the Hugging Face hub."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
-from panocap.io.download import Remote, fetch, is_url
+from panocap.io.download import Remote, fetch, has_secret, is_url, public_url
+from panocap.io.files import digest_of
+from panocap.io.hub import from_hub, is_hub_name
+from panocap.io.identity import check_whole, last_seen, user_store, values_digest
 from panocap.runtime.errors import PanocapError
-from panocap.runtime.progress import log
 
-_HUB_FILE = "hf://"  # hf://owner/repository/path names one file. owner/repository is a model.
+# `private:<digest>/<file name>` stands for a path or a secret URL in files that users pass on.
+PRIVATE = "private:"
 
 
 def locate(name: str) -> Path:
-    """The local file or folder, downloaded if need be. What is here needs no network.
+    """The local file or folder, downloaded if need be. Weights that are here need no network.
 
     Downloads go to $PANOCAP_WEIGHTS, which the workflow sets, or else to the user's caches.
     """
-    folder = os.environ.get("PANOCAP_WEIGHTS")
     if is_url(name):
-        return fetch(Remote(name), _store())
-    if (path := Path(name).expanduser()).exists():
-        return path
-    if not is_hub_name(name):
-        raise PanocapError(f"The weights {name} do not exist. Name a path, a URL or a hub model.")
-    return _from_hub(name, Path(folder, "hub") if folder else None)
+        path = _downloaded(name) or fetch(Remote(public_url(name)), _stores()[0])
+    elif name.startswith(PRIVATE):
+        path = _find_private(name)
+    elif not (path := Path(name).expanduser()).exists():
+        if not is_hub_name(name):
+            raise PanocapError(
+                f"The weights {name} do not exist. Put them there, or name another path, a URL "
+                "or a hub model."
+            )
+        folder = os.environ.get("PANOCAP_WEIGHTS")
+        path = from_hub(name, _stores(), Path(folder, "hub") if folder else None)
+    check_whole(path)
+    return path
+
+
+def network_digest(name: str) -> str:
+    """The identity of the pretrained network `name`, which is downloaded if need be."""
+    return values_digest(locate(name))
 
 
 def would_fetch_url(name: str) -> bool:
-    return is_url(name) and not Remote(name).place(_store()).exists()
+    return is_url(name) and not _downloaded(name)
 
 
-def _store() -> Path:
-    return Path(os.environ.get("PANOCAP_WEIGHTS") or Path.home() / ".cache" / "panocap")
+def shareable_name(name: str) -> str:
+    """A name of the same weights that holds no path and no secret. Nothing is downloaded."""
+    if is_url(name):
+        if not has_secret(name):
+            return name
+        path, file_name = _downloaded(name), Remote(public_url(name)).name
+    else:
+        path = Path(name).expanduser()
+        if not (path.is_absolute() or path.exists()):
+            return name
+        file_name = path.name
+    return f"{PRIVATE}{values_digest(path) if path and path.exists() else ''}/{file_name}"
 
 
-def is_hub_name(name: str) -> bool:
-    if name.startswith(_HUB_FILE):
-        return name.count("/") >= 4
-    is_file = name.endswith((".pth", ".pt", ".pkl", ".bin", ".safetensors"))
-    return name.count("/") == 1 and name[0].isalnum() and not is_file
+def _stores() -> list[Path]:
+    """The folders that may hold downloads. New downloads go to the first."""
+    chosen = filter(None, [os.environ.get("PANOCAP_WEIGHTS")])
+    return [*map(Path, chosen), user_store(), Path("resources/weights")]
 
 
-def _from_hub(name: str, cache: Path | None) -> Path:
-    from huggingface_hub import hf_hub_download, snapshot_download  # Slow to import.
+def _downloaded(url: str) -> Path | None:
+    remote = Remote(public_url(url))
+    # Version 0.1 named the folder after the whole URL, with its secret.
+    folders = digest_of(remote.url), digest_of(remote.request_url)
+    places = (store / folder / remote.name for store in _stores() for folder in folders)
+    return next(filter(Path.exists, places), None)
 
-    owner, model, *file = name.removeprefix(_HUB_FILE).split("/", 2)
-    repository = f"{owner}/{model}"
 
-    def get(offline: bool) -> Path:
-        if file:
-            return Path(
-                hf_hub_download(repository, file[0], cache_dir=cache, local_files_only=offline)
-            )
-        patterns = ["*.json", "*.safetensors"]
-        folder = Path(
-            snapshot_download(
-                repository, allow_patterns=patterns, cache_dir=cache, local_files_only=offline
-            )
-        )
-        if not (any(folder.glob("*.safetensors")) and (folder / "config.json").exists()):
-            raise FileNotFoundError("it has no config.json with safetensors weights")
-        return folder
-
-    try:
-        try:
-            return get(offline=True)
-        except OSError:
-            log.info(f"downloading {name} from the Hugging Face hub, once")
-            return get(offline=False)
-    except Exception as error:  # The hub's client raises its HTTP library's errors too.
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise PanocapError(
-            f"Could not get {name} from the Hugging Face hub ({cause}). Check the name and the "
-            "network, or download it yourself and put its path in place of the name."
-        ) from None
+def _find_private(name: str) -> Path:
+    digest, file_name = name.removeprefix(PRIVATE).partition("/")[0], Path(name).name
+    places = [*last_seen(digest), *(folder / file_name for folder in (Path(), *_stores()))]
+    existing = [path for path in places if path.exists()]
+    for path in existing:
+        with suppress(PanocapError):  # A damaged copy must not hide a good one.
+            if not digest or values_digest(path) == digest:
+                return path
+    cause = f"{existing[0]} holds other values" if existing else "they are not here"
+    raise PanocapError(
+        f"The model was trained with its owner's own weights, {file_name}, and {cause}. "
+        f"Get those weights, and put or link them at {_stores()[0] / file_name}."
+    )

@@ -14,7 +14,7 @@ from panocap.config.schema import Architecture
 from panocap.features.batch import Batch
 from panocap.io.formats import Json
 from panocap.models.base import Model, State
-from panocap.models.file import ModelFile, build_model, members_of, views_of
+from panocap.models.file import ModelFile, build_model, members_of, shareable_recipe, views_of
 from panocap.runtime.errors import PanocapError
 
 
@@ -128,14 +128,17 @@ def combine(paths: Sequence[Path], trusted: str | bool = False) -> ModelFile:
         model=Ensemble(architecture, networks).eval(),
         architecture=architecture,
         recipe=files[0].recipe | {"segmenters": segmenters},
+        networks={part: digests for file in files for part, digests in file.networks.items()},
         training={"members": [file.training for file in files]},
     )
 
 
 def _shared(file: ModelFile) -> Json:
     """What members must agree on, since they read one batch and add up scores word by word."""
+    recipe = shareable_recipe(file.recipe)
     return {
         "vocabulary": file.vocabulary.words,
-        "features": (file.recipe["features"], file.width),
-        **{f"segmenter of {kind}": s for kind, s in file.recipe["segmenters"].items()},
+        "features": (recipe["features"], file.width),
+        **{f"segmenter of {kind}": s for kind, s in recipe["segmenters"].items()},
+        **{f"pretrained networks for {part}": digests for part, digests in file.networks.items()},
     }

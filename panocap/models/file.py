@@ -11,6 +11,7 @@ from torch import Tensor
 from panocap.config import plugins
 from panocap.config.schema import Architecture, Decoding
 from panocap.data.vocabulary import Vocabulary
+from panocap.features.weights import shareable
 from panocap.io.formats import Format, Json
 from panocap.io.tensors import read_tensors, write_tensors
 from panocap.models.base import Model
@@ -28,6 +29,8 @@ class ModelFile:
     recipe: Json  # `features`, and the `segmenters` for things and stuff.
     training: Json = field(default_factory=dict)  # For the record: stage, seed, epoch, precision.
     decoding: Decoding | None = None  # None stands for the defaults. Training does not set it.
+    # `network_digests` of each part of the recipe: features, things, stuff. Version 0.1 has none.
+    networks: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @classmethod
     def new(
@@ -42,9 +45,10 @@ class ModelFile:
             architecture=self.architecture.model_dump(),
             words=self.vocabulary.words,
             width=self.width,
-            recipe=self.recipe,
+            recipe=shareable_recipe(self.recipe),
             training=self.training,
             **({"decoding": self.decoding.model_dump()} if self.decoding else {}),
+            **({"networks": self.networks} if self.networks else {}),
         )
         weights = self.model.stored_weights()
         if float16:
@@ -80,7 +84,19 @@ class ModelFile:
                 "that it was trained with, or get a sound copy."
             ) from None
         file.model.eval()
-        return replace(file, training=declared.training, decoding=declared.decoding)
+        return replace(
+            file, training=declared.training, decoding=declared.decoding, networks=declared.networks
+        )
+
+
+def shareable_recipe(recipe: Json) -> Json:
+    """A model's recipe, with every part made `shareable`."""
+    parts = {}
+    if "features" in recipe:
+        parts["features"] = shareable(recipe["features"])
+    if "segmenters" in recipe:
+        parts["segmenters"] = {kind: shareable(s) for kind, s in recipe["segmenters"].items()}
+    return recipe | parts
 
 
 def _halved(tensor: Tensor) -> Tensor:
@@ -96,6 +112,7 @@ class _Header(BaseModel):
     recipe: Json
     training: Json
     decoding: Decoding | None = None
+    networks: dict[str, dict[str, str]] = {}
 
 
 class _Ensemble(BaseModel):
@@ -145,18 +162,26 @@ def transfer(old: ModelFile, new: ModelFile, path: Path) -> None:
 
     def essentials(file: ModelFile) -> dict[str, object]:
         decoder = file.architecture.decoder.model_dump(exclude={"dropout"})
+        features = shareable(file.recipe["features"])
         return {
             "model": file.architecture.model,
             "settings": file.architecture.settings,
             "attend": file.architecture.attend,
             **{f"decoder.{key}": value for key, value in decoder.items()},
-            **{f"features.{key}": file.recipe["features"][key] for key in ("backbone", "pooling")},
+            **{f"features.{key}": features[key] for key in ("backbone", "pooling")},
+            "features.quick_gelu": features.get("quick_gelu", False),
             "feature width": file.width,
         }
 
     theirs, ours = essentials(old), essentials(new)
     if needs := [f"{key}: {value}" for key, value in theirs.items() if ours[key] != value]:
         raise PanocapError(f"To start from {path}, the method needs its {'; '.join(needs)}.")
+    before, after = (file.networks.get("features", {}) for file in (old, new))
+    if roles := [role for role in before if after.get(role, before[role]) != before[role]]:
+        raise PanocapError(
+            f"{path} was trained with other pretrained weights as its {' and '.join(roles)}. "
+            "Name the same weights. If their download is damaged, delete it and run again."
+        )
     place = {token: row for row, token in enumerate(new.vocabulary.tokens)}
     rows = [place[token] for token in old.vocabulary.tokens]
     weights = new.model.state_dict()

@@ -1,18 +1,18 @@
 """What the frozen, pretrained networks share: their input, and loading their weights safely."""
 
-import pickle
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
+import safetensors
 import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from panocap.io.checkpoints import read_checkpoint
 from panocap.networks.hardware import Hardware
 from panocap.networks.linear import Linear
 from panocap.runtime.errors import PanocapError, some
@@ -92,31 +92,10 @@ def from_transformers(auto_class: str, folder: Path) -> Any:
     return model
 
 
-class _ArraysOnly(pickle.Unpickler):
-    """Reads detectron2's checkpoints, which are pickled arrays, and refuses any other object."""
-
-    _ALLOWED = frozenset(
-        {
-            "collections.OrderedDict",
-            "_codecs.encode",
-            "numpy.ndarray",
-            "numpy.dtype",
-            "numpy.core.multiarray._reconstruct",
-            "numpy.core.multiarray.scalar",
-            "numpy.core.numeric._frombuffer",
-        }
-    )
-
-    def find_class(self, module: str, name: str) -> Any:
-        if f"{module}.{name}".replace("._core.", ".core.") not in self._ALLOWED:
-            raise pickle.UnpicklingError(f"it holds a {module}.{name}")
-        return super().find_class(module, name)
-
-
 def load_strictly(network: nn.Module, path: Path, ignore: tuple[str, ...] = ()) -> None:
     """Load a checkpoint that has just the network's weights, keys ending in `ignore` aside."""
     ignore = (*ignore, "num_batches_tracked")
-    given = {k: v for k, v in _read_checkpoint(path).items() if not k.endswith(ignore)}
+    given = {k: v for k, v in read_checkpoint(path).items() if not k.endswith(ignore)}
     wanted = {k: v for k, v in network.state_dict().items() if not k.endswith(ignore)}
     odd = given.keys() ^ wanted.keys() or {k for k in wanted if given[k].shape != wanted[k].shape}
     if odd:
@@ -125,20 +104,3 @@ def load_strictly(network: nn.Module, path: Path, ignore: tuple[str, ...] = ()) 
             "Name the weights that belong to it."
         )
     network.load_state_dict(given, strict=False)
-
-
-def _read_checkpoint(path: Path) -> Mapping[str, Tensor]:
-    try:
-        if path.suffix == ".safetensors":
-            return safetensors.torch.load_file(path)
-        if path.suffix == ".pkl":
-            with path.open("rb") as file:
-                content = _ArraysOnly(file, encoding="latin1").load()
-        else:
-            content = torch.load(path, map_location="cpu", weights_only=True)
-        return {key: torch.as_tensor(value) for key, value in content.get("model", content).items()}
-    except Exception as error:  # Each reader has errors of its own for a file that is not its kind.
-        cause = (str(error) or type(error).__name__).splitlines()[0]
-        raise PanocapError(
-            f"{path} is not a file of plain weights ({cause}). Replace it."
-        ) from None

@@ -43,10 +43,10 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serve(folder):
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+def serve(folder, handler=Handler):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
     server.folder, server.faults, server.requests, server.pause = folder, [], [], 0
-    server.login = None
+    server.login, server.is_mirror = None, False
     server.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:

@@ -8,12 +8,26 @@ import torch
 
 from benchmarks.house_style import OPENING, unpack
 from panocap.api import Captioner
+from panocap.config.loading import resolve
 from panocap.config.starting import STARTER
+from panocap.features.weights import network_names
+from panocap.models.file import ModelFile
 from tests.support.tree import ROOT, command
 
 
 def test_it_is_small():
     assert STARTER.stat().st_size < 20e6
+
+
+def test_it_records_its_networks_and_keeps_the_activation_that_it_was_trained_on():
+    file = ModelFile.read(STARTER)
+    parts = {"features": file.recipe["features"], **file.recipe["segmenters"]}
+    assert {part: set(digests) for part, digests in file.networks.items()} == {
+        part: set(network_names(recipe)) for part, recipe in parts.items()
+    }
+    config = resolve({"methods": {"tuned": {"name": "Tuned", "xe": {"start_from": "starter"}}}})
+    assert config.features[config.methods["tuned"].recipe].model_dump() == parts["features"]
+    assert "quick_gelu" not in parts["features"]
 
 
 @pytest.mark.slow
@@ -49,7 +63,7 @@ def test_photos_side_by_side_get_the_captions_that_each_gets_alone(starter, samp
 
 @pytest.mark.slow
 def test_the_shipped_config_fine_tunes_it(starter, samples, tmp_path):
-    xe = {"batch_images": 1} | ({} if starter == STARTER else {"start_from": str(starter)})
+    xe = {"batch_images": 1}
     sizes = ["--photos", 30, "--new", 8, "--split", "dev", "--config", f"xe={json.dumps(xe)}"]
     line = [sys.executable, "-m", "benchmarks.house_style", samples / "flickr8k", tmp_path, *sizes]
     command(*line, cwd=ROOT)

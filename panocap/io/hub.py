@@ -1,0 +1,138 @@
+"""Models of the Hugging Face hub. A cached model is used only if every file of it is there."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from panocap.io.files import read_json
+from panocap.io.identity import SHARD_INDEX, WEIGHT_FILES, shards_in
+from panocap.runtime.errors import PanocapError
+from panocap.runtime.locks import lock
+from panocap.runtime.progress import log
+
+_HUB_FILE = "hf://"  # hf://owner/repository/path names one file. owner/repository is a model.
+# From a file's name to the file, or to None if the repository is known to have no such file.
+_Get = Callable[[str], Path | None]
+
+
+def is_hub_name(name: str) -> bool:
+    if name.startswith(_HUB_FILE):
+        return name.count("/") >= 4
+    is_file = name.endswith((".pth", ".pt", ".pkl", ".bin", ".safetensors"))
+    return name.count("/") == 1 and name[0].isalnum() and not is_file
+
+
+def from_hub(name: str, stores: Sequence[Path], cache: Path | None) -> Path:
+    """The copy in one of `stores` or in the hub's own cache, or else a download into `cache`."""
+    from huggingface_hub import constants  # Slow to import.
+
+    owner, model, *file = name.removeprefix(_HUB_FILE).split("/", 2)
+    repository, cache = f"{owner}/{model}", cache or Path(constants.HF_HUB_CACHE)
+
+    def on_disk() -> Path | None:
+        caches = [cache, Path(constants.HF_HUB_CACHE), *(store / "hub" for store in stores)]
+        sources = [_cached(repository, folder) for folder in caches]
+        sources += [_copied(store / repository) for store in stores]
+        for get in sources:
+            try:
+                return _whole(get, *file)
+            except FileNotFoundError:
+                continue
+        return None
+
+    try:
+        if path := on_disk():
+            return path
+        # The hub's client replaces links in its cache, and could take a file from another job.
+        with lock(cache / ".locks" / f"{owner}--{model}"):
+            if path := on_disk():
+                return path
+            log.info(f"downloading {name} from the Hugging Face hub, once")
+            return _whole(_downloaded(repository, cache), *file)
+    except PanocapError:
+        raise
+    except Exception as error:  # The hub's client raises its HTTP library's errors too.
+        cause, cure = _explain(error)
+        raise PanocapError(
+            f"Could not get {name} from the Hugging Face hub ({cause}). {cure}. Or run "
+            f"`hf download {repository} --local-dir {model}` on a machine that reaches the hub, "
+            f"and copy that folder to {stores[0] / repository}."
+        ) from None
+
+
+def _whole(get: _Get, file: str | None = None) -> Path:
+    """The one `file`, or else the model's folder. A part that is missing is a FileNotFoundError.
+
+    The hub's client fills a folder file by file, so a folder that exists need not be whole.
+    """
+
+    def one_of(*names: str) -> Path:
+        if not (path := next(filter(None, map(get, names)), None)):
+            raise FileNotFoundError(f"it gave no {names[0]}")
+        return path
+
+    if file:
+        return one_of(file)
+    parts = [config := one_of("config.json")]
+    if "architecture" not in read_json(config):  # timm has its pixel statistics in config.json.
+        parts += filter(None, [get("preprocessor_config.json")])
+    parts.append(weights := one_of(*WEIGHT_FILES))
+    if weights.name == SHARD_INDEX:
+        parts += map(one_of, shards_in(weights))
+    if any(part.parent != config.parent for part in parts):
+        raise FileNotFoundError("it changed during the download")
+    return config.parent
+
+
+def _cached(repository: str, cache: Path) -> _Get:
+    from huggingface_hub import try_to_load_from_cache
+
+    def get(file: str) -> Path | None:
+        # The answer is a path, None if the hub was never asked, or a mark that it has no such file.
+        answer = try_to_load_from_cache(repository, file, cache)
+        if answer is None and file not in WEIGHT_FILES:
+            raise FileNotFoundError(file)
+        return Path(answer) if isinstance(answer, str) else None
+
+    return get
+
+
+def _copied(folder: Path) -> _Get:
+    def get(file: str) -> Path | None:
+        if not (folder / file).is_file() and file not in WEIGHT_FILES:
+            raise FileNotFoundError(file)
+        return folder / file if (folder / file).is_file() else None
+
+    return get
+
+
+def _downloaded(repository: str, cache: Path) -> _Get:
+    from huggingface_hub import errors, hf_hub_download
+
+    def get(file: str) -> Path | None:
+        try:  # The client waits and tries again if the hub is busy.
+            return Path(hf_hub_download(repository, file, cache_dir=cache))
+        except errors.RemoteEntryNotFoundError:
+            return None
+        except OSError as error:
+            # A mirror's bare 404 may be a passing fault, so only the weights may lack a file.
+            if file in WEIGHT_FILES and _status(error) == 404:
+                return None
+            raise
+
+    return get
+
+
+def _status(error: BaseException) -> int | None:
+    """The hub's client wraps an HTTP error in a vaguer error."""
+    return getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
+
+
+def _explain(error: BaseException) -> tuple[str, str]:
+    """The cause and the cure."""
+    if not (status := _status(error)):
+        error = error.__cause__ or error
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        return cause, "Check the network and $HF_HUB_OFFLINE, and run again"
+    if status == 429 or status >= 500:
+        return f"it is busy, and answered {status}", "Run again later"
+    return f"it answered {status}", "If the name is right, check $HF_ENDPOINT and `hf auth login`"

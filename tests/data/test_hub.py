@@ -1,0 +1,141 @@
+"""Models from a stand-in for the hub: whole, once, and from any cache that has them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub import constants
+from safetensors.numpy import save_file
+
+from panocap.io.weights import locate
+from panocap.runtime.errors import PanocapError
+from tests.support.hub import COMMIT, Hub
+from tests.support.server import serve
+
+NAME = "lab/net"
+FILES = {"config.json", "model.safetensors", "preprocessor_config.json"}
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    (model := tmp_path / "served" / NAME).mkdir(parents=True)
+    (model / "config.json").write_text('{"model_type": "siglip"}')
+    (model / "preprocessor_config.json").write_text('{"image_mean": [0.5, 0.5, 0.5]}')
+    save_file({"w": np.ones(100_000, np.float32)}, model / "model.safetensors")
+    with serve(tmp_path / "served", Hub) as server:
+        server.model, server.cache = model, tmp_path / "hub cache"
+        monkeypatch.setenv("HOME", str(tmp_path / "home"))
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.setenv("HF_HUB_CACHE", str(server.cache))
+        monkeypatch.delenv("PANOCAP_WEIGHTS", raising=False)
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        # The client has read its variables on import.
+        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(server.cache))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        yield server
+
+
+def files_in(folder):
+    return {file.name for file in folder.iterdir() if file.exists()}
+
+
+def half_filled(hub, *names):
+    """A cache as another program, or a killed download, leaves it."""
+    (snapshot := hub.cache / "models--lab--net/snapshots" / COMMIT).mkdir(parents=True)
+    (hub.cache / "models--lab--net/refs").mkdir()
+    (hub.cache / "models--lab--net/refs/main").write_text(COMMIT)
+    for name in names:
+        shutil.copy(hub.model / name, snapshot)
+
+
+@pytest.mark.parametrize("missing", sorted(FILES))
+def test_a_half_filled_snapshot_is_completed_or_refused(missing, hub, monkeypatch):
+    half_filled(hub, *FILES - {missing})
+    with monkeypatch.context() as offline, pytest.raises(PanocapError, match="Could not get"):
+        offline.setattr(constants, "HF_HUB_OFFLINE", True)
+        locate(NAME)
+    assert files_in(locate(NAME)) == FILES
+
+
+def test_every_shard_is_needed(hub):
+    (hub.model / "model.safetensors").rename(hub.model / "1.safetensors")
+    shutil.copy(hub.model / "1.safetensors", hub.model / "2.safetensors")
+    index = {"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}}
+    (hub.model / "model.safetensors.index.json").write_text(json.dumps(index))
+    half_filled(hub, *files_in(hub.model) - {"2.safetensors"})
+    assert files_in(locate(NAME)) == files_in(hub.model)
+
+
+def test_a_model_that_has_no_preprocessor_is_asked_for_once(hub):
+    (hub.model / "preprocessor_config.json").unlink()
+    folder = locate(NAME)
+    hub.requests.clear()
+    assert locate(NAME) == folder and not hub.requests
+
+
+def test_a_mirror_need_not_explain_its_404(hub):
+    hub.is_mirror = True
+    (hub.model / "model.safetensors").rename(hub.model / "open_clip_model.safetensors")
+    assert "open_clip_model.safetensors" in files_in(locate(NAME))
+
+
+def test_a_busy_hub_is_asked_again_and_the_name_is_not_blamed(hub, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    hub.faults += [429] * 99
+    with pytest.raises(PanocapError, match=r"busy, and answered 429\)\. Run again later"):
+        locate(NAME)
+    hub.faults[:] = [429, 503, 429]
+    assert files_in(locate(NAME)) == FILES
+
+
+def test_a_workspace_uses_the_users_caches_and_its_own(server, hub, tmp_path, monkeypatch):
+    (server.folder / "w.pth").write_bytes(b"weights")
+    names = [NAME, f"{server.url}/w.pth"]
+    in_home = [locate(name) for name in names]
+    hub.requests.clear()
+    monkeypatch.setenv("PANOCAP_WEIGHTS", str(workspace := tmp_path / "resources/weights"))
+    assert [locate(name) for name in names] == in_home
+    shutil.move(tmp_path / "home/.cache/panocap", workspace)
+    shutil.move(hub.cache, workspace / "hub")
+    assert all(locate(name).is_relative_to(workspace) for name in names)
+    # `panocap caption` sets no variable, and still finds the downloads of its folder's workflow.
+    monkeypatch.delenv("PANOCAP_WEIGHTS")
+    monkeypatch.chdir(tmp_path)
+    assert all(locate(name).resolve().is_relative_to(workspace) for name in names)
+    assert not hub.requests and len(server.requests) == 1
+
+
+def test_the_cure_for_a_refused_model_needs_no_change_of_its_name(hub):
+    hub.faults += [403] * 99
+    with pytest.raises(PanocapError, match=f"hf download {NAME}") as error:
+        locate(NAME)
+    place = Path(str(error.value).rpartition("copy that folder to ")[2].removesuffix("."))
+    shutil.copytree(hub.model, place)
+    assert locate(NAME) == place
+
+
+def test_the_cure_for_a_cut_file_brings_a_whole_one(hub):
+    blob = (locate(NAME) / "model.safetensors").resolve()
+    blob.write_bytes(blob.read_bytes()[:999])
+    with pytest.raises(PanocapError, match=r"model\.safetensors .*cut short") as error:
+        locate(NAME)
+    assert f"delete {blob} " in str(error.value)
+    blob.unlink()
+    assert (locate(NAME) / "model.safetensors").stat().st_size > 400_000
+
+
+def test_jobs_side_by_side_each_get_the_whole_model_from_one_download(hub):
+    hub.pause = 0.05
+    code = f"from panocap.io.weights import *; print(*sorted(os.listdir(locate('{NAME}'))))"
+    line = [sys.executable, "-c", code]
+    jobs = [subprocess.Popen(line, stdout=subprocess.PIPE, env=os.environ) for _ in range(3)]
+    assert [job.communicate()[0].decode().split() for job in jobs] == [sorted(FILES)] * 3
+    assert len(hub.requests) == len(set(hub.requests))
