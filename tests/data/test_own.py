@@ -1,5 +1,4 @@
 import json
-import os
 import zipfile
 
 import openpyxl
@@ -328,17 +327,25 @@ def test_two_folders_photos_never_share_one_file(tmp_path):
     assert "x/1.jpg, y/1.jpg fit the same file" in reading.problems[0]
 
 
-@pytest.mark.parametrize("link", [os.symlink, os.link])
-def test_links_to_one_photo_share_its_split(link, tmp_path):
-    finder = files(tmp_path, {f"a{n}.jpg": "photo" for n in range(40)})
-    for n in range(40):
-        link(tmp_path / f"a{n}.jpg", tmp_path / f"b{n}.jpg")
-    text = "\n".join(f"{name}{n}.jpg,Text" for name in "ba" for n in range(40))
-    alone, found = (splits(understood(tmp_path / "c", text, f)) for f in (None, finder))
-    assert any(alone[f"a{n}.jpg"] != alone[f"b{n}.jpg"] for n in range(40))
-    assert all(found[f"b{n}.jpg"] == found[f"a{n}.jpg"] == alone[f"a{n}.jpg"] for n in range(40))
-    reading = understood(tmp_path / "c", "a1.jpg,One,train\nb1.jpg,Two,test", finder)
-    assert "links to one photo" in reading.problems[0]
+@pytest.mark.parametrize("written", ["{}/{}.jpg", "/home/dev/{}/{}.jpg", "{1}.jpg"])
+def test_folders_give_the_split_by_default(written, tmp_path):
+    photos = [("train", "a"), ("Validation", "b"), ("test/train", "c"), ("test drive", "d")]
+    finder = files(tmp_path, {f"{folder}/{name}.jpg": name for folder, name in photos})
+    text = "\n".join(f"{written.format(*photo)},Text" for photo in photos)
+    reading = understood(tmp_path / "c", text, finder)
+    assert list(splits(reading).values())[:3] == ["train", "val", "test"]
+    assert reading.drawn == {written.format(*photos[3])}
+    assert len(understood(tmp_path / "c", text, finder, split="").drawn) == 4
+
+
+def test_one_folder_that_holds_every_photo_gives_no_split(tmp_path):
+    assert len(understood(tmp_path / "c", "val2017/a.jpg,One\nval2017/b.jpg,Two").drawn) == 2
+
+
+def test_train_counts_as_drawn_only_where_a_lacking_split_is_taken_from_it(tmp_path):
+    text = "a.jpg,One,train\nb.jpg,Two,test"
+    assert understood(tmp_path / "c", text).drawn == {"a.jpg"}
+    assert understood(tmp_path / "c", text + "\nc.jpg,Three,val").drawn == set()
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,15 @@
 """The user's own photos and captions."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 from panocap.config.schema import Data, Holdout
 from panocap.data.caption_files import CaptionReader
-from panocap.data.columns import SPLIT_WORDS, split_in
+from panocap.data.columns import SPLIT_WORDS
 from panocap.data.entries import Entry, hash_fraction
 from panocap.data.finder import File, Finder, path_parts
 from panocap.runtime.errors import PanocapError, bullets, some
@@ -17,6 +18,7 @@ from panocap.runtime.progress import log
 UPRIGHT = True
 COMPLETE = False
 _SPLITS = SPLIT_WORDS | dict.fromkeys(("", "na", "n/a", "#n/a", "nan", "null", "none", "-"), "")
+_SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_WORDS)})(20\d\d)?")
 
 
 @dataclass
@@ -26,15 +28,22 @@ class Reading:
     entries: list[Entry]
     problems: list[str]  # These stop a run.
     notes: list[str]  # What was left out, or decided.
+    # The ids of the entries whose split a hash chose. The user gave every other entry's split.
+    drawn: set[str]
 
 
 def read(path: Path, finder: Finder, data: Data) -> list[Entry]:
+    return read_checked(path, finder, data).entries
+
+
+def read_checked(path: Path, finder: Finder, data: Data) -> Reading:
+    """Stop at any problem, and log the notes."""
     reading = understand(path, finder, data)
     if reading.problems:
         raise PanocapError(f"Correct these in {path}:{bullets(reading.problems)}")
     if reading.notes:
         log.warning(f"Notes on {path}:{bullets(reading.notes)}")
-    return reading.entries
+    return reading
 
 
 def spellings(id: str, file: str) -> list[str]:
@@ -63,12 +72,13 @@ def understand(path: Path, finder: Finder | None, data: Data) -> Reading:
         if finder and not file and row.image not in photos:
             reader.leave_out("no such photo", f"{row.place} ({row.image})")
         photos[file or row.image].append(row)
-    entries = {photo: _entry(own, reader) for photo, own in photos.items()}
-    _check_ids(list(entries.values()), reader)
-    _fill_splits(_linked(entries), data.holdout, reader)
-    return Reading(
-        list(entries.values()), list(dict.fromkeys(reader.problems)), reader.take_notes()
-    )
+    entries = [_entry(photo_rows, reader) for photo_rows in photos.values()]
+    _check_ids(entries, reader)
+    if data.columns.get("split") != "":
+        _split_by_folders(entries, [entry.file for entry in entries], reader)
+        _split_by_folders(entries, [p[1] if isinstance(p, tuple) else "" for p in photos], reader)
+    drawn = _draw_splits(entries, data.holdout, reader)
+    return Reading(entries, list(dict.fromkeys(reader.problems)), reader.take_notes(), drawn)
 
 
 def _located(row: Any, finder: Finder) -> Any:
@@ -106,35 +116,30 @@ def _check_ids(entries: list[Entry], reader: CaptionReader) -> None:
             reader.problems.append(f"the id {entry.id} stands for both {first} and {entry.file}")
 
 
-def _linked(entries: dict[File | str, Entry]) -> list[list[Entry]]:
-    """The entries of each photo on the disk: its own first, and then those of links to it."""
-    groups = defaultdict(list)
-    for photo, entry in entries.items():
-        path = Path(*photo) if isinstance(photo, tuple) else None
-        status = path.stat() if path and path.is_file() else None
-        identity = (status.st_dev, status.st_ino) if status and status.st_ino else photo
-        groups[identity].append((bool(status and path and path.is_symlink()), entry.file, entry))
-    return [[item[2] for item in sorted(group, key=lambda i: i[:2])] for group in groups.values()]
+def _split_by_folders(entries: list[Entry], paths: list[str], reader: CaptionReader) -> None:
+    """A photo without a split takes it from the outermost folder such as train/ or val2017/."""
+    folders = [path_parts(path)[:-1] for path in paths]
+    # Folders that hold every photo, such as /home/dev, divide nothing.
+    levels = zip(*(names for names, path in zip(folders, paths, strict=True) if path), strict=False)
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
+    for entry, names in zip(entries, folders, strict=True):
+        matches = filter(None, map(_SPLIT_FOLDER.fullmatch, names[shared:]))
+        if not entry.split and (match := next(matches, None)):
+            entry.split = SPLIT_WORDS[match[1]]
+            reader.note("splits are taken from the photos' folders")
 
 
-def _fill_splits(photos: list[list[Entry]], holdout: Holdout, reader: CaptionReader) -> None:
-    """A photo's split follows from its own name, so it stays when others are added."""
-    given = [{entry.split for entry in links} - {""} for links in photos]
-    named = set().union(*given)
-    lacking = [split for split in ("val", "test") if split not in named] if all(given) else []
-    if lacking and photos:
+def _draw_splits(entries: list[Entry], holdout: Holdout, reader: CaptionReader) -> set[str]:
+    """A drawn split follows from the photo's file name, so it stays when others are added."""
+    given = {entry.split for entry in entries}
+    lacking = [] if "" in given else [split for split in ("val", "test") if split not in given]
+    if lacking and entries:
         reader.note(f"no photo is marked {' or '.join(lacking)}, so some of train are")
-    if unmarked := [links[0] for links, splits in zip(photos, given, strict=True) if not splits]:
-        reader.note(f"{len(unmarked):,} photo(s) have no split, so it is drawn from their names")
-        if any(split_in("/".join(path_parts(entry.file)[:-1])) for entry in unmarked):
-            reader.note("to take the splits from the folders, choose the photos' column as split")
-    for links, splits in zip(photos, given, strict=True):
-        if len(splits) > 1:
-            places = " and ".join(f"{entry.file} ({entry.split})" for entry in links if entry.split)
-            reader.problems.append(f"{places} are links to one photo; keep it in one split")
-        name = normalize("NFC", links[0].file).replace("\\", "/").rpartition("/")[2].casefold()
-        point = hash_fraction(name)
-        drawn = "val" if point < holdout.val else "test" if point >= 1 - holdout.test else "train"
-        split = min(splits, default=drawn)
-        for entry in links:
-            entry.split = drawn if split == "train" and drawn in lacking else split
+    if unmarked := sum(not entry.split for entry in entries):
+        reader.note(f"{unmarked:,} photo(s) have no split, so it is drawn from their names")
+    drawn = [entry for entry in entries if entry.split == ("train" if lacking else "")]
+    for entry in drawn:
+        point = hash_fraction(path_parts(entry.file)[-1])
+        split = "val" if point < holdout.val else "test" if point >= 1 - holdout.test else "train"
+        entry.split = split if not lacking or split in lacking else "train"
+    return {entry.id for entry in drawn}
