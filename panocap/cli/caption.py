@@ -75,9 +75,10 @@ def _caption(
         table = Output(output, resume, line, settings | {"attention": attention})
     if sidecar:
         sidecars = Sidecars(settings)
+    stores: list[Sidecars | Output] = [store for store in (sidecars, table) if store]
     todo = files
     if resume:
-        todo = _unfinished(files, table, sidecars)
+        todo = _unfinished(files, table, stores)
         print(f"{len(files) - len(todo):,} of {len(files):,} files were done", file=sys.stderr)
     failed = sum(bool(table.error_of(file)) for file in files) if table else 0
     stamps = {file: stamp_of(file) for file in todo}
@@ -92,7 +93,7 @@ def _caption(
         results = captioner.stream(todo, attention=attention or bool(html), **options)
         for result in _tracked(results, len(todo)):
             failed += result.error is not None
-            for store in filter(None, (sidecars, table)):
+            for store in stores:
                 store.add(result, stamps.get(str(result.path), ""))
             if as_json or not table:
                 tqdm.write((as_line if as_json else as_text)(result, **detail))
@@ -143,8 +144,9 @@ def _model_digests(models: list[str]) -> list[str]:
     return [digest(Path(name)) for name in models] or [digest(STARTER)]
 
 
-def _unfinished(files: list[str], table: Output | None, sidecars: Sidecars | None) -> list[str]:
-    stores = [store for store in (table, sidecars) if store]
+def _unfinished(
+    files: list[str], table: Output | None, stores: list[Sidecars | Output]
+) -> list[str]:
     for store, file in product(stores, files):
         store.review(file)
     return [

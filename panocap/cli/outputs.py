@@ -132,10 +132,10 @@ class Output:
             return
         if place_of(self._folder / photo) != place_of(photo):
             name = _relative(photo, self._folder)
-        if not result.error:
-            self._ledger.add(_key(name), photo, stamp, result.caption)
         line = (_as_csv if self._is_csv else self._as_line)(replace(result, path=name))
-        with naming(self.path), self.path.open("ab") as file:
+        with naming(self.path, self._ledger.path), self.path.open("ab") as file:
+            if not result.error:
+                self._ledger.add(_key(name), photo, stamp, result.caption)
             file.write(_encoded(f"{line}\n"))
         self._rows[place_of(photo)] = _Row("", name, result.error or "")
 

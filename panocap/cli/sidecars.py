@@ -8,7 +8,7 @@ from pathlib import Path
 from panocap.api import Result
 from panocap.cli.ledger import Ledger, Settings
 from panocap.data.finder import is_photo
-from panocap.io.files import digest_of, write_text
+from panocap.io.files import digest_of, naming, write_text
 
 _LEDGER = ".panocap.resume"  # One in each folder, so that it moves with the photos.
 
@@ -18,7 +18,7 @@ class Sidecars:
 
     def __init__(self, settings: Settings) -> None:
         self.kept: list[Path] = []  # Those that were there, and say something else.
-        self._stale: set[Path] = set()  # As panocap wrote them, for a photo that has since changed.
+        self._stale: dict[Path, str | None] = {}  # panocap's texts for photos that have changed.
         self._stems = lru_cache(maxsize=64)(_stems)
         self._ledger = lru_cache(maxsize=64)(lambda folder: Ledger(folder / _LEDGER, settings))
 
@@ -39,12 +39,12 @@ class Sidecars:
         ledger = self._ledger(path.parent)
         if not (captioned := ledger.get(path.name)):
             return
-        is_unedited = captioned.caption == digest_of(_text_of(path))
+        is_unedited = captioned.caption == digest_of(text := _text_of(path))
         if is_unedited:
             ledger.check_settings(captioned, path, "delete the earlier sidecars")
         if not captioned.is_same(photo):
             if is_unedited:
-                self._stale.add(path)
+                self._stale[path] = text
             else:
                 self.kept.append(path)
 
@@ -52,16 +52,17 @@ class Sidecars:
         if result.error:
             return
         path, text = self._beside(str(result.path)), f"{result.caption}\n"
-        if path in self._stale:
-            captioned = self._ledger(path.parent).get(path.name)
-            # The user may have edited the sidecar during a long run.
-            if captioned and captioned.caption == digest_of(_text_of(path)):
-                path.unlink()  # First, or after a kill the old text would pass for the user's.
-        if not os.path.lexists(path):
-            self._ledger(path.parent).add(path.name, str(result.path), stamp, text)
-            write_text(path, text)
-        elif _text_of(path) != text:
-            self.kept.append(path)
+        ledger = self._ledger(path.parent)
+        with naming(path, ledger.path):
+            if not os.path.lexists(path):
+                ledger.add(path.name, str(result.path), stamp, text)
+                write_text(path, text)
+            # The user may have edited a stale sidecar during a long run.
+            elif path in self._stale and self._stale[path] == _text_of(path):
+                write_text(path, text)  # First, or after a kill the old text would pass as current.
+                ledger.add(path.name, str(result.path), stamp, text)
+            elif _text_of(path) != text:
+                self.kept.append(path)
 
 
 def _text_of(path: Path) -> str | None:

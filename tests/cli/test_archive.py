@@ -319,11 +319,14 @@ def test_a_changed_photos_sidecar_is_replaced_unless_the_user_wrote_it(run, monk
     Path("photos/a.txt").write_text("Mine")
     run("caption", "photos", "--sidecar")
     Path("photos/b.jpg.txt").write_text("Corrected")
+    Path("photos/b.png.txt").chmod(0o600)
     for name in PHOTOS:
         Path(name).write_bytes(b"1234567")
     assert "photos/b.jpg.txt" in run("caption", "photos", "--sidecar", "--resume").err
     texts = [path.read_text() for path in sorted(Path().rglob("*.txt"))]
     assert texts == ["Mine", "Corrected", "7 bytes\n", "7 bytes\n"]
+    assert Path("photos/b.png.txt").stat().st_mode & 0o777 == 0o600
+    assert "4 of 4 files were done" in run("caption", "photos", "--sidecar", "--resume").err
 
 
 @pytest.mark.parametrize("command", ["caption photos/a.jpg", "ground photos/a.jpg dog"])

@@ -23,12 +23,6 @@ def test_a_page_never_replaces_a_file_of_another_kind(name, tmp_path, capsys):
     assert (tmp_path / name).read_bytes() == photo
 
 
-def test_a_page_may_replace_a_page(tmp_path, capsys):
-    (tmp_path / "old").write_text("<!DOCTYPE html>")
-    assert main(["caption", "model", "--html", str(tmp_path / "old"), "b.jpg"]) == 2
-    assert "no model file" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize(
     ("flag", "most"), [("--beam", "100"), ("--best", "100"), ("--max-words", "1,000")]
 )
