@@ -16,7 +16,7 @@ from panocap.data.decoding import centre_square, read_ahead
 from panocap.features.attributes import colours
 from panocap.features.weights import TORCHVISION, overview_of, weights_of
 from panocap.io.files import read_json
-from panocap.io.weights import locate
+from panocap.io.weights import locate, with_paths
 from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import (
@@ -150,7 +150,7 @@ def _load(recipe: Recipe, hardware: Hardware) -> _Network:
 
 def _outside(recipe: Recipe, hardware: Hardware) -> _Network:
     torch.manual_seed(0)  # Layers that it leaves untrained must be the same in every job.
-    network = plugins.build(recipe.backbone, recipe.settings, hardware)
+    network = plugins.build(recipe.backbone, with_paths(recipe.settings), hardware)
     stride = getattr(network, "stride", None)
     if not isinstance(network, nn.Module) or not isinstance(stride, int):
         raise PanocapError(f"{recipe.backbone} must be a torch.nn.Module with a whole `stride`.")

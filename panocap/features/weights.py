@@ -1,5 +1,6 @@
 """Which weights a recipe names. It stands apart so that downloading them needs no PyTorch."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from panocap.config.plugins import is_plugin
@@ -53,9 +54,20 @@ def shareable(recipe: Json) -> Json:
     public weights comes back unchanged, and so does a recipe that is shareable already.
     """
     names = {key: shareable_name(recipe[key]) for key in _ROLES if _names_weights(recipe.get(key))}
+    recipe = recipe | names
     if files := recipe.get("imported"):
-        return recipe | names | {"imported": [Path(file).name for file in files]}
-    return recipe | names
+        recipe["imported"] = [Path(file).name for file in files]
+    if settings := recipe.get("settings"):
+        recipe["settings"] = {key: _shareable_setting(value) for key, value in settings.items()}
+    return recipe
+
+
+def _shareable_setting(value: object) -> object:
+    """Of a plug-in's settings, only a path that leads to weights can be found again by digest."""
+    with suppress(PanocapError, OSError):
+        if isinstance(value, str) and Path(value).is_absolute() and Path(value).exists():
+            return shareable_name(value)
+    return value
 
 
 def _names_weights(name: str | None) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from panocap.io.files import read_json
 from panocap.io.identity import SHARD_INDEX, WEIGHT_FILES, shards_in
-from panocap.runtime.errors import PanocapError
+from panocap.runtime.errors import PanocapError, explain
 from panocap.runtime.locks import lock
 from panocap.runtime.progress import log
 
@@ -51,7 +51,9 @@ def from_hub(name: str, stores: Sequence[Path], cache: Path | None) -> Path:
     except PanocapError:
         raise
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
-        cause, cure = _explain(error)
+        if isinstance(error, OSError) and error.errno:  # The disk failed, and not the hub.
+            raise PanocapError(explain(error, cache)) from None
+        cause, cure = _cause_and_cure(error)
         raise PanocapError(
             f"Could not get {name} from the Hugging Face hub ({cause}). {cure}. Or run "
             f"`hf download {repository} --local-dir {model}` on a machine that reaches the hub, "
@@ -127,8 +129,7 @@ def _status(error: BaseException) -> int | None:
     return getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
 
 
-def _explain(error: BaseException) -> tuple[str, str]:
-    """The cause and the cure."""
+def _cause_and_cure(error: BaseException) -> tuple[str, str]:
     if not (status := _status(error)):
         error = error.__cause__ or error
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]

@@ -1,8 +1,10 @@
 """Finding pretrained weights by name: a local path, a URL, or the Hugging Face hub."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from panocap.io.download import Remote, fetch, has_secret, is_url, public_url
 from panocap.io.files import digest_of
@@ -58,6 +60,14 @@ def shareable_name(name: str) -> str:
     return f"{PRIVATE}{values_digest(path) if path and path.exists() else ''}/{file_name}"
 
 
+def with_paths(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A plug-in's stored settings, with this machine's path in place of each private name."""
+    return {
+        key: str(locate(value)) if isinstance(value, str) and value.startswith(PRIVATE) else value
+        for key, value in settings.items()
+    }
+
+
 def _stores() -> list[Path]:
     """The folders that may hold downloads. New downloads go to the first."""
     chosen = filter(None, [os.environ.get("PANOCAP_WEIGHTS")])
@@ -74,7 +84,8 @@ def _downloaded(url: str) -> Path | None:
 
 def _find_private(name: str) -> Path:
     digest, file_name = name.removeprefix(PRIVATE).partition("/")[0], Path(name).name
-    places = [*last_seen(digest), *(folder / file_name for folder in (Path(), *_stores()))]
+    places = [path for path in last_seen(digest) if path.name == file_name]
+    places += [folder / file_name for folder in (Path(), *_stores())]
     existing = [path for path in places if path.exists()]
     for path in existing:
         with suppress(PanocapError):  # A damaged copy must not hide a good one.

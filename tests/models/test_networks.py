@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import timm
 import torch
+from pydantic import BaseModel, FilePath
 from safetensors.torch import load_file, save_file
 
 from panocap.api import Captioner
@@ -176,6 +177,29 @@ def test_a_secret_in_a_url_reaches_the_server_alone(secret, server, tmp_path, ca
 
     path.parent.rename(earlier := path.parent.with_name(digest_of(url)))  # As version 0.1 had it.
     assert locate(public_url(url)).parent == earlier
+
+
+class Filters(torch.nn.Module):
+    """A plug-in backbone that reads weights of its own."""
+
+    class Settings(BaseModel):
+        checkpoint: FilePath
+
+    def __init__(self, settings, hardware):
+        super().__init__()
+        self.stride, self.weight = 16, torch.load(settings.checkpoint)["weight"]
+
+    def forward(self, pixels):
+        return torch.conv2d(pixels, self.weight, stride=self.stride)
+
+
+def test_a_plugins_weights_are_found_without_their_path(tmp_path):
+    (tmp_path / "alice").mkdir()
+    torch.save({"weight": torch.ones(4, 3, 16, 16)}, path := tmp_path / "alice/w.pt")
+    recipe = changed(RECIPE, backbone=f"{__name__}:Filters", settings={"checkpoint": str(path)})
+    stored = RECIPE.model_validate(shareable(recipe.model_dump()))
+    assert "alice" not in repr(stored)
+    assert torch.equal(Backbone(stored, CPU)(PHOTO), Backbone(recipe, CPU)(PHOTO))
 
 
 def test_public_recipes_are_shareable_as_they_are():

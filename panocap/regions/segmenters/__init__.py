@@ -7,6 +7,7 @@ from importlib import import_module
 from PIL import Image
 
 from panocap.config import plugins, schema
+from panocap.io.weights import with_paths
 from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.regions.region import Region
@@ -39,7 +40,7 @@ class _Outside(Segmenter):
 
     def __init__(self, settings: schema.OutsideSegmenter, hardware: Hardware) -> None:
         self.name = settings.kind
-        self.plugin = plugins.build(settings.kind, settings.settings, hardware)
+        self.plugin = plugins.build(settings.kind, with_paths(settings.settings), hardware)
         self.batched = Batched(self._batch, hardware)
 
     def stream(self, pictures: Iterable[Image.Image]) -> Iterator[list[Region]]:
