@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import torch
@@ -38,15 +38,20 @@ def claim_device(name: str) -> Iterator[torch.device]:
     if device.type == "cpu":
         yield device
         return
+    with hold_card() as index:
+        torch.cuda.set_device(index)
+        log.info(f"card {index}: {torch.cuda.get_device_name(index)}")
+        yield torch.device("cuda", index)
+
+
+def hold_card() -> AbstractContextManager[int]:
+    """Wait for a card, and yield its index. This opens no CUDA context on the card."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     cards = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
     # Slurm numbers each allocation's cards from 0. Under salloc, many jobs share one allocation.
     place = [socket.gethostname(), *(os.getenv(f"SLURM_{id}_ID", "") for id in ("JOB", "STEP"))]
     names = ["-".join([*place, card]) for card in cards]
-    with free_card(names, Path(tempfile.gettempdir())) as index:
-        torch.cuda.set_device(index)
-        log.info(f"card {index}: {torch.cuda.get_device_name(index)}")
-        yield torch.device("cuda", index)
+    return free_card(names, Path(tempfile.gettempdir()))
 
 
 def try_kernels(device: torch.device) -> None:

@@ -16,8 +16,8 @@ from typing import Any
 import torch
 from torch import distributed
 
-from panocap.networks.hardware import Hardware, claim
-from panocap.runtime.devices import claim_device, find_device
+from panocap.networks.hardware import Hardware, choose, claim
+from panocap.runtime.devices import find_device, hold_card, keep_freed_memory
 from panocap.runtime.errors import PanocapError
 from panocap.runtime.locks import lock
 from panocap.runtime.progress import log
@@ -26,7 +26,11 @@ Work = Callable[[Hardware], None]
 
 
 def on_devices(work: Work, device: str, precision: str, count: int) -> None:
-    """Call `work` once for each of `count` devices. If there are several, it must pickle."""
+    """Call `work` once for each of `count` devices. If there are several, it must pickle.
+
+    With several, this process only holds the cards' locks. Many clusters allow one process on a
+    card, so a CUDA context here would shut out the process that is to train on that card.
+    """
     if count == 1:
         with claim(device, precision) as hardware:
             work(hardware)
@@ -40,11 +44,14 @@ def on_devices(work: Work, device: str, precision: str, count: int) -> None:
     turn = Path(tempfile.gettempdir(), f"panocap-{os.getuid()}-{socket.gethostname()}-cards")
     with ExitStack() as claims:
         with lock(turn):  # Two jobs that each held some cards would wait for each other for ever.
-            team = [claims.enter_context(claim(device, precision)) for _ in range(count)]
-        _launch(work, team, Path(claims.enter_context(tempfile.TemporaryDirectory())))
+            team = [
+                f"cuda:{claims.enter_context(hold_card())}" if cards else "cpu"
+                for _ in range(count)
+            ]
+        _launch(work, team, precision, Path(claims.enter_context(tempfile.TemporaryDirectory())))
 
 
-def _launch(work: Work, team: list[Hardware], folder: Path) -> None:
+def _launch(work: Work, team: list[str], precision: str, folder: Path) -> None:
     """The processes meet through files in `folder`, and talk on the loopback interface alone."""
     from torch.distributed.elastic.multiprocessing import DefaultLogsSpecs, SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
@@ -73,9 +80,9 @@ def _launch(work: Work, team: list[Hardware], folder: Path) -> None:
     listener = QueueListener(records, log)  # type: ignore[arg-type]
     listener.start()
     threads = max(1, torch.get_num_threads() // len(team))
-    log.info(f"starting {len(team)} processes, with {threads} thread(s) each")
+    log.info(f"starting {len(team)} processes on {', '.join(team)}, with {threads} thread(s) each")
     try:
-        elastic_launch(config, _process)(work, team, threads, folder, records)
+        elastic_launch(config, _process)(work, team, precision, threads, folder, records)
     except SignalException:
         raise KeyboardInterrupt from None
     except ChildFailedError as error:
@@ -91,21 +98,25 @@ def _launch(work: Work, team: list[Hardware], folder: Path) -> None:
         listener.stop()
 
 
-def _process(work: Work, team: list[Hardware], threads: int, folder: Path, records: Any) -> None:
+def _process(
+    work: Work, team: list[str], precision: str, threads: int, folder: Path, records: Any
+) -> None:
     threading.Thread(target=_end_with_the_job, daemon=True).start()
     rank = int(os.environ["LOCAL_RANK"])
     log.addHandler(QueueHandler(records))
     log.setLevel(logging.CRITICAL if rank else logging.INFO)
     torch.set_num_threads(threads)
-    if on_card := team[rank].device.type == "cuda":
-        torch.cuda.set_device(team[rank].device)
+    keep_freed_memory()
+    if on_card := team[rank] != "cpu":
+        torch.cuda.set_device(team[rank])  # First, or choosing the precision would ask card 0.
+    hardware = choose(team[rank], precision)
+    log.info(f"in {hardware.precision}")
     meeting = (folder / "processes").as_uri()
     distributed.init_process_group(
         "nccl" if on_card else "gloo", meeting, rank=rank, world_size=len(team)
     )
     try:
-        with claim_device("cpu"):  # For its allocator's settings. The job holds the cards.
-            work(team[rank])
+        work(hardware)
     except (PanocapError, OSError) as error:
         (folder / f"{rank}.partial").write_bytes(pickle.dumps(error))
         (folder / f"{rank}.partial").rename(folder / f"{rank}.fault")

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from functools import partial
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import psutil
@@ -16,6 +16,8 @@ import torch
 
 from panocap.data.vocabulary import Vocabulary
 from panocap.models import rollout
+from panocap.networks.hardware import Hardware
+from panocap.runtime.devices import claim_device
 from panocap.runtime.errors import PanocapError
 from panocap.training import parallel
 from panocap.training.corpus import Corpus, Step
@@ -89,6 +91,36 @@ def test_too_few_cards_are_an_error_and_not_a_wait(monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
     with pytest.raises(PanocapError, match="2 devices, and this job sees 1 GPU"):
         on_devices(print, "cuda", "fp32", 2)
+
+
+def test_only_a_cards_own_process_opens_it(tmp_path, monkeypatch):
+    """The processes run here in turn, with stand-ins for every call that would reach a card."""
+    calls, works = [], []
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(os, "environ", os.environ | {"CUDA_VISIBLE_DEVICES": "4,5,6"})
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 3)
+    for name in ("set_device", "get_device_name", "is_bf16_supported", "_lazy_init"):
+        monkeypatch.setattr(torch.cuda, name, lambda *on, n=name, **_: calls.append((n, *on)) or 1)
+    for name in ("init_process_group", "destroy_process_group"):
+        monkeypatch.setattr(torch.distributed, name, Mock())
+    monkeypatch.setattr("panocap.training.launch.log", Mock())
+
+    def launch(process, *arguments):
+        assert calls == []
+        with claim_device("cuda") as other_job:  # The parent holds the first two cards.
+            assert other_job.index == 2
+        for rank in range(2):
+            calls.clear()
+            os.environ["LOCAL_RANK"] = str(rank)
+            process(*arguments)
+            assert calls == [("set_device", f"cuda:{rank}"), ("is_bf16_supported",)]
+
+    monkeypatch.setattr(
+        "torch.distributed.launcher.elastic_launch", lambda _, process: partial(launch, process)
+    )
+    on_devices(works.append, "cuda", "auto", 2)
+    assert works == [Hardware(torch.device("cuda", index), "bf16") for index in range(2)]
 
 
 @pytest.mark.slow
