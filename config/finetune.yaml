@@ -20,7 +20,7 @@ xe:
   # A dozen validation photos would choose an epoch by chance, perhaps one with half a style.
   keep_best: last
   epochs: 12
-  # A new style takes about a dozen steps an epoch. With under 100 photos, lower this.
+  # With under 96 training photos, batches shrink so that an epoch still has a dozen steps.
   batch_images: 8
   max_words: 24
   learning_rate: 4.0e-4

@@ -19,7 +19,7 @@ from panocap.networks.hardware import Hardware
 from panocap.networks.linear import one_batch
 from panocap.training.boxes import Marks, Matches
 from panocap.training.corpus import Corpus, Step, by_length, by_photo
-from panocap.training.fine_tuning import with_new_words
+from panocap.training.fine_tuning import fitted_to, with_new_words
 from panocap.training.loop import Files, Trainer
 from panocap.training.parallel import weighted
 
@@ -157,6 +157,7 @@ def train(
     if start:
         old = ModelFile.read(start, trusted=architecture.model)
         file = with_new_words(old, start, architecture, words, corpus)
+        schedule = fitted_to(corpus, schedule)
     else:
         file = untrained_model(architecture, words, corpus)
     taught = Matches(matches, architecture.attend[0]) if matches else None

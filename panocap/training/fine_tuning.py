@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from panocap.config.schema import Architecture
+from panocap.config.schema import Architecture, CrossEntropy
 from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
 from panocap.models.base import Model
 from panocap.models.file import ModelFile, transfer
@@ -26,6 +26,24 @@ _CAPTIONS_AT_ONCE = 100
 # In logits: how much likelier a new word like these is in its own places than in an average one.
 _LEAN = 6
 _FIT_ANYWHERE = ("a", "an", "the")
+_FEWEST_STEPS = 12  # In an epoch. A new style takes about so many.
+_SMALLEST_BATCH = 2  # The pointer learns by telling a photo from the others in its batch.
+_FEWEST_TO_CHOOSE_ON = 50  # Validation photos. On fewer, luck decides which epoch scores best.
+
+
+def fitted_to(corpus: Corpus, schedule: CrossEntropy) -> CrossEntropy:
+    """The schedule for a fine-tune on this corpus. It changes only for a small corpus."""
+    most = schedule.captions_per_image if schedule.bucket_by_length else 1
+    examples = sum(len(corpus.entries[photo].tokens[:most]) for photo in corpus.train)
+    if (batch := max(_SMALLEST_BATCH, examples // _FEWEST_STEPS)) < schedule.batch_images:
+        log.info(f"batches of {batch} in place of {schedule.batch_images}, since photos are few")
+        schedule = schedule.model_copy(update={"batch_images": batch})
+    if len(corpus.val) < _FEWEST_TO_CHOOSE_ON:
+        log.info(
+            f"{len(corpus.val)} validation photo(s) cannot choose an epoch, so the last counts"
+        )
+        schedule = schedule.model_copy(update={"keep_best": "last", "patience": None})
+    return schedule
 
 
 @torch.no_grad()

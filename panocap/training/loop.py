@@ -22,7 +22,7 @@ from panocap.runtime.progress import SCORES, Progress, log, readable
 from panocap.training import parallel
 from panocap.training.corpus import Corpus, Step
 from panocap.training.resume import Run
-from panocap.training.validation import Validation
+from panocap.training.validation import Validation, clearly_beats
 
 
 class Objective(Protocol):
@@ -50,7 +50,7 @@ class Trainer:
     seed: int
     hardware: Hardware
     files: Files
-    start: ModelFile | None = None  # What is being fine-tuned. It is kept unless an epoch beats it.
+    start: ModelFile | None = None  # What is being fine-tuned. It is kept if it is clearly better.
 
     def __post_init__(self) -> None:
         self.model = self.file.model.to(self.hardware.device)
@@ -63,7 +63,7 @@ class Trainer:
         per_epoch = len(self.plan(0))
         run = Run(self.model, self.optimiser(), self._ema(per_epoch))
         steps = per_epoch * self.schedule.epochs
-        if self.files.state.exists() and run.load(self.files.state, steps):
+        if self.files.state.exists() and run.load(self.files.state, steps, per_epoch):
             log.info(f"resuming after {run.step:,} of {steps:,} steps")
         elif cider := self.file.training.get("val_cider"):
             log.info(f"starting from {_figures({'val_cider': cider})}")
@@ -98,19 +98,21 @@ class Trainer:
 
     def _best(self, run: Run, stage: str, to_beat: dict[str, float]) -> ModelFile:
         """The starting model counts as epoch 0. It keeps its own words, and so its captions."""
+        if self.schedule.keep_best == "last":  # A resumed run may have begun by another rule.
+            self._keep_epoch(run)
         file, best = self.file, run.history[run.best_epoch - 1]
+        self.model.load_state_dict(run.best)
         # Unlike CIDEr, BLEU gives credit for words that every caption has, such as an opening.
         score = "val_cider" if self.schedule.keep_best == "cider" else "val_bleu4"
-        if self.start and to_beat[score] >= best[score]:
+        if self.start and self._is_clearly_better(self.start, score):
             log.warning(
-                f"keeping the starting model, since no epoch beats its {score} of "
-                f"{100 * to_beat[score]:.1f} (the best has {100 * best[score]:.1f}). More "
+                f"keeping the starting model, since its {score} of {100 * to_beat[score]:.1f} is "
+                f"clearly above the {100 * best[score]:.1f} of epoch {best['epoch']}. More "
                 "photos, or another xe.learning_rate, may help"
             )
             file = replace(file, model=self.start.model, vocabulary=self.start.vocabulary)
             best = to_beat | {"epoch": 0}
         else:
-            self.model.load_state_dict(run.best)
             log.info(f"keeping epoch {run.best_epoch}")
         record = {
             "stage": stage,
@@ -120,6 +122,22 @@ class Trainer:
             "precision": self.hardware.precision,
         }
         return replace(file, training=file.training | record)
+
+    def _is_clearly_better(self, start: ModelFile, score: str) -> bool:
+        """A tie, or a lead that luck can explain, is no reason to throw training away."""
+
+        def by_photo(file: ModelFile) -> np.ndarray:
+            validate = Validation(self.corpus, file.vocabulary, self.schedule.max_words)
+            with self.hardware.autocast():
+                return validate.by_photo(file.model.eval(), score)
+
+        return clearly_beats(by_photo(start), by_photo(self.file), score)
+
+    def _keep_epoch(self, run: Run) -> None:
+        """Make the epoch that has just ended the best one."""
+        weights = (run.ema.module if run.ema else self.model).state_dict()
+        run.best_epoch = len(run.history)
+        run.best = {name: tensor.to("cpu", copy=True) for name, tensor in weights.items()}
 
     def optimiser(self) -> torch.optim.Optimizer:
         adam = torch.optim.AdamW if self.schedule.decoupled_decay else torch.optim.Adam
@@ -172,8 +190,7 @@ class Trainer:
         )
         score = "epoch" if self.schedule.keep_best == "last" else f"val_{self.schedule.keep_best}"
         if epoch == 1 or run.history[-1][score] > run.history[run.best_epoch - 1][score]:
-            run.best_epoch = epoch
-            run.best = {name: t.to("cpu", copy=True) for name, t in model.state_dict().items()}
+            self._keep_epoch(run)
         self._write_history(run)
         log.info(f"epoch {epoch} of {self.schedule.epochs}: {_figures(measures)}, {left} left")
 

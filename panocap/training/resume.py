@@ -52,12 +52,15 @@ class Run:
         header = FORMAT.header(step=self.step, history=self.history, best_epoch=self.best_epoch)
         write_tensors(path, header, tensors)
 
-    def load(self, path: Path, most_steps: float = math.inf) -> bool:
+    def load(self, path: Path, most_steps: float = math.inf, per_epoch: int | None = None) -> bool:
         """False, with nothing changed, if the state is past `most_steps`."""
         header, tensors = read_tensors(path, FORMAT)
-        if header["step"] > most_steps:
+        step, history = header["step"], header["history"]
+        if per_epoch and history:  # Version 0.1 gave a small fine-tune fewer steps an epoch.
+            step += len(history) * per_epoch - history[-1]["step"]
+        if step > most_steps:
             return False
-        self.step, self.history = header["step"], header["history"]
+        self.step, self.history = step, history
         self.best_epoch = header["best_epoch"]
 
         def weights(group: str, module: nn.Module) -> dict[str, Tensor]:

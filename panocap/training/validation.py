@@ -10,23 +10,56 @@ from panocap.training.cider import Cider
 from panocap.training.corpus import Corpus
 from panocap.training.metrics import bleu, bleu_counts, cut_off_share
 
+_SHUFFLES = 2000
+_SIGNIFICANCE = 0.05
+
 
 class Validation:
     def __init__(self, corpus: Corpus, vocabulary: Vocabulary, max_words: int) -> None:
         self.corpus, self.vocabulary, self.max_words = corpus, vocabulary, max_words
         self.cider = Cider(corpus.references(corpus.val, vocabulary))
 
-    @torch.no_grad()
     def __call__(self, model: Model) -> dict[str, float]:
-        captions = [
+        captions = self._captions(model)
+        ciders, counts = self._tallies(captions)
+        return {
+            "val_cider": float(ciders.mean()),
+            "val_bleu4": float(bleu(counts.sum(0))[3]),
+            "val_words": float(np.mean([len(caption) for caption in captions])),
+            "val_cut_off": cut_off_share([self.vocabulary.decode(words) for words in captions]),
+        }
+
+    def by_photo(self, model: Model, score: str) -> np.ndarray:
+        """[photos, n]: what each photo adds to the totals behind val_cider or val_bleu4."""
+        ciders, counts = self._tallies(self._captions(model))
+        return ciders[:, None] if score == "val_cider" else counts
+
+    @torch.no_grad()
+    def _captions(self, model: Model) -> list[list[int]]:
+        return [
             [word for word in row if word != END]
             for batch in self.corpus.bank.batches(self.corpus.val, 250)
             for row in rollout(model, model.start(batch), self.max_words, False)[0].tolist()
         ]
-        counts = np.sum(list(map(bleu_counts, captions, self.cider.references)), 0)
-        return {
-            "val_cider": float(self.cider.score(captions, np.arange(len(captions))).mean()),
-            "val_bleu4": float(bleu(counts)[3]),
-            "val_words": float(np.mean([len(caption) for caption in captions])),
-            "val_cut_off": cut_off_share([self.vocabulary.decode(words) for words in captions]),
-        }
+
+    def _tallies(self, captions: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+        counts = np.array(list(map(bleu_counts, captions, self.cider.references)))
+        return self.cider.score(captions, np.arange(len(captions))), counts
+
+
+def clearly_beats(first: np.ndarray, second: np.ndarray, score: str) -> bool:
+    """Whether the first model's lead is more than chance, given each model's `by_photo`.
+
+    This is a one-sided, paired randomisation test (Riezler and Maxwell, 2005). Fewer than five
+    photos can never pass it.
+    """
+
+    def lead(swapped: np.ndarray) -> np.ndarray:
+        moved = swapped @ (first - second)
+        totals = np.stack([first.sum(0) - moved, second.sum(0) + moved])
+        scores = totals[..., 0] if score == "val_cider" else bleu(totals)[..., 3]
+        return scores[0] - scores[1]
+
+    swaps = np.random.default_rng(0).integers(0, 2, (_SHUFFLES, len(first)), np.uint8)
+    by_chance = lead(swaps) >= lead(np.zeros_like(swaps[0])) - 1e-9  # Rounding breaks no tie.
+    return bool(by_chance.mean() < _SIGNIFICANCE)

@@ -1,9 +1,11 @@
 import csv
 import os
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from panocap.data.entries import read_captions, write_captions
@@ -12,7 +14,7 @@ from panocap.models.file import ModelFile, views_of
 from panocap.models.rollout import rollout
 from panocap.runtime.errors import PanocapError
 from panocap.stages.training import train_scst, train_xe
-from panocap.training import loop
+from panocap.training import loop, validation
 from panocap.training.corpus import Corpus, Step, by_length, by_photo
 from panocap.training.fine_tuning import with_new_words
 from panocap.training.self_critical import SelfCritical
@@ -185,11 +187,12 @@ def test_a_nan_stops_training_and_keeps_the_last_good_state(data, tmp_path, monk
     assert len(train(tmp_path, data, "xe")) == 6
 
 
-def restyled(folder, style):
-    """The same photos, with other captions."""
-    files = training_files(folder)
+def restyled(folder, style, training=13, val=3):
+    """Photos like those of `training_files`, with other captions."""
+    files = training_files(folder, training + val)
     entries = read_captions(files["captions"])
     for entry in entries:
+        entry.split = "val" if entry.image_id < val else "train"
         entry.references = entry.tokens = list(map(style, entry.tokens))
     write_captions(files["captions"], entries)
     Vocabulary.build((text for e in entries for text in e.tokens), 1).write(
@@ -212,17 +215,94 @@ def captions_of(path, files):
     return [" ".join(file.vocabulary.decode(row)) for row in words.tolist()]
 
 
-def test_a_starting_model_that_no_epoch_beats_is_kept_as_it_was(fluent, tmp_path, caplog):
-    files = restyled(tmp_path, lambda text: text.replace("ball", "orb"))
+@pytest.mark.parametrize("score", ["cider", "bleu4"])
+def test_a_starting_model_that_is_clearly_better_is_kept_as_it_was(score, fluent, tmp_path, caplog):
+    files = restyled(tmp_path, lambda text: text.replace("ball", "orb"), val=50)
     caplog.set_level("INFO", "panocap")
-    history = train(tmp_path, files, "xe", epochs=2, learning_rate=3, start=fluent)
+    history = train(tmp_path, files, "xe", epochs=2, learning_rate=3, keep_best=score, start=fluent)
     old, kept = ModelFile.read(fluent), ModelFile.read(tmp_path / "model")
     assert (kept.training["epoch"], kept.vocabulary.words) == (0, old.vocabulary.words)
     torch.testing.assert_close(kept.model.state_dict(), old.model.state_dict(), rtol=0, atol=0)
     cider = kept.training["val_cider"]
     assert max(float(row["val_cider"]) for row in history) < cider < old.training["val_cider"]
-    assert f"starting model, since no epoch beats its val_cider of {100 * cider:.1f}" in caplog.text
+    assert f"keeping the starting model, since its val_{score} of" in caplog.text
     assert "1 new word(s): orb (like ball)" in caplog.text
+
+
+@pytest.mark.parametrize("keep_best", ["last", "cider", "bleu4"])
+def test_a_tie_on_a_few_photos_discards_no_training(keep_best, fluent, tmp_path):
+    files = restyled(tmp_path, lambda text: "orb")  # One word has no 4-gram, and no CIDEr weight.
+    schedule = {"epochs": 4, "learning_rate": 1e-6, "keep_best": keep_best, "patience": 1}
+    history = train(tmp_path, files, "xe", start=fluent, **schedule)
+    assert all(float(row["val_bleu4"]) < 1e-9 > float(row["val_cider"]) for row in history)
+    kept = ModelFile.read(tmp_path / "model")
+    assert kept.training["epoch"] == 4 and "orb" in kept.vocabulary.words
+
+
+def test_fifty_photos_choose_a_fine_tunes_epoch_and_a_tie_keeps_it(fluent, tmp_path):
+    files = restyled(tmp_path, str, val=50)
+    history = train(tmp_path, files, "xe", epochs=4, learning_rate=1e-12, patience=1, start=fluent)
+    assert len(history) == 2 and ModelFile.read(tmp_path / "model").training["epoch"] == 1
+
+
+@pytest.mark.parametrize(
+    ("photos", "lead"), [(3, 9), (4, 9), (10, 0.2), (10, 1), (12, 1), (12, -1)]
+)
+def test_a_clear_lead_is_what_the_exact_permutation_test_finds(photos, lead):
+    first, second = np.random.default_rng(photos).normal(size=(2, photos))
+    exact = stats.permutation_test(
+        [first + lead - second], np.mean, permutation_type="samples", alternative="greater"
+    )
+    clear = validation.clearly_beats(first[:, None] + lead, second[:, None], "val_cider")
+    assert clear == (exact.pvalue < 0.05)
+
+
+@pytest.mark.parametrize(
+    ("photos", "changes", "steps"),
+    [
+        (48, {}, 12),
+        (10, {}, 5),
+        (104, {}, 13),
+        (12, {"bucket_by_length": True, "captions_per_image": 3}, 16),  # 31 captions, in twos.
+        (48, {"start": None}, 6),
+    ],
+)
+def test_only_a_small_fine_tune_gets_smaller_batches(photos, changes, steps, fluent, tmp_path):
+    files = restyled(tmp_path, str, training=photos)
+    [epoch] = train(
+        tmp_path, files, "xe", **{"start": fluent, "batch_images": 8} | changes, epochs=1
+    )
+    assert int(epoch["step"]) == steps
+
+
+@pytest.mark.parametrize(("stop", "last_step"), [(2, 36), (7, 36), (9, 9)])
+def test_a_fine_tune_that_began_with_larger_batches_goes_on(
+    stop, last_step, fluent, tmp_path, monkeypatch
+):
+    """Version 0.1 took the schedule as written: here 3 steps an epoch, where 12 are fitted."""
+    files, step, steps = restyled(tmp_path, str, training=24), loop.Trainer.take_step, []
+    schedule = {"epochs": 3, "batch_images": 8, "learning_rate": 1e-5, "start": fluent}
+
+    def counted(self, run, epoch, *arguments):
+        steps.append(epoch)
+        step(self, run, epoch, *arguments)
+
+    def stopping(self, run, *arguments):
+        if run.step == stop:
+            raise KeyboardInterrupt
+        step(self, run, *arguments)
+
+    with monkeypatch.context() as first_run, pytest.raises(KeyboardInterrupt):
+        first_run.setattr("panocap.training.cross_entropy.fitted_to", lambda _, written: written)
+        first_run.setattr(loop.Trainer, "take_step", stopping)
+        first_run.setattr(loop.Trainer, "_best", Mock(side_effect=KeyboardInterrupt))
+        train(tmp_path, files, "xe", **schedule)
+    monkeypatch.setattr(loop.Trainer, "take_step", counted)
+    history = train(tmp_path, files, "xe", **schedule)
+    epochs_done, steps_into_epoch = divmod(stop, 3)
+    assert steps == np.arange(epochs_done, 3).repeat(12)[steps_into_epoch:].tolist()
+    assert len(history) == 3 and int(history[-1]["step"]) == last_step
+    assert ModelFile.read(tmp_path / "model").training["epoch"] == 3
 
 
 def test_a_new_word_like_an_article_keeps_to_its_places(fluent, tmp_path):
