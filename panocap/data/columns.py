@@ -5,17 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
-from pathlib import PurePosixPath
 from statistics import median
 from unicodedata import normalize
 
 import pandas as pd
 
-from panocap.data.finder import PHOTO, Finder, is_photo
+from panocap.data.finder import PHOTO, Finder, is_photo, path_parts
 from panocap.runtime.errors import PanocapError, some
 
 MAX_COLUMNS = 1000
-# What every table becomes, a row to a caption.
+# What every table becomes, with a row for each caption.
 # `id` is a photo's id where its format has one, and `number` is what predictions may go by.
 FIELDS = ("place", "image", "folder", "id", "number", "split", "caption")
 SPLIT_WORDS = {
@@ -23,25 +22,23 @@ SPLIT_WORDS = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-# Names without case, spaces or punctuation. Earlier ones win.
+# Patterns for the names of columns, without case, spaces or punctuation. Earlier ones win.
 _PICTURE = "(image|img|photo|picture)"
-_PHOTO_NAMES = (
-    f"{_PICTURE}?(filename|file)",
-    f"{_PICTURE}(name|path)",
-    f"{_PICTURE}s?",
-    "(file)?path",
-)
-_ID_NAMES = ("(image|img|photo)id", "name", "id")
-_CAPTION_WORD = "(image|photo)?{}s?(text|str)?\\d*"
-_CAPTION_NAMES = tuple(map(_CAPTION_WORD.format, ("caption", "sentence", "description", "text")))
-_LESSER_NAMES = tuple(
-    map(_CAPTION_WORD.format, ("comment", "reference", "raw", "alt", "(answer|response|output)"))
-)
-_SPLIT_NAMES = ("(data|dataset)?split", "(sub)?set", "partition")
+_FILE = (f"{_PICTURE}?(filename|file)", f"{_PICTURE}(name|path)", f"{_PICTURE}s?", "(file)?path")
+_PHOTO_ID = "(image|img|photo|custom)id"
+_ROW_ID = ("name", "id")  # These may name the photo, or just count tasks or requests.
+_NUMBERED = "(image|photo)?{}s?(text|str)?\\d*".format
+_CAPTION = tuple(map(_NUMBERED, ("caption", "sentence", "description", "text")))
+_LESSER = tuple(map(_NUMBERED, ("comment", "reference", "raw", "alt", "(answer|response|output)")))
 # Such as caption_en, but not caption_author.
 _QUALIFIED = r"(?!.*(id|author|by|source|date|type|lang|language|status|model|token)s?$)"
 _QUALIFIED += ".*(caption|sentence|description).*"
-_PREDICTED = "caption|(pred|generat|hypothes).*|output|response"
+_PREDICTION = "(pred|generat|hypothes).*|output|response|(filtered)?resps"
+_PROMPT = ".*(question|instruction|user|human|system)s?"
+_GROUND_TRUTH = ".*(target|groundtruth|gold|label|answer)s?|gt.*|inputs?"
+_SPLIT = ("(data|dataset)?split", "(sub)?set", "partition")
+
+Samples = dict[str, list[str]]  # The first filled cells of each column.
 
 
 class NoCaptionsError(PanocapError):
@@ -56,16 +53,11 @@ class Table:
     form: str  # "text", "xlsx", "json" or "karpathy"
     name: str = ""  # Of the sheet or the JSON key, where a file has several tables.
     headed: bool = True  # If not, the columns are named 1, 2, and so on.
-    given: dict[str, list[str]] = field(default_factory=dict)  # Roles that the format fixes.
+    roles: dict[str, list[str]] = field(default_factory=dict)  # The columns for each of `FIELDS`.
+    guessed: bool = False  # Whether the caption's column was chosen by its content alone.
+    notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     left_out: list[tuple[str, str]] = field(default_factory=list)  # Reasons and places.
-
-
-@dataclass
-class Roles:
-    columns: dict[str, list[str]]  # For image, caption, split, id, number and folder.
-    notes: list[str]
-    guessed: bool  # Whether only its content speaks for the caption.
 
 
 def as_text(value: object) -> str:
@@ -93,58 +85,52 @@ def _plain(name: str) -> str:
     return re.sub(r"\([^()]*\)|[\W_]", "", normalize("NFKC", name[:200]).lower())
 
 
-def _matching(names: Iterable[str], *patterns: str) -> list[str]:
-    """The names that fit a pattern, those of earlier patterns first."""
-    plain = {name: _plain(name) for name in names}
-    return [name for p in patterns for name in plain if re.fullmatch(p, plain[name])]
+def _matching(names: Iterable[str], *patterns: str, nested: bool = False) -> list[str]:
+    """The names that fit the first pattern that any fits.
 
-
-def _best(names: Sequence[str], *patterns: str) -> list[str]:
-    """The names that fit the first pattern that any fits."""
-    return next(filter(None, (_matching(names, pattern) for pattern in patterns)), [])
+    With `nested`, a key such as sentences.raw is known by its last part.
+    """
+    plain = {name: _plain(name.rpartition(".")[2] if nested else name) for name in names}
+    matches = ([name for name in plain if re.fullmatch(p, plain[name])] for p in patterns)
+    return next(filter(None, matches), [])
 
 
 def photo_columns(names: Iterable[str]) -> list[str]:
-    return _matching(names, *_PHOTO_NAMES, *_ID_NAMES)
+    """Every column whose name may stand for the photo, the likeliest first."""
+    names = list(names)
+    by_file = [name for pattern in _FILE for name in _matching(names, pattern)]
+    return by_file + _id_columns(names, *_ROW_ID)
+
+
+def _id_columns(names: list[str], *lesser: str) -> list[str]:
+    ids = _matching(names, _PHOTO_ID) or _matching(names, _PHOTO_ID, nested=True)
+    return ids + [name for pattern in lesser for name in _matching(names, pattern)]
 
 
 def caption_columns(names: Sequence[str]) -> list[str]:
     """The likeliest, by their names alone."""
-    return _best(names, *_CAPTION_NAMES, _QUALIFIED, *_LESSER_NAMES)
+    return _matching(names, *_CAPTION, _QUALIFIED, *_LESSER)
 
 
 def assign_roles(
-    table: Table, chosen: Mapping[str, list[str]], finder: Finder | None, predicted: bool = False
-) -> Roles:
-    """`chosen` has the user's own choices. Where names and content leave a doubt, it asks."""
-    frame, notes = table.frame, []
-    samples = {name: _sample(frame[name]) for name in frame}
-    columns = {**table.given, **chosen}
-    if "image" not in columns:
-        columns["image"] = _image(table, samples, finder)
-        if table.headed and not photo_columns(columns["image"]):
-            notes.append(f"the photos are taken from the column {columns['image'][0]}")
-    if "split" not in columns:
-        columns["split"] = _split(table, samples)
-    guessed = False
-    if "caption" not in columns:
-        taken = {name for names in columns.values() for name in names}
+    table: Table, chosen: Mapping[str, list[str]], finder: Finder | None, predicted: bool
+) -> None:
+    """Fill in `table.roles`, around the user's `chosen` columns. A doubt is an error."""
+    names, roles = list(table.frame), table.roles
+    samples = {name: _sample(table.frame[name]) for name in names}
+    roles |= chosen
+    if "image" not in roles:
+        roles["image"] = [_image_column(table, samples, finder)]
+    if "split" not in roles:
+        roles["split"] = _matching(names, *_SPLIT)[:1] or _split_by_content(table, samples)
+    if "caption" not in roles:
+        taken = {name for columns in roles.values() for name in columns}
         free = {name: cells for name, cells in samples.items() if name not in taken}
-        texts = _text_columns(free)
-        named = (predicted and _matching(texts, _PREDICTED)) or _captions_by_name(frame, texts)
-        named = named or _captions_by_name(frame, list(free))
-        columns["caption"] = named or _captions_by_content(table, {n: free[n] for n in texts})
-        _check_captions(frame, columns["caption"])
-        if guessed := table.headed and not named:
-            notes.append(f"the captions are taken from the column {columns['caption'][0]}")
-        others = [name for name in _matching(texts, _QUALIFIED) if name not in columns["caption"]]
-        if others and not predicted:
-            notes.append(f"the captions are {some(columns['caption'])}, and not {some(others)}")
+        roles["caption"] = _caption_columns(table, free, predicted)
     # A prediction's `id` may just count the predictions.
-    numbers = ("cocoid", *_ID_NAMES[: 1 if predicted else None])
-    columns["number"] = _best(list(frame), *numbers)[:1]
-    columns["folder"] = _best(list(frame), f"{_PICTURE}?(folder|dir|directory)|filepath")[:1]
-    return Roles(columns, notes, guessed)
+    ids = _id_columns(names, *(() if predicted else _ROW_ID))
+    roles["number"] = (_matching(names, "cocoid") + ids)[:1]
+    roles["folder"] = _matching(names, f"{_PICTURE}?(folder|dir|directory)|filepath")[:1]
 
 
 def _sample(column: pd.Series) -> list[str]:
@@ -152,123 +138,104 @@ def _sample(column: pd.Series) -> list[str]:
     return list(islice(filter(None, map(as_text, cells)), 200))
 
 
-def _paths(cells: list[str]) -> bool:
+def _are_paths(cells: list[str]) -> bool:
     return sum(map(is_photo, cells)) > len(cells) / 2
 
 
-def _text_columns(samples: dict[str, list[str]]) -> list[str]:
-    """Those that may hold captions. An empty one may: its rows are then reported."""
+def _image_column(table: Table, samples: Samples, finder: Finder | None) -> str:
+    def stems(name: str) -> list[str]:
+        return [re.sub(f"{PHOTO}$", "", path_parts(cell)[-1]) for cell in samples[name]]
 
-    def is_text(name: str, cells: list[str]) -> bool:
-        worded = any(c not in ("True", "False") and any(map(str.isalpha, c)) for c in cells)
-        return not cells or _plain(name) == "caption" or (worded and not _paths(cells))
-
-    texts = {name: _length(cells) for name, cells in samples.items() if is_text(name, cells)}
-    # Beside sentences, a column such as caption_quality gives itself away by its single words.
-    labels = set(_matching(texts, _QUALIFIED)) - set(_matching(texts, *_CAPTION_NAMES))
-    sentences = max(texts.values(), default=0) > 1
-    return [n for n, length in texts.items() if not (sentences and length == 1 and n in labels)]
-
-
-def _length(cells: list[str]) -> float:
-    """The usual number of words, counting two characters for one where there are no spaces."""
-    lengths = [max(len(c.split()), len(re.findall("[\u0e00-\u9fff]", c)) // 2) for c in cells]
-    return median(lengths or [0])
-
-
-def _image(table: Table, samples: dict[str, list[str]], finder: Finder | None) -> list[str]:
-    frame = table.frame
-    named = photo_columns(samples) if table.headed else []
-    paths = [name for name, cells in samples.items() if _paths(cells)]
-    rivals = [name for name in named if name in paths]
-    # Beside paths, an `id` is a task's number. So may an `image_id` be, but only photos can tell.
-    if not rivals and not _matching(named, *_PHOTO_NAMES, *_ID_NAMES[: 0 if finder else 1]):
-        rivals = paths
+    named = photo_columns(samples)
+    paths = [name for name in dict.fromkeys([*named, *samples]) if _are_paths(samples[name])]
     if finder and named:  # Links to where the photos came from are not the photos.
-        rivals = [name for name in rivals if any(map(finder.fits, samples[name]))]
-    best = named[0] if named else ""
-    if rivals and best not in paths and not any(_same_photos(frame, best, n) for n in rivals):
-        if rivals[0] not in named and not all(_same_photos(frame, rivals[0], n) for n in rivals):
-            raise _ambiguous("image", rivals)
-        best = rivals[0]
-    if not best and not table.headed:
-        best = "1"
-    if not best:
-        raise _lacking(frame, "image")
-    for name in paths:  # Only the fuller path tells x/1.jpg from y/1.jpg.
-        if name != best and _same_photos(frame, best, name) and _finer(frame, name, best):
-            best = name
-    return [best, *_other_spellings(frame, [best], named)]
+        paths = [name for name in paths if any(map(finder.fits, samples[name]))]
+    # Paths win over an `id`. They win over an `image_id` too if the photos are at hand to tell.
+    if _matching(named, *_FILE, *(() if finder else [_PHOTO_ID])):
+        paths = [name for name in paths if name in named or stems(name) == stems(named[0])]
+    if paths and paths[0] not in named and any(stems(n) != stems(paths[0]) for n in paths):
+        raise _ambiguous("image", paths)
+    if not (paths or named) and table.headed:
+        raise _lacking(table, "image")
+    first = (paths or named or ["1"])[0]
+    # Of several spellings of the same photos, only the fullest tells x/1.jpg from y/1.jpg.
+    spellings = [name for name in (*named, *paths) if stems(name) == stems(first)] or [first]
+    best = max(spellings, key=lambda name: table.frame[name].map(as_text).nunique())
+    if table.headed and best not in named:
+        table.notes.append(f"the photos are taken from the column {best}")
+    return best
 
 
-def _same_photos(frame: pd.DataFrame, one: str, other: str) -> bool:
-    def stem(cell: object) -> str:
-        return re.sub(f"(?i){PHOTO}$", "", PurePosixPath(as_text(cell).replace("\\", "/")).name)
-
-    if not one:
-        return False
-    return all(stem(a) == stem(b) for a, b in frame[[one, other]].head(200).dropna().to_numpy())
-
-
-def _finer(frame: pd.DataFrame, one: str, other: str) -> bool:
-    return len(set(map(as_text, frame[one]))) > len(set(map(as_text, frame[other])))
-
-
-def _other_spellings(frame: pd.DataFrame, best: list[str], names: Iterable[str]) -> list[str]:
-    """Keys that no record has beside the `best` are other records' words for the same."""
-    filled = frame[best].notna().any(axis=1)
-    return [name for name in names if name not in best and frame[name][filled].isna().all()]
-
-
-def _split(table: Table, samples: dict[str, list[str]]) -> list[str]:
-    if named := _best(list(samples), *_SPLIT_NAMES):
-        return [named[0], *_other_spellings(table.frame, named[:1], named)]
-    found = []
+def _split_by_content(table: Table, samples: Samples) -> list[str]:
+    names = []
     for name, cells in samples.items():
         if cells and all(split_word(cell) in SPLIT_WORDS for cell in cells):
             several = len(set(map(as_text, table.frame[name])) - {""}) > 1
             if several or not table.headed or re.search("split|set|fold|phase", name, re.I):
-                found.append(name)
-    if len(found) > 1:
-        raise _ambiguous("split", found)
-    return found
+                names.append(name)
+    if len(names) > 1:
+        raise _ambiguous("split", names)
+    return names
 
 
-def _captions_by_name(frame: pd.DataFrame, names: list[str]) -> list[str]:
-    qualified = _matching(names, _QUALIFIED)
-    if best := _best(names, *_CAPTION_NAMES):
-        if not _matching(best, _CAPTION_NAMES[0]):  # Beside caption_en, text may be anything.
-            best += [name for name in qualified if "caption" in _plain(name)]
-        return best + _other_spellings(frame, best, _matching(names, *_CAPTION_NAMES))
-    # A nested key, such as sentences.raw, is known by its last part.
-    last = {name: name.rpartition(".")[2] for name in names}
-    nested = _best(list(last.values()), *_CAPTION_NAMES, "raw")
-    inner = [name for name in names if last[name] in nested and last[name] != name]
-    preferred = [name for name in inner if name in qualified]
-    return preferred or qualified or _best(names, *_LESSER_NAMES) or inner
-
-
-def _captions_by_content(table: Table, texts: dict[str, list[str]]) -> list[str]:
-    """Among other columns, such as a place or a photographer, captions are the longer texts."""
-    shortest = 3 if table.headed and len(table.frame.columns) > 2 else 1
-    asking = _matching(texts, ".*(question|instruction|user|human|system)s?")
-    if shortest > 1:  # By itself, a prompt is what a generated picture shows.
-        asking += _matching(texts, ".*prompts?")
-    found = [name for name in texts if _length(texts[name]) >= shortest and name not in asking]
-    if len(found) > 1:
-        raise _ambiguous("caption", found)
-    return found
-
-
-def _check_captions(frame: pd.DataFrame, names: list[str]) -> None:
-    """Several columns are fine if they are numbered, or if no row has two of them."""
+def _caption_columns(table: Table, samples: Samples, predicted: bool) -> list[str]:
+    lengths = _text_lengths(samples)
+    replies = _matching(lengths, f"caption|{_PREDICTION}")
+    replies += _matching(lengths, _PREDICTION, nested=True)
+    names = (predicted and replies) or _by_name(list(lengths)) or _by_name(list(samples))
     if not names:
-        raise _lacking(frame, "caption")
-    unnumbered = {re.sub(r"[\W\d_]", "", name.lower()) for name in names}
-    numbers = {"".join(re.findall(r"\d+", name)) for name in names}
-    numbered = len(numbers) == len(names) and _best(names, *_CAPTION_NAMES) == names
-    if len(unnumbered) > 1 and not numbered and frame[names].notna().sum(axis=1).max() > 1:
+        # Among other columns, such as a place or a photographer, captions are the longer texts.
+        # By itself, a prompt is what a generated picture shows.
+        alone = not table.headed or len(table.frame.columns) <= 2
+        never = [_PROMPT, *[".*prompts?"] * (not alone), *[_GROUND_TRUTH] * predicted]
+        names = [name for name, length in lengths.items() if length >= (1 if alone else 3)]
+        names = [name for name in names if not _matching([name], *never)]
+        if len(names) != 1:
+            raise _ambiguous("caption", names) if names else _lacking(table, "caption")
+        if table.headed:
+            table.guessed = True
+            table.notes.append(f"the captions are taken from the column {names[0]}")
+    elif not predicted:  # Keys that no record has beside these are other records' words for them.
+        beside = table.frame[table.frame[names].notna().any(axis=1)].isna().all()
+        spare = _matching(lengths, "|".join(_CAPTION))
+        names += [name for name in spare if beside[name] and name not in names]
+    if predicted:  # A log may repeat the reply under each of its metrics.
+        names = list({tuple(table.frame[name].map(as_text)): name for name in names}.values())
+    elif others := [name for name in _matching(lengths, _QUALIFIED) if name not in names]:
+        table.notes.append(f"the captions are {some(names)}, and not {some(others)}")
+    # Several columns are fine if they differ by a number alone, or if no row has two of them.
+    unnumbered = {re.sub(r"[\W\d_]|s$", "", name.lower()) for name in names}
+    if len(unnumbered) > 1 and table.frame[names].notna().sum(axis=1).max() > 1:
         raise _ambiguous("caption", names)
+    return names
+
+
+def _text_lengths(samples: Samples) -> dict[str, float]:
+    """The usual number of words in each column of text. An empty column may be one."""
+
+    def words(cell: str) -> int:  # Without spaces, two characters count as a word.
+        return max(len(cell.split()), len(re.findall("[\u0e00-\u9fff]", cell)) // 2)
+
+    lengths = {}
+    for name, cells in samples.items():
+        worded = any(c not in ("True", "False") and any(map(str.isalpha, c)) for c in cells)
+        if not cells or _plain(name) == "caption" or (worded and not _are_paths(cells)):
+            lengths[name] = median(list(map(words, cells)) or [0])
+    # Beside sentences, a column such as caption_quality gives itself away by its single words.
+    labels = set(_matching(lengths, _QUALIFIED)) - set(_matching(lengths, "|".join(_CAPTION)))
+    longest = max(lengths.values(), default=0)
+    return {name: n for name, n in lengths.items() if not (name in labels and n == 1 < longest)}
+
+
+def _by_name(names: list[str]) -> list[str]:
+    qualified = _matching(names, _QUALIFIED)
+    if best := _matching(names, *_CAPTION):
+        if not _matching(best, _CAPTION[0]):  # Beside caption_en, text may be anything.
+            best += [name for name in qualified if "caption" in _plain(name)]
+        return best
+    inner = _matching([name for name in names if "." in name], *_CAPTION, "raw", nested=True)
+    preferred = [name for name in inner if name in qualified]
+    return preferred or qualified or _matching(names, *_LESSER) or inner
 
 
 def _cure(role: str, name: str) -> str:
@@ -283,8 +250,8 @@ def _ambiguous(role: str, names: list[str]) -> PanocapError:
     )
 
 
-def _lacking(frame: pd.DataFrame, role: str) -> NoCaptionsError:
+def _lacking(table: Table, role: str) -> NoCaptionsError:
     return NoCaptionsError(
-        f"none of its columns ({some(frame, 20)}) looks like the {role}. "
+        f"none of its columns ({some(table.frame, 20)}) looks like the {role}. "
         f"Name one {_cure(role, 'NAME')}."
     )

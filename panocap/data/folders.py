@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from panocap.data.columns import FIELDS, NoCaptionsError, split_in
+from panocap.data.delimited import clean_text
 from panocap.data.finder import PHOTO, Finder, is_photo
-from panocap.data.sheets import clean_text
 from panocap.io.containers import open_container
 from panocap.runtime.errors import PanocapError, some
 
@@ -22,20 +22,27 @@ def folder_rows(
     read_file: Callable[[Path, str], pd.DataFrame],
     finder: Finder | None,
     leave_out: Callable[[str, str], None],
+    note: Callable[[str], None],
 ) -> pd.DataFrame:
     """`read_file` reads one table, and puts its second argument before each row's place."""
     names = list(map(PurePosixPath, open_container(root).names))
     photos = {key: n for n in names if is_photo(n.name) for key in (n, n.with_suffix(""))}
     files = [name for name in names if name.suffix.lower() in _TEXTS + _TABLES]
     named = _named_after_photos(files, photos, finder)
+    captioned = Finder.over([root]) if named and photos else None
     tables, beside, listed = [], [], defaultdict(set)
     for name in files:
         stem, is_text = name.with_suffix(""), name.suffix.lower() in _TEXTS
-        lines = _lines(root / name) if is_text else []
+        text = clean_text((root / name).read_bytes(), root / name).strip() if is_text else ""
+        lines = list(filter(None, map(str.strip, text.split("\n"))))
         folder = "/".join(name.parts[:-1])
         if name in named:
             about = (str(name), str(photos.get(stem, stem)), "", None, "", split_in(folder))
-            beside += [(*about, line, str(name)) for line in lines or [""]]
+            # A single line break ends a caption, and a blank line only ends a paragraph.
+            captions = re.split(r"(?<=\S)[^\S\n]*\n[^\S\n]*(?=\S)", text)
+            beside += [(*about, caption, str(name)) for caption in captions]
+            if len(captions) < len(lines):
+                note("paragraphs with a blank line between them are read as one caption")
         elif split_in(name.name) and lines and not any(re.search(r"[\s,;|]", n) for n in lines):
             for line in lines:  # A list of a split's photos, as Flickr8k has.
                 listed[line].add(split_in(name.name))
@@ -47,6 +54,8 @@ def folder_rows(
             try:
                 rows = read_file(root / name, f"{name}, ")
             except NoCaptionsError:
+                rows = None
+            if rows is None or not _has_captions(rows, captioned):
                 leave_out("not a table of captions", str(name))
                 continue
             rows["split"] = rows["split"].replace("", split_in(name.name) or split_in(folder))
@@ -65,9 +74,9 @@ def folder_rows(
     if rows.groupby(rows["id"].dropna().map(str))["file"].nunique().gt(1).any():
         rows["id"] = None  # Each file counts its photos from 1.
     if listed:
-        found = (listed.get(n) or listed[re.sub(f"(?i){PHOTO}$", "", n)] for n in rows["image"])
-        pairs = zip(found, rows["split"], strict=True)
-        rows["split"] = [" and ".join(sorted(splits)) or own for splits, own in pairs]
+        lists = (listed.get(n) or listed[re.sub(f"(?i){PHOTO}$", "", n)] for n in rows["image"])
+        pairs = zip(lists, rows["split"], strict=True)
+        rows["split"] = [" and ".join(sorted(splits)) or split for splits, split in pairs]
     return rows
 
 
@@ -83,8 +92,10 @@ def _named_after_photos(
     return set(stems) if not named and not finder and numbered and len(stems) > 1 else named
 
 
-def _lines(path: Path) -> list[str]:
-    return list(filter(None, map(str.strip, clean_text(path.read_bytes(), path).split("\n"))))
+def _has_captions(rows: pd.DataFrame, photos: Finder | None) -> bool:
+    """Counts are no captions. Beside text files, a table must also be about one of the `photos`."""
+    about_photos = not photos or any(map(photos.fits, rows["image"]))
+    return about_photos and any(isinstance(cell, str) for cell in rows["caption"])
 
 
 def _refuse_copies(rows: pd.DataFrame, root: Path) -> None:

@@ -24,6 +24,7 @@ MAX_DEPTH = 100
 FLAGS = ("is_precanned", "is_rejected")  # VizWiz marks its stock answers and its spam so.
 FLAGGED = "marked as precanned or rejected"
 _WRAPPERS = ("data", "annotations", "records", "items", "rows", "results", "predictions")
+_SAID = {"content", "value"}  # The keys for what is said in a turn of a chat.
 _ANSWERING = ("assistant", "gpt", "model", "bot")
 
 
@@ -99,11 +100,13 @@ def _tables(content: Any, name: str, depth: int) -> Iterator[Table]:
     if isinstance(content, list):
         table = _table(_numbered(content, unit))
     elif is_karpathy(content):
-        table = _table(_numbered(map(_without_tokens, karpathy_records(content)), "image"))
+        table = _table(_numbered(karpathy_records(content), "image"))
         table.form = "karpathy"
-        table.given = {role: [role] for role in ("image", "caption", "id") if role in table.frame}
-    elif _is_records(content.get("images")) and (key := _captions_key(content)):
-        table = _coco(content["images"], content[key])
+        table.roles = {role: [role] for role in ("image", "caption", "id") if role in table.frame}
+    elif _is_records(content.get("images")) and _is_records(
+        captions := content.get("annotations", content.get("captions"))
+    ):
+        table = _coco(content["images"], captions)
     elif isinstance(content.get("columns"), list) and isinstance(content.get("data"), list):
         rows = (dict(zip(content["columns"], row, strict=False)) for row in content["data"])
         table = _table(_numbered(rows, unit))  # pandas' orient="split".
@@ -117,25 +120,15 @@ def _tables(content: Any, name: str, depth: int) -> Iterator[Table]:
     yield table
 
 
-def _without_tokens(record: Json) -> Json:
-    return {key: value for key, value in record.items() if key not in ("tokens", "filename")}
-
-
-def _captions_key(content: Json) -> str | None:
-    lists = (key for key in ("annotations", "captions") if _is_records(content.get(key)))
-    return next((key for key in lists if "image_id" in content[key][0]), None)
-
-
 def _coco(images: list[Json], annotations: list[Json]) -> Table:
     by_id, records = images_by_id(images), []
     for annotation in annotations:
         image = by_id.get(as_text(annotation["image_id"]), {})
         about = {key: image[key] for key in ("file_name", "split") if key in image}
-        own = {key: value for key, value in annotation.items() if key != "id"}
-        records.append(own | about | {"image_id": image.get("id", annotation["image_id"])})
+        records.append(annotation | about | {"image_id": image.get("id", annotation["image_id"])})
     table = _table(_numbered(records, "annotation"))
-    table.given = {"id": ["image_id"], "split": ["split"] if "split" in table.frame else []}
-    table.given["image"] = ["file_name" if "file_name" in table.frame else "image_id"]
+    table.roles = {"id": ["image_id"], "split": ["split"] if "split" in table.frame else []}
+    table.roles["image"] = ["file_name" if "file_name" in table.frame else "image_id"]
     captioned = {as_text(record["image_id"]) for record in records}
     table.left_out += [("no caption", f"image {id}") for id in by_id if id not in captioned]
     return table
@@ -165,20 +158,20 @@ def _names_a_photo(record: Json) -> bool:
 def _records_of(content: Json, unit: str) -> Iterable[tuple[str, Any]]:
     """An object holds columns, or is one record, or maps photos to their captions."""
     values = list(content.values())
-    paths = any(isinstance(value, str) and is_photo(value) for value in values)
-    if not paths and not photo_columns(content) and not caption_columns(list(content)):
+    kinds = {type(value) for value in values if value is not None}
+    has_path = any(isinstance(value, str) and is_photo(value) for value in values)
+    has_columns = has_path or photo_columns(content) or caption_columns(list(content))
+    if not has_columns and (dict not in kinds or kinds == {dict}):
         return (
             (f"entry {key}", {"id": key} | (v if isinstance(v, dict) else {"caption": v}))
             for key, v in content.items()
         )
-    if all(isinstance(value, list) for value in values):
-        if len(set(map(len, values))) > 1 and min(map(len, values)) > 1:
-            raise PanocapError(f"its lists {some(content)} differ in length. Repair it.")
-        if len(set(map(len, values))) == 1:
-            rows = (dict(zip(content, row, strict=True)) for row in zip(*values, strict=True))
-            return _numbered(rows, unit)
-    if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
-        return ((f"entry {row}", {key: content[key][row] for key in content}) for row in values[0])
+    has_shape = all(isinstance(value, list | dict) for value in values)
+    shapes = {tuple(v) if isinstance(v, dict) else len(v) for v in values if has_shape}
+    if len(shapes) == 1:
+        return _numbered(pd.DataFrame(content, dtype=object).to_dict("records"), unit)
+    if kinds == {list} and min(map(len, values)) > 1:
+        raise PanocapError(f"its lists {some(content)} differ in length. Repair it.")
     return [(f"{unit} 1", content)]
 
 
@@ -221,7 +214,7 @@ def _leaves(value: Any, name: str, depth: int, listed: bool) -> Iterator[tuple[s
         yield name, value, listed
     elif listed and any(is_set(value.get(flag)) for flag in FLAGS):
         yield FLAGS[0], True, True
-    elif listed and (speaker := value.get("role") or value.get("from")) and _is_turn(value):
+    elif listed and (speaker := value.get("role") or value.get("from")) and value.keys() & _SAID:
         turn = value.get("content", value.get("value"))
         for inner, said, _ in _leaves(turn, "", depth + 1, True):
             if isinstance(said, str) and re.search("image|url", inner) and is_photo(said):
@@ -230,12 +223,4 @@ def _leaves(value: Any, name: str, depth: int, listed: bool) -> Iterator[tuple[s
                 yield "answer", said, True
     else:
         for key, item in value.items():
-            inner = f"{name}.{key}" if name else str(key)
-            if isinstance(item, list | dict):
-                yield from _leaves(item, inner, depth + 1, listed)
-            else:
-                yield inner, item, listed
-
-
-def _is_turn(value: Json) -> bool:
-    return "content" in value or "value" in value
+            yield from _leaves(item, f"{name}.{key}" if name else key, depth + 1, listed)

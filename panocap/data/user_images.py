@@ -35,7 +35,7 @@ def expand(images: Input | Iterable[Input]) -> Iterator[Input]:
             unreadable: list[OSError] = []
             names = _without_litter(list(walk(Path(image), unreadable.append)))
             paths = [Path(image, name) for name in names] + [Path(e.filename) for e in unreadable]
-            yield from sorted(paths, key=Path.as_posix) or [image]
+            yield from sorted(paths, key=Path.as_posix) if paths else [image]
         else:
             yield image
 

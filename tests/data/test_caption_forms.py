@@ -188,3 +188,30 @@ def test_random_damage_gives_a_result_or_a_clear_error(form, tmp_path):
             assert str(path) in str(error)
         else:
             assert all(entry.file and all(entry.references) for entry in entries)
+
+
+REPLY, TRUTH = "An owl on a post", ["A bird sits outdoors", "A brown bird at dusk"]
+METRIC = {"answer": TRUTH, "pred": REPLY, "image_id": 7, "id": 0}
+MESSAGE = {"id": "m1", "role": "assistant", "content": [{"type": "text", "text": REPLY}]}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"doc_id": 0, "target": str(TRUTH), "resps": [[REPLY]], "a": METRIC, "b": METRIC},
+        {"id": 0, "doc": {"image_id": 7, "caption": TRUTH}, "filtered_resps": [REPLY]},
+        {"image_id": 7, "target": TRUTH[0], "input": "Say what this shows", "said": REPLY},
+        {"id": "req_0", "custom_id": "7", "response": {"choices": [{"message": MESSAGE}]}},
+        {"custom_id": "7", "result": {"type": "succeeded", "message": MESSAGE}},
+    ],
+)
+def test_a_log_of_replies_gives_the_reply_under_the_photos_id(record, tmp_path):
+    references = write(tmp_path / "r", json.dumps({"7": TRUTH}))
+    predictions, _ = read_pairs(write(tmp_path / "p", lines([record])), references)
+    assert predictions == {"7": REPLY}
+
+
+def test_a_target_is_never_taken_for_a_prediction(tmp_path):
+    log = write(tmp_path / "p", lines([{"image_id": 7, "target": TRUTH[0], "seconds": 2}]))
+    with pytest.raises(PanocapError, match="looks like the caption"):
+        read_pairs(log, write(tmp_path / "r", json.dumps({"7": TRUTH})))

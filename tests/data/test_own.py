@@ -193,6 +193,7 @@ def splits(reading):
         "Birds\np.jpg\xa0An owl on a post\np.jpg [END]\nq.jpg ...",
         '{"version": 2, "captions": {"p.jpg": "An owl on a post"}}',
         "p.jpg,train,An owl on a post",
+        '[{"image": "p.jpg", "text": "An owl on a post"}, {"image": "q.jpg", "caption": "?"}]',
         "image,caption\np.jpg,startseq An owl on a post endseq",
         "image,caption\np.jpg,[CLS] An owl on a post</s> <PAD>",
         "image,caption,is_rejected\np.jpg,An owl on a post,False\np.jpg,Spam,True",
@@ -374,3 +375,67 @@ def test_a_name_that_an_export_changed_finds_its_photo(spelling):
 def test_an_unsure_encoding_stops_the_run(content, line, tmp_path):
     with pytest.raises(PanocapError, match=f"not UTF-8 at line {line},.*save the file as UTF-8"):
         understood(tmp_path / "c", content)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '"An owl,a.jpg\nA bat,b.jpg\nA 12" record,c.jpg',
+        '"An owl,a.jpg\nA bat,b.jpg\nA record of 12",c.jpg',
+        '"An owl,1\nA bat,2\nA record of 12",3',
+        '"An owl,owl\nA bat,bat\nA 12" record,record',
+        '"An owl,owl\nA bat,bat\nA record of 12",record',
+    ],
+)
+def test_an_inch_mark_does_not_close_an_open_quote(rows, tmp_path):
+    reading = understood(tmp_path / "c", f"caption,image\n{rows}\nA cat,d.jpg\n")
+    assert reading.problems[0].startswith("line 2: a quote opens")
+
+
+def test_a_quoted_caption_may_span_lines(tmp_path):
+    text = 'caption,image\n"Owls, about 1,000\n2,000 bats,and a 12"" disc",a.jpg'
+    wanted = 'Owls, about 1,000 2,000 bats,and a 12" disc'
+    assert captions(understood(tmp_path / "c", text)) == {"a.jpg": [wanted]}
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "An owl sits.<end_of_turn>",
+        "An owl sits.<\uff5cend\u2581of\u2581sentence\uff5c>",
+        "<think>A bat? No.</think>\n<answer>An owl sits.</answer>",
+        "Perhaps a bat. " * 1000 + "</think> An owl sits.",
+        "[THINK]A bat?[/THINK]An owl sits.",
+        "## An **owl** *sits*.",
+        "* __An__ owl\n* ***sits.***",
+    ],
+    ids=range(7),
+)
+def test_what_a_chat_model_writes_around_a_caption_is_cut(written, tmp_path):
+    reading = understood(tmp_path / "c", json.dumps({"a.jpg": written}))
+    assert captions(reading) == {"a.jpg": ["An owl sits."]}
+    assert "markers are dropped" in reading.notes[0]
+
+
+def test_stars_hashes_and_brackets_of_a_caption_stay(tmp_path):
+    text = "#1 of 2 * 3 * 4 <unk> <PERSON> f*** s*** 5* in a_b_c"
+    assert captions(understood(tmp_path / "c", json.dumps({"a.jpg": text}))) == {"a.jpg": [text]}
+
+
+def test_paragraphs_beside_a_photo_are_one_caption(tmp_path):
+    texts = {"a.txt": "An owl.\r\n \r\nIt is night.\r\n", "b.txt": "A bat. \nA cave.\n\n"}
+    files(tmp_path, texts | {"a.jpg": "a", "b.jpg": "b"})
+    wanted = {"a.jpg": ["An owl. It is night."], "b.jpg": ["A bat.", "A cave."]}
+    assert captions(understood(tmp_path)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("source", "stats"),
+    [
+        ({"0/a.txt": "An owl"}, {"count": 1, "state": "all done"}),
+        ({"c.csv": "0/a.jpg,An owl"}, {"count": 1, "errors": {"timeout": 0}}),
+    ],
+)
+def test_a_downloaders_counts_are_no_captions(source, stats, tmp_path):
+    files(tmp_path, source | {"0/a.jpg": "a"} | {f"{n}.json": json.dumps(stats) for n in (0, 1)})
+    assert captions(understood(tmp_path)) == {"0/a.jpg": ["An owl"]}

@@ -1,0 +1,51 @@
+"""From a table's cell to captions, without what tools and chat models write around them."""
+
+import ast
+import re
+import warnings
+from contextlib import suppress
+from typing import Any
+from unicodedata import normalize
+
+MAX_CHARACTERS = 5000
+# Up to the closing tag, as the opening one may be in the prompt. Or all of a reply that was cut.
+_REASONING = re.compile(r"\A(?:.*[<\[◁]/think\w*[>\]▷]|\s*<think\w*>.*)", re.I | re.S)
+# A tokenizer's special tokens have a bar or an underscore, which <unk> and <PERSON> do not.
+_MARKER = re.compile(
+    r"(?i:<\s*/?(?:start|end|pad|s|[bes]os|answer)\s*>|\b(?:start|end)seq\b)"
+    r"|<[^<>\s]*[_|\uff5c][^<>\s]*>|\[(?:CLS|SEP|PAD|START|END)\]"
+)
+_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|__)([^\s*_](?:.*?[^\s*])?)\1(?![\w*])")
+_HEADING_OR_BULLET = re.compile(r"^ *(?:#{1,6}|\*) ", re.M)
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|\u200b|\0+$")
+_NO_VALUE = re.compile(r"#(?:n/a|[a-z/0_]+[!?])|n/a|nan|null|none|<na>", re.I)
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_BROKEN_LIST = re.compile(rf"""^\[\s*['"{{].*['"}}]\s*\]$|\[(?:{_QUOTED})[,\s]+['"]""", re.S)
+_LIST = re.compile(rf"\[(?:{_QUOTED}|[\s,()]|np\.str_|None|nan|null)*+\]", re.S)
+
+
+def captions_in(cell: Any) -> list[Any]:
+    """pandas and NumPy write a photo's captions into one cell, with or without commas."""
+    if isinstance(cell, str) and _LIST.fullmatch(cell.strip()):
+        with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+            return [ast.literal_eval(item) for item in re.findall(_QUOTED, cell, re.S)]
+    return cell if isinstance(cell, list) else [cell]
+
+
+def clean(caption: str) -> tuple[str, list[str]]:
+    """The caption on one line, and what was cut from it. A ValueError says why it is unusable."""
+    text, reasoning = _REASONING.subn("", normalize("NFC", caption))
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"a caption has over {MAX_CHARACTERS:,} characters")
+    if _BROKEN_LIST.search(text):
+        raise ValueError("a caption looks like a list, but not like a whole list of quoted texts")
+    cuts = ["reasoning before </think>"] * reasoning + _MARKER.findall(text)
+    text = _MARKER.sub(" ", text)
+    plain = _EMPHASIS.sub(r"\2", _HEADING_OR_BULLET.sub("", text))
+    cuts += ["Markdown"] * (plain != text)
+    return " ".join(_INVISIBLE.sub("", plain).split()), cuts
+
+
+def has_words(caption: str | None) -> bool:
+    """Not punctuation alone, and not a spreadsheet's error value."""
+    return bool(caption and any(map(str.isalnum, caption)) and not _NO_VALUE.fullmatch(caption))
