@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from panocap.data.columns import MAX_COLUMNS, as_text
+from panocap.data.readers.columns import MAX_COLUMNS, as_text
 from panocap.runtime.errors import PanocapError
 
 MAX_UNPACKED_BYTES = 500_000_000

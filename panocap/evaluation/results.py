@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from panocap.data.caption_files import CaptionReader
-from panocap.data.columns import as_text
 from panocap.data.entries import Entry
 from panocap.data.finder import PHOTO, Finder
+from panocap.data.readers.captions import CaptionReader
+from panocap.data.readers.columns import as_text
 from panocap.runtime.errors import PanocapError, bullets, some
 from panocap.runtime.progress import log
 

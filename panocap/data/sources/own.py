@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from panocap.config.schema import Data, Holdout
-from panocap.data.caption_files import CaptionReader
-from panocap.data.columns import SPLIT_WORDS
 from panocap.data.entries import Entry, hash_fraction
 from panocap.data.finder import File, Finder, path_parts
+from panocap.data.readers.captions import CaptionReader
+from panocap.data.readers.columns import SPLIT_WORDS
 from panocap.runtime.errors import PanocapError, bullets, some
 from panocap.runtime.progress import log
 

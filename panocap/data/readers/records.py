@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from panocap.data.coco_json import images_by_id, is_karpathy, karpathy_records
-from panocap.data.columns import (
+from panocap.data.finder import is_photo
+from panocap.data.readers.columns import (
     MAX_COLUMNS,
     Table,
     as_text,
@@ -16,7 +17,6 @@ from panocap.data.columns import (
     photo_columns,
     split_in,
 )
-from panocap.data.finder import is_photo
 from panocap.io.formats import Json
 from panocap.runtime.errors import PanocapError, some
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from panocap.data.cleaning import MAX_CHARACTERS, captions_in, clean, has_words
-from panocap.data.columns import (
+from panocap.data.finder import Finder, is_photo, path_parts
+from panocap.data.readers.cleaning import MAX_CHARACTERS, captions_in, clean, has_words
+from panocap.data.readers.columns import (
     FIELDS,
     SPLIT_WORDS,
     NoCaptionsError,
@@ -20,10 +21,9 @@ from panocap.data.columns import (
     split_in,
     split_word,
 )
-from panocap.data.delimited import clean_text, sheet_table, text_tables
-from panocap.data.finder import Finder, is_photo, path_parts
-from panocap.data.folders import folder_rows
-from panocap.data.records import FLAGGED, FLAGS, is_set, json_tables
+from panocap.data.readers.delimited import clean_text, sheet_table, text_tables
+from panocap.data.readers.folders import folder_rows
+from panocap.data.readers.records import FLAGGED, FLAGS, is_set, json_tables
 from panocap.data.sheets import read_sheets
 from panocap.runtime.errors import PanocapError, bullets, some
 

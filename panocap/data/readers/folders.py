@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from panocap.data.columns import FIELDS, NoCaptionsError, split_in
-from panocap.data.delimited import clean_text
 from panocap.data.finder import PHOTO, Finder, is_photo
+from panocap.data.readers.columns import FIELDS, NoCaptionsError, split_in
+from panocap.data.readers.delimited import clean_text
 from panocap.io.containers import open_container
 from panocap.runtime.errors import PanocapError, some
 

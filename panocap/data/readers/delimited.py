@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from panocap.data.columns import MAX_COLUMNS, Table, caption_columns, photo_columns
 from panocap.data.finder import PHOTO, Finder, is_photo
+from panocap.data.readers.columns import MAX_COLUMNS, Table, caption_columns, photo_columns
 from panocap.io.text import decode_text
 from panocap.runtime.errors import PanocapError
 
