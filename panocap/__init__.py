@@ -2,9 +2,3 @@
 
 `panocap.api` is for captioning photos, and `panocap.extend` is for writing plug-ins.
 """
-
-import sys
-
-from panocap.compat import MovedModules
-
-sys.meta_path.append(MovedModules())

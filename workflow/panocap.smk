@@ -1,62 +1,54 @@
-# The whole workflow. A rule says what goes in, what comes out and what runs. `panocap.plan` works
-# out the paths and each job's settings.
+# The whole workflow. A rule says what goes in, what comes out, and which step gets which settings.
+# `panocap.plan` works out the paths, and the steps are the functions of `panocap.steps`.
 
+import os
 import re
 from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import min_version
 
-from panocap.cache.records import Dates
-from panocap.cache.start import begin, prepare
+from panocap.cache.fingerprint import PACKAGE, backbone_code, segmenter_code
 from panocap.config.loading import resolve
-from panocap.plan import catalogue, jobs, workspace
-from panocap.plan.data import DOWNLOADS, SINGLE_PHOTOS
+from panocap.io.digests import content_digest
+from panocap.plan import catalogue, workspace
+from panocap.plan.data import DOWNLOADS, SINGLE_PHOTOS, DataPlan
 from panocap.plan.features import FeaturePlan
-from panocap.plan.grounding import TOPICS, GroundingPlan
-from panocap.plan.jobs import ForRules, growing, job, minutes, untracked, without_traceback
-from panocap.plan.join import plan_data
-from panocap.plan.results import STAGES, ResultPlan
+from panocap.plan.results import STAGES, TOPICS, ResultPlan
+from panocap.workspace import engine, jobs, start
+from panocap.workspace.jobs import ForRules, Untracked, growing, job, without_traceback
 
 min_version("9.27")
 
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-# `--config` is laid over once more, so that it wins even under a key's former name.
-CONFIG = without_traceback(resolve)(config, workflow.config_settings.config)
-DATA = ForRules(without_traceback(plan_data)(CONFIG, workflow.is_main_process))
+CONFIG = without_traceback(resolve)(config)
+DATA = ForRules(without_traceback(DataPlan)(CONFIG, refresh=workflow.is_main_process))
 FEATURES = ForRules(FeaturePlan(DATA))
 RESULTS = ForRules(ResultPlan(FEATURES))
-GROUNDING = ForRules(GroundingPlan(RESULTS))
 
 OUT = DATA.out
-# Where a data set is read. Each source of a join has a folder.
-SOURCE = f"{OUT}/sources/{{source}}" if CONFIG.sources else OUT
+SOURCE = f"{OUT}/sources/{{source}}" if CONFIG.sources else OUT  # Where a source's downloads go.
+MODEL = "{method}/seed{seed}/{objective}"  # The part of a path that says which model a file is of.
 MACHINE_CHECK = f"{OUT}/checks/machine.txt"
-ENVIRONMENT = workspace.environment(workflow.basedir)
-RUN = jobs.command(jobs.interpreter(workflow.basedir, IN_CONDA))
-DEVICE = untracked(CONFIG.device)
+PYTHON = jobs.interpreter(workflow.basedir, IN_CONDA)
+DEVICE = Untracked(CONFIG.device)
 GPUS = int(CONFIG.device == "cuda")
-TABLES = "|".join(map(re.escape, RESULTS.tables))
-ALL_TABLES = "|".join([TABLES, *(f"{topic}(_val)?" for topic in TOPICS)])
+FORMS = (".csv", ".md", ".tex")
 TARGETS = [
-    *expand("results/{table}.{ending}", table=RESULTS.test_tables, ending=["csv", "md", "tex"]),
+    *expand("results/{table}{form}", table=RESULTS.test_tables, form=FORMS),
     *expand("results/{table}.csv", table=RESULTS.sweep_tables),
     "results/comparisons.csv",
     "results/figures",
     "results/report.html",
 ]
 
-if IN_CONDA and GPUS:
-    jobs.ask_for_cuda_builds()
+if IN_CONDA and GPUS:  # Environments are solved on the login node, where conda sees no GPU.
+    os.environ.setdefault("CONDA_OVERRIDE_CUDA", "12.9")  # As in the Makefile.
+
 if workflow.is_main_process:
-    without_traceback(prepare)(FEATURES)
+    without_traceback(start.prepare)(FEATURES)
     if not IN_CONDA:  # A plug-in may need packages that only the rules' environment has.
         without_traceback(workspace.check_plugins)(CONFIG)
-
-
-def source(wildcards):
-    """The plan of the data set that a job reads."""
-    return ForRules(DATA.source(wildcards))
 
 
 wildcard_constraints:
@@ -73,36 +65,43 @@ wildcard_constraints:
     shard=r"\d+",
     seed=r"\d+",
     objective="|".join(STAGES),
-    table=TABLES,
-    file=rf"({ALL_TABLES})\.(csv|md|tex)|(summary|comparisons|sweep_[\w-]+)\.csv|submission\.zip|report\.html",
+    table="|".join(map(re.escape, RESULTS.tables)),
+    topic="|".join(TOPICS),
+    val="(_val)?",
 
 
-include: "rules/checks.smk"
+rule step:
+    """What all other rules inherit. A step gets its rule's named inputs, outputs and `job`."""
+    conda:
+        workspace.environment(workflow.basedir)
+    resources:
+        **growing(mem_mb=3000, runtime=10),
+    params:
+        files=jobs.files,
+        python=lambda wildcards, output: PYTHON,  # With `output`, it is not tracked.
+    shell:
+        "printf '%s\\n' {params.settings:q} {params.options:q} {params.files:q}"
+        " | {params.python} -m panocap.steps {rule} {log:q}"
+
+
 include: "rules/downloads.smk"
 include: "rules/data.smk"
 include: "rules/regions.smk"
-include: "rules/training.smk"
-include: "rules/results.smk"
-include: "rules/experiments.smk"
-include: "rules/grounding.smk"
+include: "rules/train.smk"
+include: "rules/evaluate.smk"
 include: "rules/report.smk"
 
 
-if CONFIG.sources:
-
-    include: "rules/join.smk"
+engine.add_logs(workflow, OUT)
 
 
 onstart:
-    begin(Path(OUT))
+    start.begin(Path(OUT))
 
 
 onsuccess:
-    from panocap.cache.storage import tidy
-
-    Dates(Path(OUT)).remember()
-    tidy()
+    start.end(Path(OUT), succeeded=True)
 
 
 onerror:
-    Dates(Path(OUT)).remember()
+    start.end(Path(OUT), succeeded=False)

@@ -5,7 +5,9 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from panocap.cache import fingerprint
 from panocap.config import schema
 from panocap.config.plugins import is_plugin
 from panocap.config.starting import INLINE, SHIPPED_HEADS
@@ -15,10 +17,11 @@ from panocap.data.vocabulary import Vocabulary
 from panocap.io.digests import content_digest
 from panocap.io.files import digest, digest_of
 from panocap.io.formats import Json
-from panocap.plan import fingerprint
-from panocap.plan.features import backbone_code, local_weights, segmenter_code
-from panocap.regions.region import Region
 
+if TYPE_CHECKING:  # The Snakefile imports this module, and does without NumPy.
+    from panocap.regions.region import Region
+
+NAME_WEIGHTS = ("overview", "backbone", "weights", "detector", "encoder")
 Keys = tuple[str, ...]  # A photo's key, and any that an earlier release's files know it by.
 
 
@@ -29,7 +32,7 @@ def photo_keys(photo: Photo) -> Keys:
     return (*by_content, first_release)
 
 
-def pooled_keys(photo: Photo, kind: str, regions: Sequence[Region], recipe: Json) -> Keys:
+def pooled_keys(photo: Photo, kind: str, regions: Sequence["Region"], recipe: Json) -> Keys:
     known = [(region.label, region.score) for region in regions if recipe.get("attributes")]
     shapes = digest_of([kind, [(region.box, region.mask) for region in regions], *known])
     return tuple(digest_of([key, shapes]) for key in photo_keys(photo))
@@ -44,14 +47,20 @@ def segmenter_recipe(settings: schema.Segmenter) -> Json:
     return recipe
 
 
+def local_weights(recipe: Json) -> dict[str, str]:
+    """Those of a segmenter's or a backbone's weights that are the user's own files, by key."""
+    names = {key: recipe[key] for key in NAME_WEIGHTS if recipe.get(key) not in (None, "tiny")}
+    paths = {key: Path(name).expanduser() for key, name in names.items() if len(name) < 250}
+    return {key: str(path) for key, path in paths.items() if path.exists()}
+
+
 def regions_key(recipe: Json, code: str | None = None) -> str:
-    roots = "panocap.data.decoding", segmenter_code(recipe["kind"])
-    return _network_key(recipe, code or fingerprint.results_code(*roots))
+    return _network_key(recipe, code or fingerprint.results_code("segmenter", recipe["kind"]))
 
 
 def features_key(recipe: Json, code: str | None = None) -> str:
-    roots = "panocap.features.backbones", "panocap.features.pooling", *backbone_code(recipe)
-    return _network_key(recipe, code or fingerprint.results_code(*roots))
+    plugins = fingerprint.backbone_code(recipe)
+    return _network_key(recipe, code or fingerprint.results_code("features", *plugins))
 
 
 def _network_key(recipe: Json, code: str) -> str:

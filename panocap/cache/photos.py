@@ -15,7 +15,7 @@ from pathlib import Path
 from panocap.cache.keys import Keys
 from panocap.io.digests import KEPT
 from panocap.io.files import digest_of, link, remove, write_text
-from panocap.io.formats import Format, read_header, read_lines, write_lines
+from panocap.io.formats import Format, Json, read_header, read_lines, write_lines
 from panocap.io.journal import Journal
 from panocap.runtime.errors import PanocapError
 from panocap.runtime.locks import lock
@@ -124,6 +124,14 @@ class PhotoCache:
             with lock(self.folder / ".lock"):
                 link(output, entry.path)
                 write_lines(entry.index, header, rows)
+
+
+def regions_cache(recipe: Json, key: str) -> PhotoCache:
+    return PhotoCache.of("regions", key, f"regions by {recipe['kind']}")
+
+
+def features_cache(recipe: Json, key: str) -> PhotoCache:
+    return PhotoCache.of("features", key, f"features of {recipe['backbone']}")
 
 
 class PhotoJournal:

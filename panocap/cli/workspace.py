@@ -30,17 +30,17 @@ def defaults() -> int:
 
 
 def storage(folder: Path, prune: bool, unfinished: bool) -> int:
-    from panocap.cache.storage import holdings
     from panocap.evaluation.tables import aligned
     from panocap.io.files import remove
+    from panocap.workspace.engine import is_locked
+    from panocap.workspace.storage import holdings
 
     if not (folder / "results").is_dir():
         raise PanocapError(f"{folder} has no results. Name a workspace in which Snakemake has run.")
     os.chdir(folder)
-    if prune and any(Path(".snakemake/locks").glob("*.lock")):
+    if prune and is_locked():
         raise PanocapError(
-            "Snakemake is running here, and its jobs may want what seems unused. Wait for it. If "
-            "it was killed, run `snakemake --unlock` first."
+            "Snakemake is running here, and its jobs may want what seems unused. Wait for it."
         )
     held = list(holdings(unfinished))
     rows = [

@@ -4,7 +4,7 @@ from typing import Any
 
 from panocap.runtime.errors import PanocapError, bullets
 
-RENAMED = {"rate": "learning_rate", "average": "ema"}  # Released keys of `xe` and `scst`.
+RENAMED = {"rate": "learning_rate", "average": "ema"}  # The former names of two keys.
 
 
 def laid_over(base: Any, own: Any) -> Any:
@@ -13,14 +13,6 @@ def laid_over(base: Any, own: Any) -> Any:
     if "kind" in base and own.get("kind", base["kind"]) != base["kind"]:
         return own  # A segmenter of another kind has other keys.
     return base | {key: laid_over(base.get(key), value) for key, value in own.items()}
-
-
-def renamed(value: Any, section: str = "") -> Any:
-    """Where Snakemake has merged both names of a key, the later file's comes later, and wins."""
-    if not isinstance(value, dict) or section == "settings":
-        return value
-    names = RENAMED if section in ("xe", "scst") else {}
-    return {names.get(key, key): renamed(item, key) for key, item in value.items()}
 
 
 def with_nulls(value: Any) -> Any:

@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from panocap.config.conflicts import conflicts
-from panocap.config.layers import invalid, laid_over, renamed, with_nulls
+from panocap.config.layers import RENAMED, invalid, laid_over, with_nulls
 from panocap.config.methods import complete, over
 from panocap.config.schema import Config, Raw
 
@@ -24,7 +24,7 @@ def defaults() -> Config:
 def resolve(*layers: Raw) -> Config:
     """The defaults, with each layer laid over those before it."""
     base = yaml.safe_load(DEFAULTS.read_bytes())
-    raw = dict(reduce(laid_over, (renamed(with_nulls(layer)) for layer in layers), base))
+    raw = dict(reduce(laid_over, map(with_nulls, layers), base))
     _inherit(raw)
     if isinstance(raw["methods"], dict):
         complete(raw, base)
@@ -74,6 +74,8 @@ def _explain(error: ValidationError, raw: Raw) -> list[str]:
 
 
 def _hint(place: tuple[int | str, ...], raw: Any) -> str:
+    if place[-1] in RENAMED and place[-2:-1] in (("xe",), ("scst",)):
+        return f". Since version 0.2 it is called {RENAMED[str(place[-1])]}: rename it"
     for key in place[:-1]:
         raw = raw[key]
     close = get_close_matches(str(place[-1]), [str(key) for key in raw if key != place[-1]], 1)

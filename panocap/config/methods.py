@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from panocap.config.layers import invalid, laid_over, renamed
+from panocap.config.layers import invalid, laid_over
 from panocap.config.schema import Raw
 from panocap.config.starting import taken_over
 from panocap.io.files import digest_of
@@ -108,7 +108,7 @@ def _add_points(key: str, written: Raw, raw: Raw) -> None:
             for name in reversed(setting.split(".")):
                 own = {name: own}
             name = f"{written[parent]['name']}, {label}={value}"
-            written[point] = {"extends": parent, "name": name} | renamed(own)
+            written[point] = {"extends": parent, "name": name} | own
             level.append(point)
     raw["compare"] = [row for name in raw["compare"] for row in (level if name == key else [name])]
 

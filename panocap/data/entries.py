@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from panocap.io.formats import Format, read_lines, write_lines
+from panocap.io.formats import Format, read_header, read_lines, write_lines
 from panocap.runtime.errors import PanocapError, some
 
 FORMAT = Format("captions", 1)
@@ -20,6 +20,7 @@ class Entry:
     split: str
     references: list[str]  # Raw, and never cut.
     tokens: list[str]  # For training: each reference's words, joined by spaces. May start empty.
+    drawn: bool = False  # Whether panocap drew the split, where the data set gives none.
 
     @property
     def id(self) -> str:
@@ -51,8 +52,14 @@ def select(
     return sorted(kept, key=lambda entry: (len(entry.id), entry.id))
 
 
-def write_captions(path: Path, entries: Iterable[Entry]) -> None:
-    write_lines(path, FORMAT.header(), map(vars, entries))
+def write_captions(path: Path, entries: Iterable[Entry], seen: Iterable[Entry] = ()) -> None:
+    """`seen` are the photos that are left out because they trained a starting model."""
+    write_lines(path, FORMAT.header(seen={e.id: e.split for e in seen}), map(vars, entries))
+
+
+def seen_splits(path: Path) -> dict[str, str]:
+    """The split that each of those photos would have had, by its id."""
+    return read_header(path, FORMAT).get("seen", {})
 
 
 def read_captions(path: Path, *splits: str) -> list[Entry]:

@@ -1,8 +1,9 @@
 """What users' files hold, whatever their dates, without reading them again at every start."""
 
 import json
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -63,3 +64,15 @@ def _note(memo: Path, content: object) -> None:
     with suppress(OSError):  # It only saves time.
         if KEPT.is_dir():
             write_json(memo, content)
+
+
+def size_of(paths: Iterable[Path], counted: set[tuple[int, int]]) -> int:
+    """Bytes in these files and folders. A file with several links counts once, in `counted`."""
+    size = 0
+    for path in paths:
+        below = [Path(parent, name) for parent, _, names in os.walk(path) for name in names]
+        for status in (file.lstat() for file in ([path] if path.is_file() else below)):
+            if (inode := (status.st_dev, status.st_ino)) not in counted:
+                counted.add(inode)
+                size += status.st_size
+    return size

@@ -1,1 +1,9 @@
-"""From settings to jobs: paths, parameters, resources and fingerprints. It imports no torch."""
+"""From settings to the paths of files, for the rules. Nothing here imports PyTorch."""
+
+from typing import Protocol
+
+
+class Wildcards(Protocol):
+    """Snakemake's wildcards. A rule has only those that its outputs name."""
+
+    def __getattr__(self, name: str) -> str: ...

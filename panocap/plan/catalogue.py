@@ -5,7 +5,6 @@ The figures are those of other projects' checksum lists.
 
 from pathlib import Path
 
-from panocap.config.schema import Config
 from panocap.io.download import Remote, open_mirror
 from panocap.runtime.errors import PanocapError
 
@@ -81,6 +80,8 @@ _COCO_ROLES = {
     "test_photos": ["zips/test2014.zip"],
     "test_list": ["annotations/image_info_test2014.zip"],
 }
+# The two parts that the test server wants, and the role of the file that lists each.
+SUBMITTED = {"val2014": "captions", "test2014": "test_list"}
 _ANY_ROLES = {"synonyms": ["synonyms.txt"]}
 _FLICKR_ROLES = _ANY_ROLES | {"phrases": ["annotations.zip"]}
 # The archives that each data set has for each role.
@@ -119,12 +120,12 @@ _KEPT_AS = {
 _SUBFOLDERS = ("", "images", "zips", "annotations", "caption_datasets")
 
 
-def remotes(config: Config, refresh: bool) -> dict[str, Remote]:
+def remotes(source: str, mirror: str | None, refresh: bool) -> dict[str, Remote]:
     """Where each archive is. With `refresh`, a mirror's server is asked for its checksums again."""
-    if not config.mirror or config.data.source not in _KEPT_AS:
+    if not mirror or source not in _KEPT_AS:
         return ARCHIVES
-    mirror = open_mirror(config.mirror, Path("resources/mirrors"), refresh)
-    return {path: mirror.replace(path, remote) for path, remote in ARCHIVES.items()}
+    opened = open_mirror(mirror, Path("resources/mirrors"), refresh)
+    return {path: opened.replace(path, remote) for path, remote in ARCHIVES.items()}
 
 
 def find_in(folder: Path, role: str, source: str = "coco") -> list[Path]:

@@ -3,33 +3,13 @@
 import math
 from pathlib import Path
 
-from panocap.config.plugins import is_plugin
-from panocap.config.schema import Light, Method, Segmentation, Segmenter
+from panocap.cache.keys import NAME_WEIGHTS, local_weights
+from panocap.config.schema import Light, Method, Recipe, Segmentation, Segmenter
 from panocap.config.starting import INLINE, SHIPPED_HEADS
 from panocap.io.digests import content_digest
-from panocap.io.formats import Json
+from panocap.plan import Wildcards
 from panocap.plan.data import DataPlan
-from panocap.plan.jobs import Wildcards, as_json, job
-from panocap.plan.join import JoinPlan
 from panocap.runtime.errors import PanocapError
-
-_NAME_WEIGHTS = ("overview", "backbone", "weights", "detector", "encoder")
-
-
-def segmenter_code(kind: str) -> str:
-    package = "panocap.regions.segmenters"
-    return kind if is_plugin(kind) else package if kind == "annotations" else f"{package}.{kind}"
-
-
-def backbone_code(recipe: Json) -> list[str]:
-    return [name for name in (recipe["backbone"], recipe.get("overview") or "") if is_plugin(name)]
-
-
-def local_weights(recipe: Json) -> dict[str, str]:
-    """Those of a segmenter's or a backbone's weights that are the user's own files, by key."""
-    names = {key: recipe[key] for key in _NAME_WEIGHTS if recipe.get(key) not in (None, "tiny")}
-    paths = {key: Path(name).expanduser() for key, name in names.items() if len(name) < 250}
-    return {key: str(path) for key, path in paths.items() if path.exists()}
 
 
 def kinds_of(method: Method) -> list[str]:
@@ -39,7 +19,7 @@ def kinds_of(method: Method) -> list[str]:
 
 
 class FeaturePlan:
-    def __init__(self, data: DataPlan | JoinPlan) -> None:
+    def __init__(self, data: DataPlan) -> None:
         self.data, self.config, self.out = data, data.config, data.out
         self.shards = [f"{shard:03}" for shard in range(self.config.regions.shards)]
         compared = [self.config.methods[key] for key in self.config.compare]
@@ -80,16 +60,17 @@ class FeaturePlan:
             return settings.model_copy(update={"heads": heads})
         return settings
 
-    def segmenters_in_use(self, _: Wildcards) -> str:
+    def segmenters_in_use(self) -> list[Segmenter]:
         names = {name for m in self.methods for kind, name in m.regions if kind in kinds_of(m)}
-        return as_json([self.config.segmenters[name] for name in sorted(names)])
+        return [self.config.segmenters[name] for name in sorted(names)]
 
-    def space_needed(self, _: Wildcards) -> str:
+    def space_needed(self, _: Wildcards) -> dict[str, int]:
         """Bytes that the run will add to each folder."""
         # For all of COCO: regions, their features and the models, and each grid of 2,048 channels.
         grids = {method.recipe for method in self.methods if "grid" in kinds_of(method)}
         results = (35 + 25 * len(grids)) * 10**9 if self.data.scale == 1 else 2 * 10**8
-        return as_json({"resources": self.data.bytes_to_download(), "results": results})
+        downloads = sum(source.bytes_to_download() for source in self.data.sources.values())
+        return {"resources": downloads, "results": results}
 
     def regions_file(
         self, kind: str, shard: str, part: str = "", regions: Segmentation | None = None
@@ -108,10 +89,6 @@ class FeaturePlan:
 
     def all_regions(self, kind: str) -> list[str]:
         return self.regions(kind) if kind in self.kinds else []
-
-    def merge_stuff_job(self, wildcards: Wildcards) -> str:
-        area = float(wildcards.area[1:]) if wildcards.area else self.config.regions.min_stuff_area
-        return job("merge_stuff", min_area=area)
 
     def stores(self, method: Method, part: str = "") -> list[str]:
         if self.is_imported(method):
@@ -135,30 +112,29 @@ class FeaturePlan:
         heads = [f"{self.out}/segmenters/{name}/heads.safetensors"] if fitted else []
         return [f"{self.out}/downloads/segmenters/{name}.txt", *heads]
 
-    def weight_digests(self, recipe: Json) -> list[str]:
+    def weight_names(self, wildcards: Wildcards) -> list[str]:
+        recipe = self.segmenter(wildcards.segmenter).model_dump()
+        return [recipe[key] for key in NAME_WEIGHTS if key in recipe]
+
+    def weight_digests(self, settings: Segmenter | Recipe) -> list[str]:
+        """Of the weights that are the user's own files."""
+        recipe = settings.model_dump()
         paths = list(local_weights(recipe).values())
         if (heads := recipe.get("heads", "fit")) != "fit" and not heads.startswith(INLINE):
             paths.append(str(SHIPPED_HEADS) if heads == "shipped" else heads)
         return [content_digest(path, math.inf) for path in paths]
 
-    def download_segmenter_job(self, wildcards: Wildcards) -> str:
-        recipe = self.segmenter(wildcards.segmenter).model_dump()
-        return job(None, names=[recipe[key] for key in _NAME_WEIGHTS if key in recipe])
+    def segmenter_digests(self, wildcards: Wildcards) -> list[str]:
+        return self.weight_digests(self.config.segmenters[wildcards.segmenter.partition(".")[0]])
 
-    def check_segmenter_job(self, wildcards: Wildcards) -> str:
-        settings = self.segmenter(wildcards.segmenter)
-        return job(None, segmenter=settings, precision=self.config.precision)
+    def recipe(self, wildcards: Wildcards) -> Recipe:
+        return self.config.features[wildcards.recipe]
 
-    def fit_settings(self, name: str) -> Json:
-        light = self.segmenter(name).model_dump(include={"encoder", "encoder_size"})
-        fit = self.config.fit_light.model_dump()
-        return light | {"settings": fit, "precision": self.config.precision}
+    def min_area(self, wildcards: Wildcards) -> float:
+        return float(wildcards.area[1:]) if wildcards.area else self.config.regions.min_stuff_area
 
-    def fit_light_job(self, wildcards: Wildcards) -> str:
-        data, settings = self.data.alone("heads: fit"), self.fit_settings(wildcards.segmenter)
-        masks = data.digests("things", "stuff")
-        depends = [data.reading(), data.selection, masks, self.weight_digests(settings)]
-        return job("fit_light", data.reader, **settings, depends=depends)
+    def shard(self, wildcards: Wildcards) -> list[int]:
+        return [int(wildcards.shard), len(self.shards)]
 
     def segment_needs(self, wildcards: Wildcards) -> list[str]:
         if "." in wildcards.segmenter:
@@ -170,21 +146,10 @@ class FeaturePlan:
         kind = wildcards.segmenter.partition(".")[2]
         return [f"{self.out}/{wildcards.part}masks/{kind}.jsonl"] if kind else []
 
-    def segment_job(self, wildcards: Wildcards) -> str:
-        settings = self.segmenter(wildcards.segmenter)
-        as_given = self.config.segmenters[wildcards.segmenter.partition(".")[0]]
-        return job(
-            "segment",
-            segmenter_code(settings.kind),
-            segmenter=settings,
-            shard=[int(wildcards.shard), len(self.shards)],
-            precision=self.config.precision,
-            depends=self.weight_digests(as_given.model_dump()),
-        )
-
     def dense_regions(self, _: Wildcards) -> list[str]:
         boxes = self.config.dense.boxes
-        if boxes == "predicted" or (boxes == "auto" and not self.data.has("things")):
+        annotated = all(source.files("things") for source in self.data.sources.values())
+        if boxes == "predicted" or (boxes == "auto" and not annotated):
             return self.regions("things")
         return [f"{self.out}/masks/things.jsonl"]
 
@@ -195,17 +160,16 @@ class FeaturePlan:
         regions = users[0] if wildcards.by else self.config.regions
         return [self.regions_file(wildcards.kind, wildcards.shard, wildcards.part, regions)]
 
-    def other_kinds(self, wildcards: Wildcards) -> str:
+    def other_kinds(self, wildcards: Wildcards) -> dict[str, str | None]:
         """The other stores of these photos that the same pass of the backbone can serve."""
         methods = self.methods[-1:] if wildcards.part else self.methods
         place = wildcards.shard, wildcards.part
-        others = {
+        return {
             kind: None if kind == "grid" else self.regions_file(kind, *place, method.regions)
             for method in methods
             for kind in kinds_of(method)
             if kind != wildcards.kind and self._pooled_for(method, wildcards)
         }
-        return as_json(others)
 
     def imported_files(self, wildcards: Wildcards) -> list[str]:
         files = self.config.features[wildcards.recipe].imported
@@ -213,19 +177,3 @@ class FeaturePlan:
             place = f"features.{wildcards.recipe}.imported"
             raise PanocapError(f"{missing[0]} does not exist. Correct {place}.")
         return files
-
-    def import_features_job(self, wildcards: Wildcards) -> str:
-        digests = [content_digest(path) for path in self.imported_files(wildcards)]
-        return job("import_features", depends=digests)
-
-    def extract_features_job(self, wildcards: Wildcards) -> str:
-        recipe = self.config.features[wildcards.recipe].model_dump()
-        return job(
-            "extract_features",
-            *backbone_code(recipe),
-            recipe=recipe,
-            kind=wildcards.kind,
-            shard=[int(wildcards.shard), len(self.shards)],
-            precision=self.config.precision,
-            depends=self.weight_digests(recipe),
-        )

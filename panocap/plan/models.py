@@ -3,22 +3,19 @@
 import math
 from pathlib import Path
 
-from panocap.config.conflicts import trained_here
-from panocap.config.plugins import is_plugin
-from panocap.config.schema import Architecture, Method
-from panocap.config.starting import model_path
+from panocap.cache.fingerprint import model_code
+from panocap.config.conflicts import in_use, trained_here
+from panocap.config.schema import Architecture, Decoding, Method
+from panocap.config.starting import model_header, model_path
 from panocap.io.digests import content_digest
+from panocap.io.files import digest_of
 from panocap.io.formats import Json
+from panocap.plan import Wildcards
 from panocap.plan.features import FeaturePlan
-from panocap.plan.jobs import Wildcards, job
 from panocap.runtime.errors import PanocapError
 
 # What neither objective depends on.
 _BESIDE_TRAINING = {"name", "extends", "sweep", "self_critical", "decoding"}
-
-
-def model_code(model: str) -> str:
-    return model if is_plugin(model) else f"panocap.models.{model}"
 
 
 class ModelPlan:
@@ -67,9 +64,10 @@ class ModelPlan:
         part = "test2014/" if getattr(wildcards, "split", "") == "test2014" else ""
         return self.features.stores(self.methods[wildcards.method], part)
 
-    def start_from(self, wildcards: Wildcards) -> str:
+    def start_from(self, wildcards: Wildcards) -> list[str]:
+        """The model file that a method starts from, if it has one."""
         given = self.methods[wildcards.method].xe.start_from
-        return next(iter(self.trained_first(wildcards)), str(model_path(given)) if given else "")
+        return self.trained_first(wildcards) or ([_existing(given)] if given else [])
 
     def trained_first(self, wildcards: Wildcards) -> list[str]:
         """A model to start from that this very run makes. Any other is the user's file."""
@@ -81,69 +79,60 @@ class ModelPlan:
         taught = self.methods[wildcards.method].xe.boxes
         return [f"{self.out}/models/{wildcards.method}/matches.jsonl"] if taught else []
 
-    def _start_digest(self, wildcards: Wildcards) -> str | None:
-        if not (start := self.start_from(wildcards)) or self.trained_first(wildcards):
-            return None
-        if not Path(start).is_file():
-            raise PanocapError(f"There is no model file {start}. Correct xe.start_from.")
-        return content_digest(start, math.inf)
+    def start_digests(self, wildcards: Wildcards) -> list[str]:
+        paths = [] if self.trained_first(wildcards) else self.start_from(wildcards)
+        return [content_digest(path, math.inf) for path in paths]
 
-    def train_xe_job(self, wildcards: Wildcards) -> str:
-        design = self.methods[wildcards.method].model_dump(include=set(Architecture.model_fields))
-        depends = self._start_digest(wildcards)
-        return self._training("xe", wildcards, architecture=design, depends=depends)
+    def outside_starts(self, *keys: str) -> list[str]:
+        """The model files from outside this run that these methods descend from, or all methods."""
+        paths = set()
+        for method in (self.methods[key] for key in keys or in_use(self.config)):
+            start = None if method.ensemble else method.xe.start_from
+            if parents := method.ensemble or list(filter(None, [trained_here(self.config, start)])):
+                paths |= {*self.outside_starts(*parents)}
+            elif start:
+                paths.add(_existing(start))
+        return sorted(paths)
 
-    def train_scst_job(self, wildcards: Wildcards) -> str:
-        return self._training("scst", wildcards, decoder=self.methods[wildcards.method].model)
+    def seen_photos(self, *keys: str) -> list[str]:
+        """Digests of those files' records of the photos that trained them."""
+        headers = (model_header(Path(path)) for path in self.outside_starts(*keys))
+        return sorted({digest_of(header["photos"]) for header in headers if "photos" in header})
 
-    def _training(self, objective: str, wildcards: Wildcards, **more: object) -> str:
-        method = self.methods[wildcards.method]
+    def trained_method(self, wildcards: Wildcards) -> Method:
         if not self.is_trained(wildcards.method):
             raise PanocapError(f"methods.{wildcards.method} is not trained. Correct the target.")
-        return job(
-            f"train_{objective}",
-            model_code(method.model),
-            schedule=getattr(method, objective),
-            seed=int(wildcards.seed),
-            precision=self.config.precision,
-            **more,
-        )
+        return self.methods[wildcards.method]
+
+    def architecture(self, wildcards: Wildcards) -> Json:
+        return self.trained_method(wildcards).model_dump(include=set(Architecture.model_fields))
 
     def members(self, wildcards: Wildcards) -> list[str]:
         method = self.methods[wildcards.method]
         seeds = method.seeds or self.config.seeds
         return [self.weights(key, n, wildcards.objective) for key in method.ensemble for n in seeds]
 
-    def unstamped(self, wildcards: Wildcards) -> list[str]:
+    def made_weights(self, wildcards: Wildcards) -> list[str]:
         """Empty for the user's own file, which is no input."""
         if wildcards.objective == "start":
             return self.trained_first(wildcards)
         return [self.weights(wildcards.method, wildcards.seed, wildcards.objective)]
 
-    def stamp_model_job(self, wildcards: Wildcards) -> str:
-        depends = self._start_digest(wildcards) if wildcards.objective == "start" else None
-        decoding = self.methods[wildcards.method].decoding
-        return job("stamp_model", decoding=decoding, depends=depends)
-
-    def model_job(self, stage: str, wildcards: Wildcards, **settings: object) -> str:
-        """Of a stage that opens a method's model. `decoder` names the code that it may import."""
+    def trusted(self, wildcards: Wildcards) -> str:
+        """The decoders that a method's model file may import, with spaces between."""
         method = self.methods[wildcards.method]
-        models = sorted({method.model, *(self.methods[key].model for key in method.ensemble)})
-        return job(stage, *map(model_code, models), decoder=" ".join(models), **settings)
+        return " ".join(sorted({method.model, *(self.methods[k].model for k in method.ensemble)}))
+
+    def decoding(self, wildcards: Wildcards) -> Decoding:
+        return self.methods[wildcards.method].decoding
+
+    def decoder_code(self, wildcards: Wildcards) -> list[str]:
+        return list(map(model_code, self.trusted(wildcards).split()))
 
     def captions_to_write(self, wildcards: Wildcards) -> str:
         if "2014" in wildcards.split:
             return f"{self.out}/submission/{wildcards.split}.jsonl"
         return f"{self.out}/captions.jsonl"
-
-    def predict_job(self, wildcards: Wildcards) -> str:
-        return self.model_job(
-            "predict",
-            wildcards,
-            decoding=self.methods[wildcards.method].decoding,
-            split="val" if wildcards.split == "val" else "test",
-            precision=self.config.precision,
-        )
 
     def outside_file(self, wildcards: Wildcards) -> str:
         path = self.config.outside[wildcards.method].results[int(wildcards.seed)]
@@ -153,5 +142,8 @@ class ModelPlan:
             )
         return path
 
-    def read_outside_job(self, wildcards: Wildcards) -> str:
-        return job("read_outside", depends=content_digest(self.outside_file(wildcards)))
+
+def _existing(start: str) -> str:
+    if not (path := model_path(start)).is_file():
+        raise PanocapError(f"There is no model file {path}. Correct xe.start_from.")
+    return str(path)

@@ -5,18 +5,24 @@ from collections.abc import Sequence
 from panocap.config.conflicts import data_sets
 from panocap.config.methods import points
 from panocap.config.plugins import class_path
-from panocap.config.schema import Claim
-from panocap.io.digests import content_digest
+from panocap.config.schema import Claim, Metric
 from panocap.io.formats import Json
-from panocap.plan.features import FeaturePlan
-from panocap.plan.fingerprint import PACKAGE
-from panocap.plan.jobs import Wildcards, as_json, job
+from panocap.plan import Wildcards
+from panocap.plan.features import FeaturePlan, kinds_of
 from panocap.plan.models import ModelPlan
 from panocap.runtime.errors import PanocapError
 
 Row = tuple[str, str]  # The key of a method or of an outside result, and a stage.
 STAGES = ("start", "xe", "scst", "outside")
 TABLE_SPLITS = {"table1": "test", "table3": "dense", "validation": "val", "unseen": "unseen"}
+TOPICS = ("grounding", "hallucination", "controls")
+# Each chooser's name in the table of grounding, and the kinds of region of which it needs one.
+_BASELINES = {
+    "centre": ("The photo's centre", set()),
+    "random": ("A random region", {"things", "stuff"}),
+    "largest": ("The largest thing", {"things"}),
+    "ceiling": ("The best region (ceiling)", {"things", "stuff"}),
+}
 # Where a claim's measure is kept. All others are measures of grounding.
 _FOLDERS = {"CIDEr": "scores"} | dict.fromkeys(("CHAIRs", "CHAIRi", "recall"), "hallucination")
 
@@ -57,9 +63,45 @@ class ResultPlan(ModelPlan):
     def names(self, rows: Sequence[Row]) -> list[tuple[str, str]]:
         return [(self.name(key), stage) for key, stage in rows]
 
-    def described(self, rows: Sequence[Row]) -> Json:
+    def seed_counts(self, rows: Sequence[Row]) -> list[int]:
         """For a job that gets the files of `each_run`."""
-        return {"rows": self.names(rows), "seeds": [len(self.seeds(key)) for key, _ in rows]}
+        return [len(self.seeds(key)) for key, _ in rows]
+
+    def metric(self, wildcards: Wildcards) -> Metric:
+        metric = self.config.metrics[wildcards.metric]
+        return metric.model_copy(update={"metric": class_path(metric.metric)})
+
+    def regions(self, wildcards: Wildcards) -> dict[str, list[str]]:
+        method = self.methods[wildcards.method]
+        return {
+            kind: self.features.regions(kind, method) if kind in kinds_of(method) else []
+            for kind in ("things", "stuff")
+        }
+
+    def baselines(self, wildcards: Wildcards) -> dict[str, str]:
+        """The choosers get the regions that the methods have, so no segmenter runs for them."""
+        return {
+            key: name
+            for key, (name, kinds) in _BASELINES.items()
+            if wildcards.topic == "grounding" and (not kinds or kinds & self.features.kinds)
+        }
+
+    def topic_rows(self, wildcards: Wildcards) -> list[Row]:
+        """Only hallucination can be told from the captions of the test photos alone."""
+        from_captions = wildcards.topic == "hallucination" and not wildcards.val
+        return self.rows if from_captions else self.model_rows
+
+    def topic_tallies(self, wildcards: Wildcards) -> dict[str, list[str]]:
+        ending = "val.jsonl" if wildcards.val else "test.jsonl"
+        return {
+            "tallies": self.each_run(wildcards.topic, ending, self.topic_rows(wildcards)),
+            "of_baselines": [
+                f"{self.out}/baselines/{k}.{ending}" for k in self.baselines(wildcards)
+            ],
+        }
+
+    def table_rows(self, wildcards: Wildcards) -> list[Row]:
+        return self.rows_of(self.tables[wildcards.table])
 
     def rows_of(self, split: str) -> list[Row]:
         """Outside results are of the test photos."""
@@ -80,11 +122,6 @@ class ResultPlan(ModelPlan):
             for seed in self.seeds(key)
         ]
 
-    def score_metric_job(self, wildcards: Wildcards) -> str:
-        metric = self.config.metrics[wildcards.metric]
-        path = str(class_path(metric.metric))
-        return job("score_metric", path, metric=metric.model_copy(update={"metric": path}))
-
     def table_scores(self, wildcards: Wildcards, folder: str = "scores") -> list[str]:
         split = self.tables[wildcards.table]
         return self.each_run(folder, f"{split}.jsonl", self.rows_of(split))
@@ -93,24 +130,18 @@ class ResultPlan(ModelPlan):
         folders = [f"metrics/{name}" for name in self.config.metrics]
         return [path for folder in folders for path in self.table_scores(wildcards, folder)]
 
-    def tabulate_job(self, wildcards: Wildcards) -> str:
-        source = wildcards.table.partition(".")[2]
-        about = {"dataset": source or self.config.name, "whole": self.data.whole}
-        rows = self.described(self.rows_of(self.tables[wildcards.table]))
-        return job("tabulate", **about, **rows, metrics=list(self.config.metrics))
-
-    def from_nothing(self, _: Wildcards) -> str:
+    def from_nothing(self) -> bool:
         """Whether a method learns its language from the user's captions alone."""
         own = all(data.source == "own" for data in data_sets(self.config).values())
         starts = [self.methods[key].xe.start_from for key, _ in self.trained_rows]
-        return as_json(own and not all(starts))
+        return own and not all(starts)
 
     def sweep_rows(self, key: str) -> list[Row]:
         return [(point, stage) for stage in self._common_stages(key) for point in self.sweeps[key]]
 
-    def choose_job(self, wildcards: Wildcards) -> str:
+    def sweep_points(self, wildcards: Wildcards) -> list[Json]:
         values = self.sweeps[wildcards.sweep]
-        rows = [
+        return [
             {
                 "method": self.name(key),
                 "key": key,
@@ -119,8 +150,6 @@ class ResultPlan(ModelPlan):
             }
             for key, stage in self.sweep_rows(wildcards.sweep)
         ]
-        seeds = [len(self.seeds(str(row["key"]))) for row in rows]
-        return job("choose", rows=rows, seeds=seeds)
 
     def candidates(self, wildcards: Wildcards) -> list[str]:
         ending = f"seed{wildcards.seed}/{wildcards.objective}.{wildcards.ending}"
@@ -130,7 +159,7 @@ class ResultPlan(ModelPlan):
 
     def submitted_predictions(self, _: Wildcards) -> list[str]:
         """Table 2 is the last method's, after its last objective and with the first seed."""
-        if self.data.alone("COCO's test server").data.source not in ("coco", "demo"):
+        if self.data.single("COCO's test server").data.source not in ("coco", "demo"):
             raise PanocapError(
                 "COCO's test server takes captions of COCO only. Set data.source to coco."
             )
@@ -160,11 +189,11 @@ class ResultPlan(ModelPlan):
     def claim_scores(self, side: str) -> list[str]:
         return [path for claim, *rest in self.claims for path in self._side(claim, side, *rest)]
 
-    def compare_methods_job(self, _: Wildcards) -> str:
+    def claim_rows(self) -> list[Json]:
         def name(key: str) -> str:
             return self.name(key) + " (chosen on validation)" * (key in self.sweeps)
 
-        claims = [
+        return [
             {
                 "claim": claim.claim,
                 "method": name(claim.method),
@@ -175,8 +204,9 @@ class ResultPlan(ModelPlan):
             }
             for claim, stage, split in self.claims
         ]
-        seeds = [[len(self.seeds(c.method)), len(self.seeds(c.baseline))] for c, *_ in self.claims]
-        return job("compare_methods", dataset=self.config.name, claims=claims, seeds=seeds)
+
+    def claim_seeds(self) -> list[list[int]]:
+        return [[len(self.seeds(c.method)), len(self.seeds(c.baseline))] for c, *_ in self.claims]
 
     def shown(self) -> list[Json]:
         """The methods as the figures show them."""
@@ -191,16 +221,12 @@ class ResultPlan(ModelPlan):
             for key in self.config.compare
         ]
 
-    def write_report_job(self, _: Wildcards) -> str:
-        templates = content_digest(PACKAGE / "report/templates")
-        return job("write_report", methods=self.shown(), whole=self.data.whole, depends=templates)
-
-    def shown_settings(self, _: Wildcards) -> str:
+    def shown_settings(self, _: Wildcards) -> Json:
         """A mirror may hold a password."""
         idle = set(self.methods) - set(self.config.compare)
-        return as_json(self.config.model_dump(exclude={"mirror": True, "methods": idle}))
+        return self.config.model_dump(exclude={"mirror": True, "methods": idle})
 
-    def gallery(self, _: Wildcards) -> dict[str, str | list[str]]:
+    def gallery(self, _: Wildcards) -> Json:
         runs = [f"{self._shown_run(key)}.test" for key in self.config.compare]
         return {
             "images": f"{self.out}/images.jsonl",
@@ -208,10 +234,15 @@ class ResultPlan(ModelPlan):
             "dense": f"{self.out}/dense.json",
             "things": self.features.all_regions("things"),
             "stuff": self.features.all_regions("stuff"),
-            "own": [path for m in self.shown() for own in m["regions"].values() for path in own],
             "scores": [f"{self.out}/scores/{run}.jsonl" for run in runs],
             "attention": [f"{self.out}/predictions/{run}.attention.jsonl" for run in runs],
         }
+
+    def gallery_files(self, wildcards: Wildcards) -> list[str]:
+        """With the regions of methods that have their own."""
+        regions = [paths for method in self.shown() for paths in method["regions"].values()]
+        groups = [*self.gallery(wildcards).values(), *regions]
+        return [path for group in groups for path in ([group] if isinstance(group, str) else group)]
 
     def _shown_run(self, key: str) -> str:
         return f"{key}/seed{self.seeds(key)[0]}/{self.stages(key)[-1]}"

@@ -3,14 +3,14 @@
 import shutil
 from pathlib import Path
 
+from panocap.cache.fingerprint import PACKAGE, code
 from panocap.config import plugins
 from panocap.config.conflicts import pluggable
 from panocap.config.schema import Config
 from panocap.io.digests import remembered
-from panocap.plan.fingerprint import PACKAGE, code
 from panocap.runtime.errors import PanocapError, some
 
-HOME = PACKAGE / "workspace" if (PACKAGE / "workspace").is_dir() else PACKAGE.parent
+HOME = PACKAGE / "home" if (PACKAGE / "home").is_dir() else PACKAGE.parent
 RULES = str(HOME / "workflow/panocap.smk")
 ENVIRONMENT = HOME / "envs/panocap.yaml"
 # The manual comes along, since the pages beside the configs link to it.

@@ -1,203 +1,179 @@
-# Photos, captions, words and splits.
+# Photos, captions, words, splits and annotations. A step reads all sources of a join at once.
 #
-# A data set's files are inputs where a job makes them. The user's own count by their content, which
-# is part of `job`, and their paths are parameters.
+# A data set's files are inputs where a job makes them. The user's own files count by their content,
+# under `depends`, and their paths are in `sources`.
 
 
-rule generate_demo:
-    """Draw the demo's scenes into archives like COCO's."""
+# Draw the demo's scenes into archives like COCO's.
+use rule step as generate_demo with:
     input:
-        check=MACHINE_CHECK,
+        MACHINE_CHECK,
     output:
         archives=[f"{SOURCE}/generated/{archive}" for archive in catalogue.COCO_ARCHIVES],
-    log:
-        f"{SOURCE}/logs/generate_demo.log",
-    benchmark:
-        f"{SOURCE}/benchmarks/generate_demo.tsv"
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        run=RUN,
-        job=lambda w: job("generate_demo", limit=source(w).data.limit),
-    shell:
-        "{params.run} generate_demo {params.job:q} --log {log:q} --archives {output.archives:q}"
+        **job("generate_demo", limit=lambda w: DATA.source(w).data.limit),
 
 
-rule list_images:
-    """Find every photo and check that it decodes."""
+# Write the phrases and boxes of the demo's scenes, and the names of its shapes.
+use rule step as generate_phrases with:
     input:
-        check=MACHINE_CHECK,
-        index=lambda w: source(w).made_index(w.part),
-        photos=lambda w: source(w).made_photos(w.part),
+        captions=f"{OUT}/captions.jsonl",
     output:
-        images=f"{SOURCE}/{{part}}images.jsonl",
-    log:
-        f"{SOURCE}/{{part}}logs/list_images.log",
-    benchmark:
-        f"{SOURCE}/{{part}}benchmarks/list_images.tsv"
-    conda:
-        ENVIRONMENT
+        phrases=f"{SOURCE}/generated/phrases.jsonl",
+        synonyms=f"{SOURCE}/generated/synonyms.txt",
+    localrule: True
+    params:
+        **job("generate_phrases", prefix=lambda w: f"{w.source}/" if CONFIG.sources else ""),
+
+
+# Find every photo and check that it decodes.
+use rule step as list_images with:
+    input:
+        MACHINE_CHECK,
+        lambda w: DATA.listing(w.part).made,
+    output:
+        images=f"{OUT}/{{part}}images.jsonl",
     threads: CONFIG.threads
     resources:
-        mem_mb=growing(4000 * DATA.scale),
-        runtime=growing(60),
+        **growing(mem_mb=4000 * DATA.scale, runtime=60),
     params:
-        run=RUN,
-        job=lambda w: source(w).list_images_job(w),
-        data=untracked(lambda w: source(w).settings),
-        roots=lambda w: source(w).roots(w.part),
-        index=untracked(lambda w: source(w).index(w.part)),
-        things=untracked(lambda w: source(w).orienting_masks("things")),
-        stuff=untracked(lambda w: source(w).orienting_masks("stuff")),
-    shell:
-        "{params.run} list_images {params.job:q} --log {log:q} --data {params.data:q}"
-        " --index {params.index:q} --roots {params.roots:q} --things {params.things:q}"
-        " --stuff {params.stuff:q} --images {output.images:q}"
+        **job(
+            "list_images",
+            code=DATA.readers,
+            test_server=lambda w: bool(w.part),
+            depends=lambda w: DATA.listing(w.part).depends,
+            sources=Untracked(lambda w: DATA.listing(w.part).sources),
+        ),
 
 
-rule split_captions:
-    """Karpathy's split, or the user's own."""
+# Karpathy's split or the user's own, without the photos that would leak from training.
+use rule step as split_captions with:
     input:
-        raw=lambda w: source(w).made("captions"),
-        images=f"{SOURCE}/images.jsonl",
+        lambda w: DATA.reading("captions").made,
+        images=f"{OUT}/images.jsonl",
     output:
-        captions=f"{SOURCE}/captions.jsonl",
-    log:
-        f"{SOURCE}/logs/split_captions.log",
-    benchmark:
-        f"{SOURCE}/benchmarks/split_captions.tsv"
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=growing(3000),
-        runtime=growing(10),
+        captions=f"{OUT}/captions.jsonl",
     params:
-        run=RUN,
-        job=lambda w: source(w).split_captions_job(w),
-        raw=untracked(lambda w: source(w).files("captions")),
-        data=untracked(lambda w: source(w).settings),
-    shell:
-        "{params.run} split_captions {params.job:q} --log {log:q} --data {params.data:q}"
-        " --raw {params.raw:q} --images {input.images:q} --captions {output.captions:q}"
+        **job(
+            "split_captions",
+            code=DATA.readers,
+            depends=lambda w: [DATA.reading("captions").depends, RESULTS.seen_photos()],
+            sources=Untracked(lambda w: DATA.reading("captions").sources),
+            starts=Untracked(lambda w: RESULTS.outside_starts()),
+        ),
 
 
-rule build_vocabulary:
-    """Keep the common words of the training captions."""
+use rule step as build_vocabulary with:
     input:
         captions=f"{OUT}/captions.jsonl",
     output:
         vocabulary=f"{OUT}/vocabulary.json",
-    log:
-        f"{OUT}/logs/build_vocabulary.log",
-    benchmark:
-        f"{OUT}/benchmarks/build_vocabulary.tsv"
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
     params:
-        run=RUN,
-        job=lambda w: job("build_vocabulary", min_count=CONFIG.vocabulary.min_count),
-        from_nothing=untracked(RESULTS.from_nothing),
-    shell:
-        "{params.run} build_vocabulary {params.job:q} --log {log:q} --captions {input.captions:q}"
-        " --from-nothing {params.from_nothing} --vocabulary {output.vocabulary:q}"
+        **job(
+            "build_vocabulary",
+            min_count=CONFIG.vocabulary.min_count,
+            from_nothing=Untracked(RESULTS.from_nothing()),
+        ),
 
 
-rule read_masks:
-    """Convert the data set's own annotations of things or stuff to regions."""
+# Convert the data set's own annotations of things or stuff to regions.
+use rule step as read_masks with:
     input:
-        annotations=lambda w: source(w).made(w.kind),
-        images=f"{SOURCE}/{{part}}images.jsonl",
+        lambda w: DATA.reading(w.kind).made,
+        images=f"{OUT}/{{part}}images.jsonl",
     output:
-        masks=f"{SOURCE}/{{part}}masks/{{kind}}.jsonl",
-    log:
-        f"{SOURCE}/{{part}}logs/read_masks/{{kind}}.log",
-    benchmark:
-        f"{SOURCE}/{{part}}benchmarks/read_masks/{{kind}}.tsv"
+        masks=f"{OUT}/{{part}}masks/{{kind}}.jsonl",
     priority: 5
-    conda:
-        ENVIRONMENT
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(30),
+        **growing(mem_mb=8000, runtime=30),
     params:
-        run=RUN,
-        job=lambda w: source(w).read_masks_job(w),
-        annotations=untracked(lambda w: source(w).masks(w.kind)),
-        data=untracked(lambda w: source(w).settings),
-    shell:
-        "{params.run} read_masks {params.job:q} --log {log:q} --data {params.data:q}"
-        " --annotations {params.annotations:q} --images {input.images:q} --masks {output.masks:q}"
+        **job(
+            "read_masks",
+            code=DATA.readers,
+            kind=lambda w: w.kind,
+            depends=lambda w: DATA.reading(w.kind).depends,
+            sources=Untracked(lambda w: DATA.reading(w.kind).sources),
+        ),
 
 
-rule split_dense:
-    """Pick the photos in which two boxes overlap heavily."""
+# Find the phrases with boxes of one split, and the words that are classes of F1.
+use rule step as read_phrases with:
+    input:
+        lambda w: DATA.reading("phrases").made,
+        images=f"{OUT}/images.jsonl",
+        captions=f"{OUT}/captions.jsonl",
+    output:
+        phrases=f"{OUT}/phrases.{{split,train|val|test}}.jsonl",
+    priority: 5
+    resources:
+        **growing(mem_mb=2000, runtime=20),
+    params:
+        **job(
+            "read_phrases",
+            split=lambda w: w.split,
+            min_count=CONFIG.grounding.min_count,
+            depends=lambda w: DATA.reading("phrases").depends,
+            sources=Untracked(lambda w: DATA.reading("phrases").sources),
+        ),
+
+
+# List the classes that each photo of one split truly holds.
+use rule step as list_objects with:
+    input:
+        lambda w: DATA.reading("objects").made + DATA.synonyms().made("synonyms"),
+        captions=f"{OUT}/captions.jsonl",
+    output:
+        objects=f"{OUT}/objects.{{split,val|test}}.json",
+    priority: 5
+    resources:
+        **growing(mem_mb=8000, runtime=20),
+    params:
+        **job(
+            "list_objects",
+            split=lambda w: w.split,
+            depends=lambda w: [DATA.reading("objects").depends, DATA.synonyms().digests("synonyms")],
+            sources=Untracked(lambda w: DATA.reading("objects").sources),
+            synonyms=Untracked(lambda w: DATA.synonyms().files("synonyms")[0]),
+        ),
+
+
+# Pick the photos in which two boxes overlap heavily.
+use rule step as split_dense with:
     input:
         regions=FEATURES.dense_regions,
     output:
         dense=f"{OUT}/dense.json",
-    log:
-        f"{OUT}/logs/split_dense.log",
-    benchmark:
-        f"{OUT}/benchmarks/split_dense.tsv"
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
     params:
-        run=RUN,
-        job=lambda w: job("split_dense", iou=CONFIG.dense.iou),
-    shell:
-        "{params.run} split_dense {params.job:q} --log {log:q} --regions {input.regions:q}"
-        " --dense {output.dense:q}"
+        **job("split_dense", iou=CONFIG.dense.iou),
 
 
-rule split_unseen:
-    """Pick the photos that no public COCO segmenter was trained on."""
+# Pick the photos that no public COCO segmenter was trained on.
+use rule step as split_unseen with:
     input:
-        annotations=lambda w: DATA.alone("The unseen split").made("stuff"),
+        lambda w: DATA.single("The unseen split").made("stuff"),
     output:
         subset=f"{OUT}/unseen.json",
-    log:
-        f"{OUT}/logs/split_unseen.log",
-    benchmark:
-        f"{OUT}/benchmarks/split_unseen.tsv"
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        run=RUN,
-        job=lambda w: DATA.split_unseen_job(w),
-        annotations=untracked(lambda w: DATA.masks("stuff")),
-    shell:
-        "{params.run} split_unseen {params.job:q} --log {log:q}"
-        " --annotations {params.annotations:q} --subset {output.subset:q}"
+        **job(
+            "split_unseen",
+            depends=lambda w: DATA.reading("stuff").depends,
+            annotations=Untracked(lambda w: DATA.source(w).files("stuff")),
+        ),
 
 
-rule summarise:
-    """Print the counts of photos and words beside the paper's."""
+# List the photos that COCO's test server wants.
+use rule step as list_submission with:
     input:
-        images=f"{OUT}/images.jsonl",
-        captions=f"{OUT}/captions.jsonl",
-        vocabulary=f"{OUT}/vocabulary.json",
-        dense=f"{OUT}/dense.json",
+        lambda w: DATA.source(w).made(catalogue.SUBMITTED[w.split]),
+        images=lambda w: f"{OUT}/{'test2014/' if w.split== 'test2014' else ''}images.jsonl",
     output:
-        summary=f"{OUT}/summary.csv",
-    log:
-        f"{OUT}/logs/summarise.log",
-    benchmark:
-        f"{OUT}/benchmarks/summarise.tsv"
-    localrule: True
-    conda:
-        ENVIRONMENT
+        captions=f"{OUT}/submission/{{split}}.jsonl",
     params:
-        run=RUN,
-        job=lambda w: job("summarise"),
-    shell:
-        "{params.run} summarise {params.job:q} --log {log:q} --images {input.images:q}"
-        " --captions {input.captions:q} --vocabulary {input.vocabulary:q} --dense {input.dense:q}"
-        " --summary {output.summary:q}"
+        **job(
+            "list_submission",
+            part=lambda w: w.split,
+            depends=lambda w: DATA.source(w).digests(catalogue.SUBMITTED[w.split]),
+            index=Untracked(lambda w: DATA.source(w).files(catalogue.SUBMITTED[w.split])[0]),
+        ),

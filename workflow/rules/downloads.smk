@@ -1,91 +1,115 @@
-# All that needs the network. These are local rules, so compute nodes can be offline.
+# All that needs the network, and quick checks before the long work.
+#
+# Downloads are local rules, so compute nodes can be offline. A check tracks only a part of the
+# settings of the jobs that wait for it, so it never makes them run again.
 
 
-rule download:
-    """Fetch an archive from its official site or the mirror."""
+# Java, the device, detectron2 and disk space. This is a job, since a login node has no GPU.
+use rule step as check_machine with:
+    output:
+        passed=MACHINE_CHECK,
+    priority: 10
+    resources:
+        **growing(mem_mb=2000, runtime=10),
+        gpu=GPUS,
+    params:
+        **job(
+            "check_machine",
+            code=None,
+            depends=DATA.photo_checksums,
+            device=DEVICE,
+            segmenters=Untracked(FEATURES.segmenters_in_use()),
+            space=Untracked(FEATURES.space_needed),
+        ),
+
+
+# Fetch an archive from its official site or the mirror.
+use rule step as download with:
     input:
-        check=MACHINE_CHECK,
+        MACHINE_CHECK,
     output:
         archive=f"{SOURCE}/downloads/{{link,archives|index}}/{{archive}}",
-    log:
-        f"{SOURCE}/logs/download/{{link}}/{{archive}}.log",
-    benchmark:
-        f"{SOURCE}/benchmarks/download/{{link}}/{{archive}}.tsv"
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        run=RUN,
-        job=lambda w: source(w).download_job(w),
-        remote=untracked(lambda w: source(w).remote(w)),
-        store=DOWNLOADS,
-    shell:
-        "{params.run} download {params.job:q} --log {log:q} --remote {params.remote:q}"
-        " --store {params.store:q} --archive {output.archive:q}"
+        **job(
+            "download",
+            code=None,
+            depends=DATA.download_checksums,
+            remote=Untracked(lambda w: DATA.source(w).remotes[w.archive]),
+            store=Untracked(DOWNLOADS),
+        ),
 
 
-rule download_photos:
-    """Fetch a subset of COCO photo by photo."""
+# Fetch a subset of COCO photo by photo.
+use rule step as download_photos with:
     input:
-        check=MACHINE_CHECK,
-        index=lambda w: source(w).made_index(),
+        MACHINE_CHECK,
+        DATA.made_index,
     output:
         receipt=f"{SOURCE}/downloads/photos.txt",
-    log:
-        f"{SOURCE}/logs/download_photos.log",
-    benchmark:
-        f"{SOURCE}/benchmarks/download_photos.tsv"
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        run=RUN,
-        job=lambda w: source(w).download_photos_job(w),
-        index=untracked(lambda w: source(w).index()),
-        base=untracked(catalogue.COCO_URL),
-        folder=SINGLE_PHOTOS,
-    shell:
-        "{params.run} download_photos {params.job:q} --log {log:q} --index {params.index:q}"
-        " --base {params.base:q} --folder {params.folder:q} --receipt {output.receipt:q}"
+        **job(
+            "download_photos",
+            code=None,
+            limit=lambda w: DATA.source(w).data.limit,
+            depends=lambda w: DATA.source(w).selection[0],
+            index=Untracked(lambda w: DATA.source(w).files("index")[0]),
+            base=Untracked(catalogue.COCO_URL),
+            folder=Untracked(SINGLE_PHOTOS),
+        ),
 
 
-rule download_segmenter:
-    """Fetch a segmenter's weights."""
+use rule step as download_segmenter with:
     input:
-        check=MACHINE_CHECK,
+        MACHINE_CHECK,
     output:
         receipt=f"{OUT}/downloads/segmenters/{{segmenter}}.txt",
-    log:
-        f"{OUT}/logs/download_segmenter/{{segmenter}}.log",
-    benchmark:
-        f"{OUT}/benchmarks/download_segmenter/{{segmenter}}.tsv"
     priority: 10
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        run=RUN,
-        job=FEATURES.download_segmenter_job,
-    shell:
-        "{params.run} download_weights {params.job:q} --log {log:q} --receipt {output.receipt:q}"
+        **job("download_weights", code=None, names=FEATURES.weight_names),
 
 
-rule download_backbone:
-    """Fetch a backbone's weights."""
-    input:
-        check=MACHINE_CHECK,
+use rule download_segmenter as download_backbone with:
     output:
         receipt=f"{OUT}/downloads/backbones/{{recipe}}.txt",
-    log:
-        f"{OUT}/logs/download_backbone/{{recipe}}.log",
-    benchmark:
-        f"{OUT}/benchmarks/download_backbone/{{recipe}}.tsv"
-    priority: 10
-    localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        run=RUN,
-        job=lambda w: job(None, recipe=CONFIG.features[w.recipe]),
-    shell:
-        "{params.run} download_weights {params.job:q} --log {log:q} --receipt {output.receipt:q}"
+        **job("download_weights", code=None, recipe=FEATURES.recipe),
+
+
+# Put one real photo through a segmenter.
+use rule step as check_segmenter with:
+    input:
+        FEATURES.segmenter_weights,
+    output:
+        passed=f"{OUT}/checks/segmenters/{{segmenter}}.txt",
+    priority: 10
+    threads: CONFIG.threads
+    resources:
+        **growing(mem_mb=4000, runtime=10),
+        gpu=GPUS,
+    params:
+        **job(
+            "check_network",
+            code=None,
+            segmenter=lambda w: FEATURES.segmenter(w.segmenter),
+            precision=CONFIG.precision,
+            device=DEVICE,
+        ),
+
+
+# Put one real photo through a backbone.
+use rule check_segmenter as check_backbone with:
+    input:
+        f"{OUT}/downloads/backbones/{{recipe}}.txt",
+    output:
+        passed=f"{OUT}/checks/backbones/{{recipe}}.txt",
+    params:
+        **job(
+            "check_network",
+            code=None,
+            recipe=FEATURES.recipe,
+            precision=CONFIG.precision,
+            device=DEVICE,
+        ),

@@ -1,127 +1,93 @@
-# The verdicts on the paper's claims, its figures, and the page that shows them all.
+# The paper's figures, the page that shows everything, and the copies at the top of `results/`.
 
 
-rule compare_methods:
-    """Test each claim whose two methods were run."""
-    input:
-        better=RESULTS.claim_scores("method"),
-        worse=RESULTS.claim_scores("baseline"),
-    output:
-        table=report(f"{OUT}/comparisons.csv", category="Tables"),
-    log:
-        f"{OUT}/logs/compare_methods.log",
-    benchmark:
-        f"{OUT}/benchmarks/compare_methods.tsv"
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        run=RUN,
-        job=RESULTS.compare_methods_job,
-    shell:
-        "{params.run} compare_methods {params.job:q} --log {log:q} --better {input.better:q}"
-        " --worse {input.worse:q} --table {output.table:q}"
-
-
-rule plot_scores:
-    """Draw the histogram of per-image CIDEr (Fig. 5) and the validation curves (Fig. 6)."""
+# Draw the histogram of per-image CIDEr (Fig. 5) and the validation curves (Fig. 6).
+use rule step as plot_scores with:
     input:
         scores=RESULTS.each_run("scores", "test.jsonl", RESULTS.trained_rows),
         histories=RESULTS.histories,
     output:
         figures=[report(path, category="Figures") for path in RESULTS.charts],
-    log:
-        f"{OUT}/logs/plot_scores.log",
-    benchmark:
-        f"{OUT}/benchmarks/plot_scores.tsv"
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        run=RUN,
-        job=lambda w: job("plot_scores", rows=RESULTS.names(RESULTS.trained_rows)),
-    shell:
-        "{params.run} plot_scores {params.job:q} --log {log:q} --scores {input.scores:q}"
-        " --histories {input.histories:q} --figures {output.figures:q}"
+        **job("plot_scores", rows=RESULTS.names(RESULTS.trained_rows)),
 
 
 if RESULTS.examples:
 
-    rule draw_examples:
-        """Draw regions (Fig. 2), photos on which methods differ (Fig. 7, 8), and attention."""
+    # Draw regions (Fig. 2), photos on which methods differ (Fig. 7, 8), and attention.
+    use rule step as draw_examples with:
         input:
-            unpack(RESULTS.gallery),
+            RESULTS.gallery_files,
         output:
             figures=[report(path, category="Figures") for path in RESULTS.examples],
-        log:
-            f"{OUT}/logs/draw_examples.log",
-        benchmark:
-            f"{OUT}/benchmarks/draw_examples.tsv"
-        conda:
-            ENVIRONMENT
         resources:
-            mem_mb=growing(2000),
-            runtime=growing(15),
+            **growing(mem_mb=2000, runtime=15),
         params:
-            run=RUN,
-            job=lambda w: job("draw_examples", methods=RESULTS.shown()),
-        shell:
-            "{params.run} draw_examples {params.job:q} --log {log:q}"
-            " --sources.images {input.images:q} --sources.captions {input.captions:q}"
-            " --sources.dense {input.dense:q} --sources.things {input.things:q}"
-            " --sources.stuff {input.stuff:q} --sources.scores {input.scores:q}"
-            " --sources.attention {input.attention:q} --figures {output.figures:q}"
+            **job("draw_examples", methods=RESULTS.shown(), gallery=Untracked(RESULTS.gallery)),
 
 
-rule write_report:
-    """Put it all on one page. Settings are only shown: one that matters has changed an input."""
+# Put it all on one page. Settings are only shown: one that matters has changed an input.
+use rule step as write_report with:
     input:
-        unpack(RESULTS.gallery),
+        RESULTS.gallery_files,
         comparisons=f"{OUT}/comparisons.csv",
         tables=[f"{OUT}/{table}.csv" for table in RESULTS.test_tables + RESULTS.sweep_tables],
         figures=RESULTS.figures,
     output:
         report=report(f"{OUT}/report.html", category="Report"),
-    log:
-        f"{OUT}/logs/write_report.log",
-    benchmark:
-        f"{OUT}/benchmarks/write_report.tsv"
-    conda:
-        ENVIRONMENT
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(15),
+        **growing(mem_mb=2000, runtime=15),
     params:
-        run=RUN,
-        job=RESULTS.write_report_job,
-        benchmarks=f"{OUT}/benchmarks",
-        settings=untracked(RESULTS.shown_settings),
-    shell:
-        "{params.run} write_report {params.job:q} --log {log:q} --sources.images {input.images:q}"
-        " --sources.captions {input.captions:q} --sources.dense {input.dense:q}"
-        " --sources.things {input.things:q} --sources.stuff {input.stuff:q}"
-        " --sources.scores {input.scores:q} --sources.attention {input.attention:q}"
-        " --comparisons {input.comparisons:q} --tables {input.tables:q}"
-        " --figures {input.figures:q} --benchmarks {params.benchmarks:q}"
-        " --settings {params.settings:q} --report {output.report:q}"
+        **job(
+            "write_report",
+            methods=RESULTS.shown(),
+            whole=DATA.whole,
+            depends=lambda w: content_digest(PACKAGE / "report/templates"),
+            gallery=Untracked(RESULTS.gallery),
+            settings=Untracked(RESULTS.shown_settings),
+        ),
 
 
-rule publish_figures:
-    """Copy the active data set's figures to the top of `results/`."""
+# Check and pack the captions for COCO's test server (Table 2).
+use rule step as pack_submission with:
+    input:
+        predictions=RESULTS.submitted_predictions,
+        lists=expand(f"{OUT}/submission/{{split}}.jsonl", split=catalogue.SUBMITTED),
+    output:
+        submission=f"{OUT}/submission.zip",
+    localrule: True
+    params:
+        **job("pack_submission", method=CONFIG.compare[-1], official=DATA.official),
+
+
+use rule step as publish with:
+    input:
+        results=[f"{OUT}/{{file}}"],
+    output:
+        published=["results/{file}"],
+    wildcard_constraints:
+        file=r"(summary|comparisons|sweep_[\w-]+)\.csv|submission\.zip|report\.html",
+    localrule: True
+    params:
+        **job("publish", code=None, depends=CONFIG.name),
+
+
+# A table's three forms are copied together, so that they always say the same.
+use rule publish as publish_table with:
+    input:
+        results=[f"{OUT}/{{file}}{form}" for form in FORMS],
+    output:
+        published=[f"results/{{file}}{form}" for form in FORMS],
+    wildcard_constraints:
+        file="|".join([*map(re.escape, RESULTS.tables), *(f"{t}(_val)?" for t in TOPICS)]),
+
+
+use rule step as publish_figures with:
     input:
         results=RESULTS.figures,
     output:
         published=directory("results/figures"),
-    log:
-        f"{OUT}/logs/publish_figures.log",
-    benchmark:
-        f"{OUT}/benchmarks/publish_figures.tsv"
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        run=RUN,
-        job=job(None, depends=CONFIG.name),
-    shell:
-        "{params.run} publish_folder {params.job:q} --log {log:q} --results {input.results:q}"
-        " --published {output.published:q}"
+        **job("publish_folder", code=None, run=OUT),

@@ -1,0 +1,111 @@
+"""Reading the true phrases and objects, and the scores against them that need no network."""
+
+from pathlib import Path
+
+from panocap.data.entries import read_captions
+from panocap.data.joins import SourceFiles
+from panocap.data.photos import read_images
+from panocap.data.phrases import Phrases, Sentences, read_sentences
+from panocap.evaluation.grounding import fitting, object_words, read_boxes, tally_baseline
+from panocap.evaluation.hallucination import (
+    OBJECTS,
+    Synonyms,
+    tally_hallucination,
+    true_objects,
+)
+from panocap.evaluation.results import read_predictions
+from panocap.io.formats import write_lines
+from panocap.runtime.errors import PanocapError, some
+from panocap.runtime.progress import log
+from panocap.training.boxes import FORMAT as MATCHES
+
+
+def read_phrases(
+    sources: list[SourceFiles],
+    split: str,
+    min_count: int,
+    images: Path,
+    captions: Path,
+    phrases: Path,
+) -> None:
+    photos, entries = read_images(images), read_captions(captions)
+    found: Sentences = {}
+    for source in sources:
+        of_source = source.select_entries(entries), source.select_photos(photos)
+        found |= source.joined(read_sentences(source.phrases, *of_source))
+    prefixes = tuple(source.prefix for source in sources)
+    ids = [entry.id for entry in entries if entry.split == split and entry.id.startswith(prefixes)]
+    sentences = {id: found[id] for id in ids if id in found}
+    if not sentences:
+        raise PanocapError(
+            f"{some(path for source in sources for path in source.phrases)} has no phrase with a "
+            f"box for any {split} photo: {some(ids)}. Check data.phrases, and the photos' names "
+            "in it."
+        )
+    if missing := [id for id in ids if id not in found]:
+        log.warning(
+            f"left out {len(missing):,} of {len(ids):,} {split} photos, which have no phrase with "
+            f"a box: {some(missing)}"
+        )
+    seen = (s for entry in entries if entry.split != "test" for s in found.get(entry.id, []))
+    if not (classes := object_words(seen, min_count)):
+        log.warning(
+            f"F1 stays empty: no word ends {min_count} phrases of the training and validation "
+            "photos. Annotate some of those, or lower grounding.min_count"
+        )
+    count = sum(len(sentence.phrases) for own in sentences.values() for sentence in own)
+    log.info(f"{count:,} phrases in {len(sentences):,} photos, and {len(classes):,} object words")
+    Phrases(sentences, classes, len(missing)).write(phrases)
+
+
+def match_phrases(
+    phrases: Path, captions: Path, things: list[Path], stuff: list[Path], matches: Path
+) -> None:
+    """For each phrase of a training caption, the regions that pointing accuracy would accept."""
+    sentences = Phrases.read(phrases).sentences
+    entries = [entry for entry in read_captions(captions, "train") if entry.id in sentences]
+    files = {"things": things, "stuff": stuff}
+    boxes = {kind: read_boxes(paths, kind, sentences) for kind, paths in files.items()}
+    records = []
+    for entry in entries:
+        own = {kind: found.get(entry.id, []) for kind, found in boxes.items()}
+        marked = {
+            text: [(phrase.last, fitting(own, phrase)) for phrase in sentence.phrases]
+            for sentence in sentences[entry.id]
+            if (text := " ".join(sentence.words)) in entry.tokens
+        }
+        counts = {kind: len(found) for kind, found in own.items()}
+        records.append({"id": entry.id, "counts": counts, "captions": marked})
+    used, given = sum(len(r["captions"]) for r in records), sum(map(len, sentences.values()))
+    if not used:
+        raise PanocapError(
+            f"No sentence of {phrases} is a training caption of its photo, word for word. Annotate "
+            "the captions themselves, or set xe.boxes to false."
+        )
+    log.info(f"{used:,} of {given:,} annotated sentences are training captions, and will teach")
+    write_lines(matches, MATCHES.header(), records)
+
+
+def score_baseline(
+    baseline: str, phrases: Path, things: list[Path], stuff: list[Path], tallies: Path
+) -> None:
+    truth = Phrases.read(phrases)
+    boxes = (
+        read_boxes(things, "things", truth.sentences),
+        read_boxes(stuff, "stuff", truth.sentences),
+    )
+    tally_baseline(baseline, truth, *boxes).write(tallies)
+
+
+def list_objects(
+    sources: list[SourceFiles], split: str, synonyms: Path, captions: Path, objects: Path
+) -> None:
+    entries, names, held = read_captions(captions, split), Synonyms.read(synonyms), {}
+    for source in sources:
+        held |= source.joined(true_objects(source.select_entries(entries), source.objects, names))
+    OBJECTS.write(objects, photos={id: sorted(classes) for id, classes in held.items()})
+
+
+def score_hallucination(predictions: Path, objects: Path, synonyms: Path, tallies: Path) -> None:
+    held = {id: set(names) for id, names in OBJECTS.read(objects)["photos"].items()}
+    tally_hallucination(read_predictions(predictions), held, Synonyms.read(synonyms)).write(tallies)

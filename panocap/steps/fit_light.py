@@ -1,0 +1,101 @@
+"""Fit the `light` segmenter's heads on annotated photos that are neither validation nor test."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from panocap.cache.checkpoints import TrainingState
+from panocap.cache.fingerprint import results_code
+from panocap.cache.keys import heads_key
+from panocap.config.schema import Fit, Precision
+from panocap.data.entries import hash_fraction
+from panocap.data.finder import File, Finder
+from panocap.data.joins import SourceFiles
+from panocap.data.photos import probe
+from panocap.data.sources import load_source
+from panocap.io.files import write_json
+from panocap.networks.hardware import claim
+from panocap.regions.light_fit import Example, fit, measure, prepare
+from panocap.regions.light_heads import Encoder, read_heads
+from panocap.regions.masks import match_annotations
+from panocap.runtime.errors import PanocapError, some
+from panocap.runtime.progress import log, track
+
+_MOST_MEASURED = 300
+
+
+def fit_light(
+    sources: list[SourceFiles],
+    encoder: str,
+    encoder_size: int,
+    settings: Fit,
+    precision: Precision,
+    device: str,
+    heads: Path,
+    quality: Path,
+) -> None:
+    [source] = sources
+    data, [index], roots, things, stuff = (
+        source.data,
+        source.index,
+        source.photos,
+        source.things,
+        source.stuff,
+    )
+    fit_as = {"encoder": encoder, "encoder_size": encoder_size, "precision": precision}
+    key = heads_key(fit_as | {"settings": dict(settings)}, data, [index, *roots, *things, *stuff])
+    state = TrainingState([heads, quality], key, 0, results_code("fit_light"))
+    if state.restore():
+        return
+    reader, finder = load_source(data), Finder.over(roots)
+    withheld = {
+        finder.find(*reader.spellings(entry.id, entry.file))
+        for entry in reader.read(index, finder, data)
+        if entry.split != "train"
+    }
+    masks = [
+        dict(match_annotations(paths, kind, reader, finder))
+        for kind, paths in (("things", things), ("stuff", stuff))
+    ]
+    # Photos with stuff come first, as they are the scarcer.
+    files = sorted(
+        {*masks[0], *masks[1]}, key=lambda file: (file not in masks[1], hash_fraction(file[1]))
+    )
+    fitted = [file for file in files if file not in withheld]
+    measured = [file for file in files if file in withheld][:_MOST_MEASURED]
+    if not measured:  # No validation or test photo has masks: keep back a slice of the others.
+        measured = fitted[::7][:_MOST_MEASURED]
+        fitted = [file for file in fitted if file not in measured]
+    fitted = fitted[: settings.max_photos]
+
+    with claim(device, precision) as hardware:
+        network = Encoder(encoder, encoder_size, hardware)
+
+        def examples(files: list[File]) -> Iterator[Example]:
+            for file in track(files, "photos", len(files)):
+                annotated = [of_kind.get(file) for of_kind in masks]
+                size = next((a.size for a in annotated if a and a.size), None)
+                photo = probe(file[1], *file, False, size)
+                regions = (a.regions(photo.width, photo.height) if a else None for a in annotated)
+                yield prepare(network, photo.load(), *regions)
+
+        training = list(examples(fitted))
+        if not any(example.labels for example in training):
+            raise PanocapError(
+                f"No training photo has a thing over 32x32 pixels in {some(things)}. "
+                "Name other masks in data.things, or set `heads` to shipped."
+            )
+        result = fit(training, settings.epochs)
+        if all(example.classes is None for example in training):
+            log.info("no stuff is annotated, so the shipped stuff head stays")
+            shipped = read_heads("shipped")
+            if shipped.features != result.features:
+                raise PanocapError(
+                    f"Heads for {encoder} need stuff masks. Name some in data.stuff."
+                )
+            result.stuff = shipped.stuff
+        result.write(heads)
+        report = measure(read_heads(str(heads)), examples(measured))
+    report = {"fitted_photos": len(fitted), "held_out_photos": len(measured), **report}
+    log.info(", ".join(f"{name} {value}" for name, value in report.items()))
+    write_json(quality, report)
+    state.keep()

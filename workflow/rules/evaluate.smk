@@ -1,0 +1,231 @@
+# Measuring captions and grounding, and the tables. No default target needs the rules of grounding,
+# hallucination or the controls, unless a claim names one of their measures.
+
+
+# Score predictions with COCO's official scorers.
+use rule step as score with:
+    input:
+        predictions=f"{OUT}/predictions/{MODEL}.{{split}}.json",
+        captions=f"{OUT}/captions.jsonl",
+    output:
+        scores=f"{OUT}/scores/{MODEL}.{{split,val|test}}.jsonl",
+    resources:
+        **growing(mem_mb=3000, runtime=15),
+    params:
+        **job("score", split=lambda w: w.split),
+
+
+# Score the dense or the unseen test photos by themselves.
+use rule step as score_subset with:
+    input:
+        test=f"{OUT}/scores/{MODEL}.test.jsonl",
+        subset=f"{OUT}/{{subset}}.json",
+    output:
+        scores=f"{OUT}/scores/{MODEL}.{{subset,dense|unseen}}.jsonl",
+    localrule: True
+    params:
+        **job("score_subset"),
+
+
+# Score the photos of one source of a join by themselves.
+use rule step as score_source with:
+    input:
+        joined=f"{OUT}/scores/{MODEL}.{{split}}.jsonl",
+    output:
+        scores=f"{OUT}/scores/{MODEL}.{{split,val|test}}.{{source}}.jsonl",
+    params:
+        **job("score_source", source=lambda w: w.source),
+
+
+# Score the same captions with SPICE or a plug-in.
+use rule step as score_metric with:
+    input:
+        scores=f"{OUT}/scores/{MODEL}.{{split}}.jsonl",
+    output:
+        measured=f"{OUT}/metrics/{{metric}}/{MODEL}.{{split}}.jsonl",
+    resources:
+        **growing(
+            mem_mb=lambda w: 9000 if CONFIG.metrics[w.metric].metric == "spice" else 4000,
+            runtime=30,
+        ),
+    params:
+        **job("score_metric", code=lambda w: [RESULTS.metric(w).metric], metric=RESULTS.metric),
+
+
+# Score where a model looks as it reads the references, and as it writes its own captions.
+use rule step as score_grounding with:
+    input:
+        unpack(RESULTS.regions),
+        model=f"{OUT}/models/{MODEL}.safetensors",
+        attention=f"{OUT}/predictions/{MODEL}.{{split}}.attention.jsonl",
+        phrases=f"{OUT}/phrases.{{split}}.jsonl",
+        images=f"{OUT}/images.jsonl",
+        stores=RESULTS.stores,
+    output:
+        tallies=f"{OUT}/grounding/{MODEL}.{{split,val|test}}.jsonl",
+    threads: CONFIG.threads
+    resources:
+        **growing(mem_mb=6000 * DATA.scale, runtime=120),
+        gpu=GPUS,
+    params:
+        **job(
+            "score_grounding",
+            code=RESULTS.decoder_code,
+            decoder=RESULTS.trusted,
+            location=lambda w: RESULTS.decoding(w).location,
+            precision=CONFIG.precision,
+            device=DEVICE,
+        ),
+
+
+# Caption with another photo's regions, and with another photo's global feature.
+use rule score_grounding as score_controls with:
+    input:
+        model=f"{OUT}/models/{MODEL}.safetensors",
+        scores=f"{OUT}/scores/{MODEL}.{{split}}.jsonl",
+        stores=RESULTS.stores,
+    output:
+        tallies=f"{OUT}/controls/{MODEL}.{{split,val|test}}.jsonl",
+    params:
+        **job(
+            "score_controls",
+            code=RESULTS.decoder_code,
+            decoder=RESULTS.trusted,
+            decoding=RESULTS.decoding,
+            precision=CONFIG.precision,
+            device=DEVICE,
+        ),
+
+
+# Score a chooser that reads no word, or the best choice that the regions allow.
+use rule step as score_baseline with:
+    input:
+        phrases=f"{OUT}/phrases.{{split}}.jsonl",
+        things=FEATURES.all_regions("things"),
+        stuff=FEATURES.all_regions("stuff"),
+    output:
+        tallies=f"{OUT}/baselines/{{baseline,centre|random|largest|ceiling}}.{{split}}.jsonl",
+    localrule: True
+    params:
+        **job("score_baseline", baseline=lambda w: w.baseline),
+
+
+# Count the objects that a model's captions name and their photos do not hold.
+use rule step as score_hallucination with:
+    input:
+        lambda w: DATA.synonyms().made("synonyms"),
+        predictions=f"{OUT}/predictions/{MODEL}.{{split}}.json",
+        objects=f"{OUT}/objects.{{split}}.json",
+    output:
+        tallies=f"{OUT}/hallucination/{MODEL}.{{split}}.jsonl",
+    localrule: True
+    params:
+        **job(
+            "score_hallucination",
+            depends=lambda w: DATA.synonyms().digests("synonyms"),
+            synonyms=Untracked(lambda w: DATA.synonyms().files("synonyms")[0]),
+        ),
+
+
+# Table 1 is of the test split and Table 3 of its dense part. Tune on the validation table.
+use rule step as tabulate with:
+    input:
+        lambda w: f"{OUT}/summary.csv" if w.table == "table3" else [],
+        scores=RESULTS.table_scores,
+        measured=RESULTS.table_metrics,
+        captions=f"{OUT}/captions.jsonl",
+        vocabulary=f"{OUT}/vocabulary.json",
+    output:
+        table=report(f"{OUT}/{{table}}.csv", category="Tables"),
+        as_markdown=f"{OUT}/{{table}}.md",
+        as_latex=f"{OUT}/{{table}}.tex",
+    localrule: True
+    params:
+        **job(
+            "tabulate",
+            dataset=lambda w: w.table.partition(".")[2] or CONFIG.name,
+            whole=DATA.whole,
+            rows=lambda w: RESULTS.names(RESULTS.table_rows(w)),
+            seeds=lambda w: RESULTS.seed_counts(RESULTS.table_rows(w)),
+            metrics=list(CONFIG.metrics),
+            from_nothing=Untracked(RESULTS.from_nothing()),
+        ),
+
+
+# The table of grounding, of hallucination or of the controls.
+use rule step as tabulate_tallies with:
+    input:
+        unpack(RESULTS.topic_tallies),
+    output:
+        table=report(f"{OUT}/{{topic}}{{val}}.csv", category="Tables"),
+        as_markdown=f"{OUT}/{{topic}}{{val}}.md",
+        as_latex=f"{OUT}/{{topic}}{{val}}.tex",
+    localrule: True
+    params:
+        **job(
+            "tabulate_tallies",
+            dataset=CONFIG.name,
+            topic=lambda w: w.topic,
+            rows=lambda w: RESULTS.names(RESULTS.topic_rows(w)),
+            seeds=lambda w: RESULTS.seed_counts(RESULTS.topic_rows(w)),
+            baselines=lambda w: list(RESULTS.baselines(w).values()),
+        ),
+
+
+# Test each claim whose two methods were run.
+use rule step as compare_methods with:
+    input:
+        better=RESULTS.claim_scores("method"),
+        worse=RESULTS.claim_scores("baseline"),
+    output:
+        table=report(f"{OUT}/comparisons.csv", category="Tables"),
+    localrule: True
+    params:
+        **job(
+            "compare_methods",
+            dataset=CONFIG.name,
+            claims=RESULTS.claim_rows(),
+            seeds=RESULTS.claim_seeds(),
+        ),
+
+
+# Choose a sweep's best point on validation, and draw the score against the value.
+use rule step as choose with:
+    input:
+        scores=lambda w: RESULTS.each_run("scores", "val.jsonl", RESULTS.sweep_rows(w.sweep)),
+    output:
+        table=report(f"{OUT}/sweep_{{sweep}}.csv", category="Tables"),
+        figures=[f"{OUT}/figures/sweep_{{sweep}}.{ending}" for ending in ("png", "pdf")],
+    localrule: True
+    params:
+        **job(
+            "choose",
+            rows=RESULTS.sweep_points,
+            seeds=lambda w: RESULTS.seed_counts(RESULTS.sweep_rows(w.sweep)),
+        ),
+
+
+# Copy a file of the chosen point: its scores for a claim, or its model.
+use rule step as take_chosen with:
+    input:
+        table=f"{OUT}/sweep_{{sweep}}.csv",
+        candidates=RESULTS.candidates,
+    output:
+        chosen=f"{OUT}/sweeps/{{sweep}}/{{folder,[a-z]+}}/seed{{seed}}/{{objective}}.{{ending}}",
+    localrule: True
+    params:
+        **job("take_chosen", objective=lambda w: w.objective),
+
+
+# Print the counts of photos and words beside the paper's.
+use rule step as summarise with:
+    input:
+        images=f"{OUT}/images.jsonl",
+        captions=f"{OUT}/captions.jsonl",
+        vocabulary=f"{OUT}/vocabulary.json",
+        dense=f"{OUT}/dense.json",
+    output:
+        summary=f"{OUT}/summary.csv",
+    localrule: True
+    params:
+        **job("summarise"),
