@@ -32,7 +32,7 @@ from panocap.networks.hardware import Hardware
 from panocap.regions.segmenters import deeplab, load_segmenter
 from panocap.runtime.devices import find_device, try_kernels
 from panocap.runtime.errors import PanocapError
-from panocap.stages.training import train_scst, train_xe
+from panocap.steps.training import train_scst, train_xe
 from tests.support import makers, weights
 from tests.support.makers import CPU, DEFAULTS, changed
 

@@ -44,7 +44,7 @@ def generate(photos: int) -> None:
 
 
 def measure(stage: str, job: dict[str, object], flags: str) -> None:
-    line = ["-m", "panocap.stages", stage, json.dumps(job), "--log", "log", *flags.split()]
+    line = ["-m", "panocap.steps", stage, json.dumps(job), "--log", "log", *flags.split()]
     process = os.posix_spawn(sys.executable, [sys.executable, *line], os.environ)
     _, status, usage = os.wait4(process, 0)
     if status:

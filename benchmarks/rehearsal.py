@@ -19,8 +19,8 @@ from typing import Any
 
 from panocap.config.loading import defaults
 from panocap.evaluation.tables import aligned
-from panocap.plan.fingerprint import stage_root
-from panocap.plan.jobs import as_json
+from panocap.cache.fingerprint import step_root
+from panocap.workspace.jobs import as_json
 
 CONFIG = defaults()
 SHARDS = CONFIG.regions.shards
@@ -42,7 +42,7 @@ class Rehearsal:
         line = [stage, as_json(wanted | arguments | {output: path}), "--log", f"{path}.log"]
         started, note = time.monotonic(), ""
         with subprocess.Popen(
-            [sys.executable, "-m", "panocap.stages", *line], cwd=self.folder
+            [sys.executable, "-m", "panocap.steps", *line], cwd=self.folder
         ) as process:
             if stage.startswith("train"):
                 note = _watch_training(process, path, started)
@@ -143,7 +143,7 @@ class Rehearsal:
 
 def _parameters(stage: str) -> list[str]:
     return list(
-        signature(getattr(import_module(stage_root(stage).partition(":")[0]), stage)).parameters
+        signature(getattr(import_module(step_root(stage).partition(":")[0]), stage)).parameters
     )
 
 

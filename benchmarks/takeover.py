@@ -21,7 +21,7 @@ from panocap.evaluation.tables import aligned
 from panocap.features.store import write_store
 from panocap.regions.file import as_record, write_regions
 from panocap.regions.region import Region
-from panocap.stages.photos import extract_features, segment
+from panocap.steps.photos import extract_features, segment
 
 RUN = Path("results/run")
 IMAGES = RUN / "images.jsonl"

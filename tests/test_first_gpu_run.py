@@ -19,7 +19,7 @@ from panocap.plan import jobs
 from panocap.regions.segmenters import load_segmenter
 from panocap.runtime import devices, locks
 from panocap.runtime.errors import PanocapError
-from panocap.stages import checks
+from panocap.steps import checks
 from tests.support.makers import CPU, DEFAULTS, changed, panoptic_model, picture
 from tests.support.tree import ROOT
 

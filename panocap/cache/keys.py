@@ -26,6 +26,8 @@ Keys = tuple[str, ...]  # A photo's key, and any that an earlier release's files
 
 
 def photo_keys(photo: Photo) -> Keys:
+    if photo.converted:  # Earlier releases saw other pixels.
+        return (digest_of([photo.sha256, photo.turned, "converted"]),)
     # A CRC-32 alone would confuse some of COCO's photos, so that key has the id too.
     first_release = digest_of([photo.id, photo.crc32, photo.upright])
     by_content = [digest_of([photo.sha256, photo.turned])] if photo.sha256 else []

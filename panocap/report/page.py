@@ -2,7 +2,6 @@
 
 import platform
 from collections.abc import Iterator, Sequence
-from csv import DictReader
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -48,7 +47,7 @@ def results(
     }
 
 
-def circumstances(settings: Json, benchmarks: Path) -> Json:
+def circumstances(settings: Json, records: Sequence[Json]) -> Json:
     """The parts of the page that say how the results were made."""
     installed = {str(found.name).lower(): found.version for found in distributions()}
     libraries = [f"{name} {installed[name]}" for name in _LIBRARIES if name in installed]
@@ -56,7 +55,7 @@ def circumstances(settings: Json, benchmarks: Path) -> Json:
         "title": f"panocap on {settings['name']}",
         "settings": yaml.safe_dump(without_secrets(settings), allow_unicode=True),
         "versions": [f"Python {platform.python_version()}", *libraries],
-        "costs": costs(benchmarks),
+        "costs": costs(records),
     }
 
 
@@ -68,21 +67,15 @@ def write(path: Path, parts: Json, methods: Sequence[Shown], gallery: Sequence[E
     write_page(path, "report.html", cards=cards, **values)
 
 
-def costs(benchmarks: Path) -> pd.DataFrame:
-    """Each rule's time and memory, from the records that Snakemake keeps of its jobs."""
-    jobs = []
-    for path in sorted(benchmarks.rglob("*.tsv"), key=lambda path: path.stat().st_mtime):
-        rule = path.relative_to(benchmarks).parts[0].removesuffix(".tsv")
-        # A job that is ending may have left its record empty for now, which pandas would refuse.
-        records = DictReader(path.read_text().splitlines(), delimiter="\t")
-        jobs += [record | {"rule": rule} for record in records]
-    table = pd.DataFrame(jobs, columns=["rule", "s", "max_rss"]).set_index("rule")
-    # The memory of a very short job is "-" or "NA".
-    by_rule = table.apply(pd.to_numeric, errors="coerce").fillna(0).groupby("rule", sort=False)
+def costs(records: Sequence[Json]) -> pd.DataFrame:
+    """Each rule's time and memory, from the records of its jobs."""
+    by_rule = pd.DataFrame(records, columns=["rule", "seconds", "memory"]).groupby(
+        "rule", sort=False
+    )
     columns = {
         "jobs": by_rule.size(),
-        "minutes, summed": (by_rule["s"].sum() / 60).map("{:.1f}".format),
-        "most GB": (by_rule["max_rss"].max() / 1000).map("{:.1f}".format),
+        "minutes, summed": (by_rule["seconds"].sum() / 60).map("{:.1f}".format),
+        "most GB": (by_rule["memory"].max() / 1e9).map("{:.1f}".format),
     }
     return pd.DataFrame(columns).reset_index()
 

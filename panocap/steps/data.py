@@ -46,7 +46,9 @@ def _check_photos(source: SourceFiles, test_server: bool) -> dict[str, Photo | N
     sizes = {
         file: annotated.size
         for kind, paths in (("things", source.things), ("stuff", source.stuff))
-        for file, annotated in match_annotations(paths, kind, reader, finder)
+        for file, annotated in match_annotations(
+            paths, kind, reader, finder, class_maps=data.class_maps
+        )
     }
     files = {entry.id: finder.find(*reader.spellings(entry.id, entry.file)) for entry in entries}
     missing = [entry.file for entry in entries if not files[entry.id]]

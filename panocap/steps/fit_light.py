@@ -53,7 +53,7 @@ def fit_light(
         if entry.split != "train"
     }
     masks = [
-        dict(match_annotations(paths, kind, reader, finder))
+        dict(match_annotations(paths, kind, reader, finder, class_maps=data.class_maps))
         for kind, paths in (("things", things), ("stuff", stuff))
     ]
     # Photos with stuff come first, as they are the scarcer.

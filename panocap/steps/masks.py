@@ -32,7 +32,8 @@ def _read_masks(source: SourceFiles, kind: str, listed: list[Photo]) -> Iterator
     tally = Tally()
 
     def wanted() -> Iterator[tuple[File, Annotated]]:
-        matches = match_annotations(annotations, kind, load_source(source.data), finder, tally)
+        reader, class_maps = load_source(source.data), source.data.class_maps
+        matches = match_annotations(annotations, kind, reader, finder, tally, class_maps)
         for file, annotated in matches:
             if file in photos:
                 yield file, annotated

@@ -9,7 +9,7 @@ import torch
 from panocap.config.schema import Decoding, Precision, Recipe
 from panocap.data.photos import read_images
 from panocap.data.phrases import Box, Phrases
-from panocap.data.words import join, looks_english
+from panocap.data.words import join
 from panocap.evaluation.grounding import (
     box_of,
     count_caption,
@@ -20,6 +20,7 @@ from panocap.evaluation.grounding import (
     read_boxes,
 )
 from panocap.evaluation.java import tokenise
+from panocap.evaluation.language import is_english
 from panocap.evaluation.scores import Cider, Scores
 from panocap.evaluation.tallies import Tallies, Tally
 from panocap.features import KIND_OF
@@ -116,6 +117,7 @@ def score_controls(
     stores: list[Path],
     device: str,
     tallies: Path,
+    language: str = "auto",
 ) -> None:
     """Caption each photo with another's regions, and then with that one's global feature."""
     images, file = Scores.read(scores).images, ModelFile.read(model, trusted=decoder)
@@ -140,7 +142,7 @@ def score_controls(
                 written += [join(file.vocabulary.decode(best.words)) for best, *_ in found]
 
     references = [image["references"] for image in images]
-    english = looks_english([text for own in references for text in own])
+    english = is_english([text for own in references for text in own], language)
     photos = [Tally(image["id"], {"CIDEr": [image["CIDEr"], 1]}) for image in images]
     for control, written in captions.items():
         ciders = Cider()(list(tokenise(written, english)), references)

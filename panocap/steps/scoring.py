@@ -11,9 +11,11 @@ from panocap.evaluation.scores import Scores, measure, rescore, score_captions, 
 from panocap.runtime.progress import log
 
 
-def score(split: str, predictions: Path, captions: Path, scores: Path) -> None:
+def score(
+    split: str, predictions: Path, captions: Path, scores: Path, language: str = "auto"
+) -> None:
     references = {entry.id: entry.references for entry in read_captions(captions, split)}
-    result = score_captions(read_predictions(predictions), references)
+    result = score_captions(read_predictions(predictions), references, language)
     log.info(f"CIDEr {100 * result.corpus['CIDEr']:.1f} on {len(result.images):,} images")
     result.write(scores)
 

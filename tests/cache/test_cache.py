@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from panocap.cache.records import Dates
-from panocap.cache.storage import holdings, tidy
-from panocap.cache.training import TrainingState, superseded
+from panocap.workspace.dates import Dates
+from panocap.workspace.storage import holdings, tidy
+from panocap.cache.checkpoints import TrainingState, superseded
 from panocap.config.loading import resolve
 from panocap.data.photos import probe, write_images
 from panocap.features.store import open_store
 from panocap.io.digests import KEPT, content_digest
 from panocap.io.files import remove
-from panocap.stages.photos import extract_features, segment
+from panocap.steps.photos import extract_features, segment
 from tests.support import lab
 from tests.support.makers import encoded, picture
 

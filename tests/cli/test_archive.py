@@ -22,7 +22,7 @@ from panocap.data.user_images import expand
 from panocap.io.files import link, write_text
 from panocap.models.file import ModelFile
 from panocap.runtime import progress
-from panocap.stages.stamp import stamp_model
+from panocap.steps.export import export_model
 from tests.support.makers import DEFAULTS, changed, encoded, model_file, picture
 
 PHOTOS = ["photos/a.jpg", "photos/b.jpg", "photos/b.png", "photos/deep/c.JPG"]
@@ -112,12 +112,12 @@ def test_a_model_file_brings_its_decoding_settings():
 
     trained, stamped = Path("trained"), Path("stamped")
     replace(ModelFile.read(Path("m.safetensors")), decoding=None).write(trained)
-    stamp_model(DEFAULTS.decoding, trained, stamped)
+    export_model(DEFAULTS.decoding, trained, stamped)
     assert stamped.read_bytes() == trained.read_bytes() and lengths(trained) == {16}
     # A file without settings means these, whatever the config's defaults become.
     released = {"beam": 2, "length_penalty": 0, "suppress_unknown": True, "location": "likeliest"}
     assert released.items() <= DEFAULTS.decoding.model_dump().items()
-    stamp_model(decoding := changed(DEFAULTS.decoding, max_words=3, beam=4), trained, stamped)
+    export_model(decoding := changed(DEFAULTS.decoding, max_words=3, beam=4), trained, stamped)
     assert ModelFile.read(stamped).decoding == decoding
     assert lengths(stamped) == {3} and lengths(stamped, max_words=4) == {4}
 

@@ -15,7 +15,7 @@ from panocap.evaluation.tables import write_table
 from panocap.features.backbones import Backbone
 from panocap.features.pooling import photo_features
 from panocap.regions.region import Region
-from panocap.stages.imported import import_features
+from panocap.steps.imported import import_features
 from tests.support.makers import CPU, DEFAULTS, changed, photo_vectors, store_of
 from tests.support.tree import first_release
 

@@ -12,9 +12,9 @@ from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
 from panocap.data.words import join, tokenise
 from panocap.plan import catalogue
 from panocap.runtime.errors import PanocapError
-from panocap.stages.data import list_images, split_captions
-from panocap.stages.downloads import download_photos
-from panocap.stages.masks import read_masks, split_dense
+from panocap.steps.data import list_images, split_captions
+from panocap.steps.downloads import download_photos
+from panocap.steps.masks import read_masks, split_dense
 from tests.support.makers import DEFAULTS, encoded, picture
 
 COCO, ALL = DEFAULTS.data, DEFAULTS.data.limit

@@ -10,7 +10,7 @@ from panocap.data.finder import Finder
 from panocap.data.photos import read_images
 from panocap.data.sources import own
 from panocap.runtime.errors import PanocapError
-from panocap.stages.data import list_images
+from panocap.steps.data import list_images
 from tests.support.makers import DEFAULTS, changed, encoded, picture
 
 OWN = changed(DEFAULTS.data, source="own")

@@ -10,7 +10,7 @@ from panocap.data.entries import Entry, write_captions
 from panocap.data.photos import Photo, write_images
 from panocap.data.phrases import Phrase, Phrases, Sentence, read_sentences
 from panocap.runtime.errors import PanocapError
-from panocap.stages.annotations import read_phrases
+from panocap.steps.annotations import read_phrases
 
 NAMES = {"12_0123456789.jpg": "test", "13.jpg": "test", "14.jpg": "train"}
 ENTRIES = [Entry(name, name, split, ["a dog"], []) for name, split in NAMES.items()]

@@ -18,7 +18,7 @@ from panocap.evaluation.grounding import (
 from panocap.evaluation.statistics import mean_interval
 from panocap.evaluation.tables import read_table
 from panocap.evaluation.tallies import Tallies, Tally
-from panocap.stages.tables import compare_methods, tabulate_tallies
+from panocap.steps.tables import compare_methods, tabulate_tallies
 
 LEFT, RIGHT, WHOLE = [0, 0, 0.3, 1], [0.7, 0, 1, 1], [0, 0, 1, 1]
 

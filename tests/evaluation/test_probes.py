@@ -12,7 +12,7 @@ from panocap.io.formats import write_lines
 from panocap.models import attended
 from panocap.models.beam import Hypothesis, attention_of
 from panocap.regions.file import as_record, write_regions
-from panocap.stages import probes
+from panocap.steps import probes
 from tests.support.makers import DEFAULTS, batch_of, model_file, photo_vectors, rectangle, store_of
 
 IDS = [str(number) for number in range(20)]  # More than one batch.

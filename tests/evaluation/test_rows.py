@@ -12,8 +12,8 @@ from panocap.evaluation.scores import Scores
 from panocap.evaluation.tables import read_table
 from panocap.plan.cautions import Training, on_scoring
 from panocap.runtime.errors import PanocapError
-from panocap.stages.outside import read_outside
-from panocap.stages.sweeps import choose, take_chosen
+from panocap.steps.outside import read_outside
+from panocap.steps.sweeps import choose, take_chosen
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from panocap.evaluation import java
 from panocap.evaluation.java import tokenise
 from panocap.evaluation.scores import Scores, read_measured, rescore, score_captions
 from panocap.runtime.errors import PanocapError
-from panocap.stages.scoring import score_metric, score_subset
+from panocap.steps.scoring import score_metric, score_subset
 
 REFERENCES = {
     "a": ["A dog runs on the grass.", "The puppy (brown) is running across a lawn"],

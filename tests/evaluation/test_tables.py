@@ -9,7 +9,7 @@ import pytest
 from panocap.evaluation.scores import METRICS, Scores, rescore, write_measured
 from panocap.evaluation.tables import aligned, markdown, read_table, write_table
 from panocap.runtime.errors import PanocapError
-from panocap.stages.tables import compare_methods, tabulate
+from panocap.steps.tables import compare_methods, tabulate
 from panocap.training.metrics import bleu_counts
 
 REFERENCES = [f"a {colour} {animal} runs" for colour in ("red", "tan") for animal in "uvwxyz"]

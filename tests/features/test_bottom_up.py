@@ -9,7 +9,7 @@ from panocap.features.bank import Bank
 from panocap.regions.file import read_regions
 from panocap.regions.geometry import box_at
 from panocap.runtime.errors import PanocapError
-from panocap.stages.imported import import_features
+from panocap.steps.imported import import_features
 from tests.support.makers import CPU
 
 SIZE = 640, 480

@@ -14,7 +14,7 @@ from panocap.models.ensemble import combine
 from panocap.models.file import ModelFile
 from panocap.regions.file import as_record, write_regions
 from panocap.runtime.errors import PanocapError
-from panocap.stages.annotations import match_phrases
+from panocap.steps.annotations import match_phrases
 from panocap.training.boxes import Matches
 from panocap.training.cross_entropy import caption_loss
 from tests.support.makers import DEFAULTS, architecture, batch_of, changed, model_file, rectangle

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from panocap.plan import fingerprint
-from panocap.plan.fingerprint import code, hashes, plugin_code, results_code, stage_root
+from panocap.cache import fingerprint
+from panocap.cache.fingerprint import code, hashes, plugin_code, results_code, step_root
 from panocap.runtime.errors import PanocapError
 
 
@@ -59,7 +59,7 @@ def test_a_plugin_that_is_missing_or_broken_is_named(write):
 
 
 def test_stages_that_share_a_file_do_not_share_their_imports():
-    xe, scst = (hashes(stage_root(f"train_{objective}")) for objective in ("xe", "scst"))
+    xe, scst = (hashes(step_root(f"train_{objective}")) for objective in ("xe", "scst"))
     assert not {"panocap.evaluation", "panocap.models.beam"} & {*xe, *scst}
     assert "panocap.training.self_critical" in scst.keys() - xe.keys()
     assert not [name for name in xe if name.split(".")[1] in fingerprint.OUTSIDE]

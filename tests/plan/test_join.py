@@ -17,7 +17,7 @@ from panocap.plan.features import FeaturePlan
 from panocap.plan.join import plan_data
 from panocap.plan.results import ResultPlan
 from panocap.runtime.errors import PanocapError
-from panocap.stages.join import join_captions, join_images, score_source
+from panocap.steps.join import join_captions, join_images, score_source
 
 
 @pytest.fixture(autouse=True)

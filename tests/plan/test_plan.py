@@ -14,7 +14,7 @@ from panocap.plan.data import DataPlan
 from panocap.plan.features import FeaturePlan
 from panocap.plan.results import ResultPlan
 from panocap.runtime.errors import PanocapError
-from panocap.stages.__main__ import run
+from panocap.steps.__main__ import run
 from tests.support.makers import encoded, picture
 from tests.support.tree import ROOT, command
 

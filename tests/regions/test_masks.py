@@ -12,8 +12,8 @@ from panocap.regions.file import read_regions
 from panocap.regions.masks import read_annotations
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
-from panocap.stages.data import list_images
-from panocap.stages.masks import read_masks
+from panocap.steps.data import list_images
+from panocap.steps.masks import read_masks
 from tests.support.makers import DEFAULTS, changed, encoded
 
 OWN = changed(DEFAULTS.data, source="own")

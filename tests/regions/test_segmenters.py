@@ -12,8 +12,8 @@ from panocap.regions.light_heads import SHIPPED, box_inputs, read_heads
 from panocap.regions.segmenters import load_segmenter
 from panocap.regions.stuff import merge_by_parent
 from panocap.runtime.errors import PanocapError
-from panocap.stages import fit_light
-from panocap.stages.demo import generate_demo
+from panocap.steps import fit_light
+from panocap.steps.demo import generate_demo
 from tests.support.makers import CPU, DEFAULTS, changed, panoptic_model, picture
 from tests.support.weights import deeplab_weights
 

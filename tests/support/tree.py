@@ -18,7 +18,7 @@ STORED = ROOT / "tests/stored/version1"
 WATCHER = """
 import atexit, json, logging, sys
 def record():
-    if getattr(sys.modules["__main__"], "__package__", "") == "panocap.stages":
+    if getattr(sys.modules["__main__"], "__package__", "") == "panocap.steps":
         loaded = [name for name in sys.modules if name.startswith("panocap") or name == "torch"]
         label = logging.getLogger("panocap").handlers[0].formatter._fmt
         with open("loaded.jsonl", "a") as file:

@@ -134,7 +134,7 @@ def test_a_killed_run_goes_on_to_the_same_model(tmp_path):
         flags = f"""--log {name}/log --captions captions.jsonl --vocabulary vocabulary.json
             --stores 0.zarr --device cpu --devices 2 --save-seconds 0 --curves {name}/curves
             --model {name}/model --history {name}/history"""
-        return [sys.executable, "-m", "panocap.stages", "train_xe", json.dumps(job), *flags.split()]
+        return [sys.executable, "-m", "panocap.steps", "train_xe", json.dumps(job), *flags.split()]
 
     with subprocess.Popen(line("killed"), **options) as running:
         while running.poll() is None and not any(tmp_path.glob("killed/*/*/resume.safetensors")):

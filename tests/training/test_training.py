@@ -13,7 +13,7 @@ from panocap.data.vocabulary import END, Vocabulary
 from panocap.models.file import ModelFile, views_of
 from panocap.models.rollout import rollout
 from panocap.runtime.errors import PanocapError
-from panocap.stages.training import train_scst, train_xe
+from panocap.steps.training import train_scst, train_xe
 from panocap.training import loop, validation
 from panocap.training.corpus import Corpus, Step, by_length, by_photo
 from panocap.training.fine_tuning import with_new_words

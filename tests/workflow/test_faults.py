@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from panocap.plan.jobs import as_json
+from panocap.workspace.jobs import as_json
 from panocap.runtime.locks import lock
 from tests.support.makers import DEFAULTS, architecture, changed, training_files
 from tests.support.tree import ROOT, command
@@ -34,7 +34,7 @@ def train(tmp_path):
         job = as_json(
             {"architecture": architecture(), "schedule": schedule, "seed": 0, "precision": "fp32"}
         )
-        line = [sys.executable, "-m", "panocap.stages", "train_xe", job, *words]
+        line = [sys.executable, "-m", "panocap.steps", "train_xe", job, *words]
         done = command(*line, check=False, cwd=ROOT, **options)
         assert "Traceback" not in done.output
         return done

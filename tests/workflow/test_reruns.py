@@ -15,17 +15,17 @@ import yaml
 
 from panocap.config.loading import DEFAULTS, resolve
 from panocap.evaluation.scores import METRICS
-from panocap.plan import fingerprint
+from panocap.cache import fingerprint
 from tests.support.tree import ROOT, Workspace, command
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("reruns")]
 
 SCORES = {"score": 4, "score_subset": 4}
 DECODING = {"predict": 4, **SCORES}
-TRAINING = {"train_xe": 3, "train_scst": 1, "stamp_model": 4, **DECODING}
-PANOPTIC = {"train_xe": 1, "train_scst": 1} | dict.fromkeys(["stamp_model", *DECODING], 2)
-SCST = {"train_scst": 1, "stamp_model": 1, "predict": 1, "score": 1, "score_subset": 1}
-ONE_XE = {"train_xe": 1, "stamp_model": 1, "predict": 1, "score": 1, "score_subset": 1}
+TRAINING = {"train_xe": 3, "train_scst": 1, "export_model": 4, **DECODING}
+PANOPTIC = {"train_xe": 1, "train_scst": 1} | dict.fromkeys(["export_model", *DECODING], 2)
+SCST = {"train_scst": 1, "export_model": 1, "predict": 1, "score": 1, "score_subset": 1}
+ONE_XE = {"train_xe": 1, "export_model": 1, "predict": 1, "score": 1, "score_subset": 1}
 BACKBONE = {"download_backbone": 1, "check_backbone": 1}
 SEGMENTER = {"download_segmenter": 1, "check_segmenter": 1}
 TABLES = {"tabulate", "summarise", "compare_methods", "publish", "publish_figures"}
@@ -72,14 +72,14 @@ def test_no_stage_loads_a_module_that_its_fingerprint_misses(finished):
     chosen = ["data.sources.coco", "regions.segmenters", "models.updown"]
     codes = {stage: job.get("code") for stage, job, _ in commands(finished)}
     # What the runner and the cache load decides no number.
-    roots = ("panocap.cache.outputs", "panocap.cache.training", "panocap.plan.results")
-    script = f"import sys, panocap.stages.__main__, {', '.join(roots)}; print(*sys.modules)"
+    roots = ("panocap.cache.outputs", "panocap.cache.checkpoints", "panocap.plan.results")
+    script = f"import sys, panocap.steps.__main__, {', '.join(roots)}; print(*sys.modules)"
     plumbing = {"torch", "panocap.features", "panocap.features.store"}
     plumbing |= set(command(sys.executable, "-c", script, cwd=ROOT).stdout.split())
     seen = set()
     for job, loaded in finished.loaded():
         if codes.get(stage := job.split()[0]):
-            root = fingerprint.stage_root(stage)
+            root = fingerprint.step_root(stage)
             options = [(root,), *((root, f"panocap.{module}") for module in chosen)]
             covered = next(
                 fingerprint.hashes(*r) for r in options if fingerprint.code(*r) == codes[stage]
@@ -110,7 +110,7 @@ def test_no_stage_loads_a_module_that_its_fingerprint_misses(finished):
             ],
             {},
         ),
-        (["decoding={beam: 3}"], {"stamp_model": 4, **DECODING}),
+        (["decoding={beam: 3}"], {"export_model": 4, **DECODING}),
         (["scst={rate: 1e-4}"], SCST),
         (["xe={rate: 1e-3}"], TRAINING),
         (["dense={iou: 0.3}"], {"split_dense": 1, "score_subset": 4}),

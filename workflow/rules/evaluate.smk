@@ -12,7 +12,7 @@ use rule step as score with:
     resources:
         **growing(mem_mb=3000, runtime=15),
     params:
-        **job("score", split=lambda w: w.split),
+        **job("score", split=lambda w: w.split, language=CONFIG.data.language),
 
 
 # Score the dense or the unseen test photos by themselves.
@@ -92,6 +92,7 @@ use rule score_grounding as score_controls with:
             code=RESULTS.decoder_code,
             decoder=RESULTS.trusted,
             decoding=RESULTS.decoding,
+            language=CONFIG.data.language,
             precision=CONFIG.precision,
             device=DEVICE,
         ),
