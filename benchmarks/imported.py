@@ -8,13 +8,13 @@ Each stage runs in a process of its own, as in the workflow.
 
 import argparse
 import base64
-import json
 import os
 import sys
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.timing import start_step
 from panocap.config.loading import defaults
 from panocap.data.entries import Entry, write_captions
 from panocap.data.photos import Photo, write_images
@@ -43,14 +43,14 @@ def generate(photos: int) -> None:
     Vocabulary.build(CAPTIONS, 1).write(Path("vocabulary"))
 
 
-def measure(stage: str, job: dict[str, object], flags: str) -> None:
-    line = ["-m", "panocap.steps", stage, json.dumps(job), "--log", "log", *flags.split()]
-    process = os.posix_spawn(sys.executable, [sys.executable, *line], os.environ)
-    _, status, usage = os.wait4(process, 0)
+def measure(step: str, arguments: dict[str, object], *files: str) -> None:
+    """Each of `files` is an argument whose file has the same name."""
+    process = start_step(step, arguments | {name: name for name in files}, Path())
+    _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(1)
     seconds, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
-    print(f"{stage}: {seconds:.0f} CPU seconds, {peak:,.0f} MB at the peak", flush=True)
+    print(f"{step}: {seconds:.0f} CPU seconds, {peak:,.0f} MB at the peak", flush=True)
 
 
 def main() -> None:
@@ -62,8 +62,7 @@ def main() -> None:
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
     os.chdir(options.folder)
     generate(options.photos)
-    flags = "--files features.tsv --images images --store store --regions regions"
-    measure("import_features", {}, flags)
+    measure("import_features", {"files": ["features.tsv"]}, "images", "store", "regions")
     small = {"embedding": 32, "hidden": 32, "attention": 16, "dropout": 0.1, "standardise": True}
     decoder = defaults().decoder.model_dump() | small
     job = {
@@ -71,10 +70,11 @@ def main() -> None:
         "schedule": defaults().xe.model_dump() | {"epochs": 1, "learning_rate": 0.01},
         "seed": 0,
         "precision": "fp32",
+        "stores": ["store"],
+        "device": "cpu",
+        "save_seconds": 120,
     }
-    flags = "--captions captions --vocabulary vocabulary --stores store --device cpu"
-    flags += " --save-seconds 120 --curves curves --model model --history history"
-    measure("train_xe", job, flags)
+    measure("train_xe", job, "captions", "vocabulary", "curves", "model", "history")
 
 
 if __name__ == "__main__":

@@ -17,10 +17,10 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
+from benchmarks.timing import start_step
+from panocap.cache.fingerprint import step_root
 from panocap.config.loading import defaults
 from panocap.evaluation.tables import aligned
-from panocap.cache.fingerprint import step_root
-from panocap.workspace.jobs import as_json
 
 CONFIG = defaults()
 SHARDS = CONFIG.regions.shards
@@ -35,15 +35,12 @@ class Rehearsal:
     def stage(self, label: str, output: str, name: str, **arguments: Any) -> None:
         """Run the stage that `label` starts with as a rule does, to make the file `name`."""
         stage, path = label.split()[0], self.folder / name
-        options = {"device": self.device, "save_seconds": 0, "things": [], "stuff": []}
+        options = {"device": self.device, "save_seconds": 0}
         options |= {key: f"{path}.{key}" for key in ("curves", "history", "attention")}
         options["decoder"] = CONFIG.methods["panoptic"].model
         wanted = {key: options[key] for key in options if key in _parameters(stage)}
-        line = [stage, as_json(wanted | arguments | {output: path}), "--log", f"{path}.log"]
         started, note = time.monotonic(), ""
-        with subprocess.Popen(
-            [sys.executable, "-m", "panocap.steps", *line], cwd=self.folder
-        ) as process:
+        with start_step(stage, wanted | arguments | {output: path}, self.folder) as process:
             if stage.startswith("train"):
                 note = _watch_training(process, path, started)
             _, status, usage = os.wait4(process.pid, 0)
@@ -57,23 +54,14 @@ class Rehearsal:
     def run(self, scale: float) -> None:
         at, stage, method = self.folder.joinpath, self.stage, CONFIG.methods["panoptic"]
         _apart(_generate, "coco", self.folder, scale)
-        data = {"data": CONFIG.data}
-        raw, images, captions = at("dataset_coco.json"), at("images"), at("captions")
-        stage(
-            "list_images",
-            "images",
-            "images",
-            **data,
-            limit=CONFIG.data.limit,
-            skip_bad=False,
-            index=raw,
-            roots=[at("photos.zip")],
-        )
-        stage("split_captions", "captions", "captions", **data, raw=raw, images=images)
+        raw, images, captions = [at("dataset_coco.json")], at("images"), at("captions")
+        source = {"key": "", "data": CONFIG.data, "photos": [at("photos.zip")], "index": raw}
+        stage("list_images", "images", "images", sources=[source], test_server=False)
+        source |= {"captions": raw, "things": [at("things.json")], "stuff": [at("stuff.json")]}
+        stage("split_captions", "captions", "captions", sources=[source], images=images)
         stage("build_vocabulary", "vocabulary", "vocabulary", min_count=5, captions=captions)
         for kind in ("things", "stuff"):
-            files = {"annotations": [at(f"{kind}.json")], "images": images}
-            stage(f"read_masks ({kind})", "masks", kind, **data, kind=kind, **files)
+            stage(f"read_masks ({kind})", "masks", kind, sources=[source], kind=kind, images=images)
         stage("split_dense", "dense", "dense", iou=0.5, regions=[at("things")])
 
         shard = {"shard": [0, SHARDS], "precision": "auto", "images": images}
@@ -149,7 +137,7 @@ def _parameters(stage: str) -> list[str]:
 
 def _watch_training(process: subprocess.Popen[bytes], model: Path, started: float) -> str:
     """Stop a training job after a few steps. It saves its state after each."""
-    log, ready, saves = Path(f"{model}.log"), 0.0, {}
+    log, ready, saves = model.parent / f"results/run/logs/train_{model.name}.log", 0.0, {}
     while len(saves) < STEPS:
         time.sleep(0.1)
         if process.poll() is not None:

@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 
 from panocap.cache.keys import segmenter_recipe
-from panocap.cache.outputs import take_in
 from panocap.config.loading import defaults
 from panocap.data.photos import Photo, write_images
 from panocap.evaluation.tables import aligned
@@ -22,6 +21,7 @@ from panocap.features.store import write_store
 from panocap.regions.file import as_record, write_regions
 from panocap.regions.region import Region
 from panocap.steps.photos import extract_features, segment
+from panocap.workspace.index import index_outputs
 
 RUN = Path("results/run")
 IMAGES = RUN / "images.jsonl"
@@ -70,7 +70,7 @@ def main() -> None:
     os.chdir(options.folder)
     photos = [Photo(str(n), "none", f"{n}.jpg", False, 640, 480, n) for n in range(options.photos)]
     generate(photos, options.shards)
-    rows = [timed("Indexing an earlier release's run, once", take_in, RUN)]
+    rows = [timed("Indexing an earlier release's run, once", index_outputs, RUN)]
     # Each photo that comes or goes moves all later ones to another shard.
     write_images(IMAGES, [photo for n, photo in enumerate(photos) if n % (len(photos) // 20)])
     common = (0, options.shards), "auto", IMAGES, "cpu"

@@ -2,9 +2,12 @@
 
 import argparse
 import resource
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from importlib.resources import files
+from pathlib import Path
 
 import torch
 from PIL import Image
@@ -12,6 +15,7 @@ from PIL import Image
 from panocap.data.decoding import decode
 from panocap.networks.hardware import Hardware
 from panocap.networks.linear import product
+from panocap.workspace.jobs import as_json
 
 
 def options(description: str | None) -> argparse.ArgumentParser:
@@ -50,3 +54,13 @@ def portrait() -> Image.Image:
     """A real photo that needs no download."""
     photo = files("matplotlib").joinpath("mpl-data/sample_data/grace_hopper.jpg")
     return decode(photo.read_bytes())
+
+
+def start_step(step: str, arguments: dict[str, object], folder: Path) -> subprocess.Popen[bytes]:
+    """Start a step as a rule does. Its log is results/run/logs/<step>.log in `folder`."""
+    command = [sys.executable, "-m", "panocap.steps", step, f"results/run/logs/{step}.log"]
+    lines = ({"step": step}, arguments, {"label": "", "input": {}, "output": {}})
+    process = subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE)
+    with process.stdin as pipe:
+        pipe.write("\n".join(map(as_json, lines)).encode())
+    return process

@@ -19,6 +19,7 @@ from pathlib import Path
 
 from panocap.evaluation.tables import aligned
 from panocap.io.weights import locate
+from panocap.workspace.records import read_records
 
 ROOT = Path(__file__).parents[1]
 Row = dict[str, float]
@@ -60,6 +61,8 @@ def workflow(code: Path, config: Path, changes: dict, given: argparse.Namespace)
         for path in folder.glob("results/*/benchmarks/**/*.tsv"):
             rule = path.relative_to(folder).parts[3].removesuffix(".tsv")
             rules[rule] += float(path.read_text().splitlines()[1].split()[0])
+        for record in read_records(*folder.glob("results/*")):  # Since 0.2, in place of the above.
+            rules[record.rule] += record.seconds
         print(f"{code}\n{(folder / 'results/table1.csv').read_text()}", flush=True)
     jobs = {f"in {rule}": seconds for rule, seconds in rules.most_common()}
     return {"seconds": wall, "CPU seconds": used} | jobs

@@ -59,21 +59,25 @@ def test_a_bad_setting_is_named(changes, message):
 
 def test_command_line_strings_become_values_and_methods_override():
     config = resolve(
-        raw(xe__rate="5e-4", data__folder="null", seeds=3, methods__panoptic__xe={"epochs": "7"})
+        raw(
+            xe__learning_rate="5e-4",
+            data__folder="null",
+            seeds=3,
+            methods__panoptic__xe={"epochs": "7"},
+        )
     )
     assert (config.xe.learning_rate, config.data.folder, config.seeds) == (0.0005, None, [3])
     assert [config.methods[key].xe.epochs for key in ("instance", "panoptic")] == [50, 7]
 
 
-def test_the_defaults_that_the_first_release_wrote_out_are_todays(tmp_path):
-    written = yaml.safe_load((first_release(tmp_path) / "config/config.yaml").read_text())
-    assert "rate" in written["xe"] and resolve(written) == resolve()
-
-
-def test_the_last_layer_wins_under_either_name_of_a_key():
-    old, new = {"xe": {"rate": 1, "average": 1}}, {"xe": {"learning_rate": 2}}
-    assert [resolve(*layers).xe.learning_rate for layers in ((old, new), (new, old))] == [2, 1]
-    assert resolve({"methods": {"soft": old}}).methods["soft"].xe.ema == 1
+def test_former_keys_name_their_step_and_the_defaults_are_still_those_of_fc17b0e(tmp_path):
+    written = (first_release(tmp_path) / "config/config.yaml").read_text()
+    with pytest.raises(PanocapError, match=r"xe\.rate: .* it is called learning_rate: rename it"):
+        resolve(yaml.safe_load(written))
+    with pytest.raises(PanocapError, match=r"methods\.soft\.xe\.average: .* it is called ema"):
+        resolve({"methods": {"soft": {"xe": {"average": 1}}}})
+    renamed = written.replace(" rate:", " learning_rate:").replace(" average:", " ema:")
+    assert resolve(yaml.safe_load(renamed)) == resolve()
 
 
 def test_a_segmenter_of_another_kind_inherits_nothing():

@@ -20,10 +20,11 @@ LAYERS = [
     "cli",
     "api",
     "extend",
-    "stages",
-    "compat",
-    "cache",
+    "errors",
+    "steps",
+    "workspace",
     "plan",
+    "cache",
     "report",
     "evaluation",
     "training",
@@ -45,10 +46,10 @@ def test_imports_run_one_way():
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
             for name in [node.module] if isinstance(node, ast.ImportFrom) else names:
                 top, theirs, *_ = [*name.split("."), ours]
-                assert top != "snakemake", path
+                assert top != "snakemake" or path.match("workspace/engine.py"), path
                 if top == "panocap":
                     assert LAYERS.index(theirs) >= LAYERS.index(ours), f"{path} imports {name}"
-                    assert theirs != "stages", f"{path} imports {name}"
+                    assert theirs != "steps", f"{path} imports {name}"
 
 
 @pytest.mark.parametrize("where", ["checkout", "workspace"])
@@ -69,7 +70,7 @@ def test_every_link_of_the_manual_leads_somewhere(where, tmp_path):
                 assert anchor in anchors, f"{page}: {name}#{anchor}"
 
 
-def test_the_environment_has_every_dependency_of_a_stage():
+def test_the_environment_has_every_dependency_of_a_step():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     *conda, pip = yaml.safe_load((ROOT / "envs/panocap.yaml").read_text())["dependencies"]
     assert set(pip["pip"]) <= set(project)

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from panocap.workspace.dates import Dates
-from panocap.workspace.storage import holdings, tidy
 from panocap.cache.checkpoints import TrainingState, superseded
 from panocap.config.loading import resolve
 from panocap.data.photos import probe, write_images
@@ -16,6 +14,8 @@ from panocap.features.store import open_store
 from panocap.io.digests import KEPT, content_digest
 from panocap.io.files import remove
 from panocap.steps.photos import extract_features, segment
+from panocap.workspace.dates import Dates
+from panocap.workspace.storage import holdings, tidy
 from tests.support import lab
 from tests.support.makers import encoded, picture
 

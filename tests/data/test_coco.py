@@ -6,6 +6,7 @@ import pytest
 
 from panocap.config.schema import Limit
 from panocap.data.entries import Entry, read_captions, select
+from panocap.data.joins import SourceFiles
 from panocap.data.photos import read_images, read_subset, skipped_ids
 from panocap.data.sources import coco
 from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
@@ -33,8 +34,10 @@ def karpathy(folder, splits):
 
 
 def prepare(folder, index, roots, skip_bad=False):
-    list_images(COCO, ALL, skip_bad, index, roots, [], [], folder / "images")
-    split_captions(COCO, index, folder / "images", folder / "captions")
+    data = COCO.model_copy(update={"skip_bad_photos": skip_bad})
+    sources = [SourceFiles("", data, roots, [index], [index])]
+    list_images(sources, False, folder / "images")
+    split_captions(sources, folder / "images", folder / "captions")
     return read_captions(folder / "captions")
 
 
@@ -105,7 +108,9 @@ def test_the_splits_of_real_coco(samples, tmp_path):
     )
     assert Counter(entry.split for entry in entries) == {"train": 1834, "val": 179, "test": 209}
     things = catalogue.find_in(mirror, "things")
-    read_masks(COCO, "things", things, tmp_path / "images", tmp_path / "masks")
+    read_masks(
+        [SourceFiles("", COCO, things=things)], "things", tmp_path / "images", tmp_path / "masks"
+    )
     split_dense(0.5, [tmp_path / "masks"], tmp_path / "dense")
     dense = read_subset(tmp_path / "dense")["ids"]
     assert Counter(e.split for e in entries if e.id in dense) == {"train": 54, "val": 3, "test": 9}

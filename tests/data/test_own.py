@@ -7,6 +7,7 @@ from PIL import Image
 
 from panocap.cli import main
 from panocap.data.finder import Finder
+from panocap.data.joins import SourceFiles
 from panocap.data.photos import read_images
 from panocap.data.sources import own
 from panocap.runtime.errors import PanocapError
@@ -154,7 +155,9 @@ def test_annotated_photos_keep_the_orientation_of_their_masks(tmp_path):
     ]
     (tmp_path / "m.json").write_text(json.dumps({"images": images, "annotations": []}))
     masks, listed = [tmp_path / "m.json"], tmp_path / "images"
-    list_images(OWN, OWN.limit, False, tmp_path / "c.csv", [tmp_path], masks, [], listed)
+    list_images(
+        [SourceFiles("", OWN, [tmp_path], [tmp_path / "c.csv"], things=masks)], False, listed
+    )
     assert [photo.load().size for photo in read_images(listed)] == [(40, 20), (20, 40), (20, 40)]
 
 

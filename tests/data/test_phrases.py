@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from panocap.config.loading import defaults
 from panocap.data.entries import Entry, write_captions
+from panocap.data.joins import SourceFiles
 from panocap.data.photos import Photo, write_images
 from panocap.data.phrases import Phrase, Phrases, Sentence, read_sentences
 from panocap.runtime.errors import PanocapError
@@ -93,11 +95,15 @@ def test_photos_without_boxes_are_counted_and_classes_never_come_from_the_test_s
     files = Path("images.jsonl"), Path("captions.jsonl"), Path("phrases.jsonl")
     write_images(files[0], PHOTOS.values())
     write_captions(files[1], ENTRIES)
-    read_phrases("test", 1, [entities()], *files)
+
+    def read(path):
+        read_phrases([SourceFiles("", defaults().data, phrases=[path])], "test", 1, *files)
+
+    read(entities())
     phrases = Phrases.read(files[2])
     assert (list(phrases.sentences), phrases.left_out) == (["12_0123456789.jpg"], 1)
     assert phrases.classes == ["boy", "t-shirt"] and "left out 1 of 2 test photos" in caplog.text
-    read_phrases("test", 1, [own(OWN)], *files)
+    read(own(OWN))
     assert Phrases.read(files[2]).classes == [] and "F1 stays empty" in caplog.text
     with pytest.raises(PanocapError, match="no phrase with a box for any test photo"):
-        read_phrases("test", 1, [entities(ids=[14, 99])], *files)
+        read(entities(ids=[14, 99]))

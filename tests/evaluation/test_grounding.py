@@ -66,7 +66,7 @@ def test_the_table_has_a_figure_for_each_protocol(name, merged, any_box, tmp_pat
     things = {"a": [LEFT, RIGHT, WHOLE], "b": [LEFT, RIGHT, [0, 0, 0.1, 0.1]]}
     tally_baseline(name, Phrases(sentences, [], 0), things, {}).write(path := tmp_path / "tallies")
     files = [tmp_path / f"grounding.{ending}" for ending in ("csv", "md", "tex")]
-    tabulate_tallies("d", "grounding", [("M", "xe")], [], [], [path], [], *files)
+    tabulate_tallies("d", "grounding", [("M", "xe")], [], [path], [], *files)
     [row] = read_table(files[0])
     figures = [float(row[measure]) for measure in ("pointing", "pointing men", "pointing_any")]
     assert figures == pytest.approx([100 * merged, 100 * merged, 100 * any_box], abs=0.01)
@@ -105,18 +105,18 @@ def written(path, measure, *pairs):
     return path
 
 
-def test_the_table_leaves_empty_what_was_not_measured(tmp_path, caplog):
+def test_the_table_leaves_empty_what_was_not_measured(tmp_path):
     seeds = [written(tmp_path / f"{n}", "pointing_game", [n, 4], [2, 4], [2, 4]) for n in (2, 4)]
     blind = written(tmp_path / "blind", "other", [0, 0], [0, 0], [0, 0])
     files = [tmp_path / f"grounding.{ending}" for ending in ("csv", "md", "tex")]
-    tabulate_tallies("d", "grounding", [("M", "xe")], ["B"], ["M"], seeds, [blind], *files)
+    tabulate_tallies("d", "grounding", [("M", "xe")], ["B"], seeds, [blind], *files)
     model, baseline = read_table(files[0])
     wanted = {"pointing_game": "58.33", "pointing_game sd": "11.79", "pointing": "", "F1_all": ""}
     # The photos' means over seeds are 3/4, 1/2 and 1/2, and Student's t is 4.303.
     wanted |= {"pointing_game low": "22.48", "phrases": "12", "images": "3", "left_out": "3"}
     assert wanted.items() <= model.items()
     assert (baseline["stage"], baseline["pointing_game"]) == ("baseline", "")
-    assert "58.3 ± 11.8 (22.5 to 94.2)" in files[1].read_text() and "Flickr30k" in caplog.text
+    assert "58.3 ± 11.8 (22.5 to 94.2)" in files[1].read_text()
 
 
 @pytest.mark.parametrize(

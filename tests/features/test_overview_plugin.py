@@ -1,6 +1,6 @@
+from panocap.cache import fingerprint
 from panocap.cache.keys import features_key
 from panocap.features.backbones import Overview
-from panocap.cache import fingerprint
 from panocap.steps.downloads import download_weights
 from tests.support.makers import CPU, DEFAULTS, changed, picture
 

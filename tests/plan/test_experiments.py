@@ -1,7 +1,6 @@
 """Methods that extend, sweep, combine or start from others, and rows from outside."""
 
 import base64
-import json
 from pathlib import Path
 from types import SimpleNamespace as Wildcards
 
@@ -13,7 +12,6 @@ from panocap.config import starting
 from panocap.config.loading import resolve
 from panocap.plan.data import DataPlan
 from panocap.plan.features import FeaturePlan
-from panocap.plan.grounding import GroundingPlan
 from panocap.plan.results import ResultPlan
 from panocap.runtime.errors import PanocapError
 from tests.support.makers import DEFAULTS, changed, model_file
@@ -50,7 +48,7 @@ def test_a_sweep_has_a_row_for_each_combination_and_trains_only_what_differs():
         methods:
           s:
             extends: panoptic
-            sweep: {decoding.beam: [1, 3], scst: {rate: [1e-5, 2e-5]}, decoder.dropout: [0.5, 0.2]}
+            sweep: {decoding.beam: [1, 3], scst: {learning_rate: [1e-5, 2e-5]}, decoder.dropout: [0.5, 0.2]}
     """)
     points = [results.methods[key] for key in results.config.compare]
     values = [(m.decoder.dropout, m.scst.learning_rate, m.decoding.beam) for m in points]
@@ -91,11 +89,11 @@ def test_a_method_reads_the_features_of_its_own_regions():
     store = {"recipe": "default", "kind": "things", "shard": "000", "part": ""}
     assert features.feature_regions(Wildcards(by=".annotations", **store)) == own
     assert features.feature_regions(Wildcards(by="", **store)) == features.all_regions("things")
-    assert json.loads(features.other_kinds(Wildcards(by=".annotations", **store))) == {
+    assert features.other_kinds(Wildcards(by=".annotations", **store)) == {
         "stuff": "results/r/regions/light/merged-0.1/000.jsonl"
     }
-    assert json.loads(features.merge_stuff_job(Wildcards(area="-0.1")))["min_area"] == 0.1
-    assert GroundingPlan(results).regions(Wildcards(method="true_masks"))["things"] == own
+    assert features.min_area(Wildcards(area="-0.1")) == 0.1
+    assert results.regions(Wildcards(method="true_masks"))["things"] == own
     assert [shown["regions"].get("things") for shown in results.shown()] == [None, own]
 
 
@@ -109,9 +107,9 @@ def test_ensembles_and_outside_results_have_their_own_seeds_and_meet_every_stage
           - {claim: Ours wins, method: panoptic, baseline: theirs, measure: CHAIRs}
           - {claim: More is better, method: both, baseline: panoptic, measure: recall}
     """)
-    table = json.loads(results.tabulate_job(Wildcards(table="table1")))
-    stages = [stage for _, stage in table["rows"]]
-    assert (stages, table["seeds"]) == (["xe", "xe", "scst", "outside"], [3, 1, 3, 2])
+    rows = results.table_rows(Wildcards(table="table1"))
+    stages = [stage for _, stage in rows]
+    assert (stages, results.seed_counts(rows)) == (["xe", "xe", "scst", "outside"], [3, 1, 3, 2])
     assert len(results.table_scores(Wildcards(table="validation"))) == 7
     assert results.members(Wildcards(method="both", objective="xe")) == [
         f"results/r/models/{key}/seed{seed}/trained/xe.safetensors"
@@ -133,9 +131,9 @@ def test_imported_features_need_no_segmenter():
     assert results.stores(Wildcards(method="up")) == [
         "results/r/features/shared/things/imported.zarr"
     ]
-    assert results.features.segmenters_in_use(None) == "[]"
+    assert results.features.segmenters_in_use() == []
     with pytest.raises(PanocapError, match=r"f\.tsv does not exist\. Correct features\.shared"):
-        results.features.import_features_job(Wildcards(recipe="shared"))
+        results.features.imported_files(Wildcards(recipe="shared"))
 
 
 @pytest.fixture
@@ -162,17 +160,17 @@ def test_fine_tuning_makes_the_very_features_of_the_starting_model(starter, head
     config, wildcards = results.config, Wildcards(method="finetuned", seed="0")
     assert results.rows == [("start", "start"), ("finetuned", "xe")]
     assert {(claim.baseline, stage) for claim, stage, _ in results.claims} == {("start", "xe")}
-    assert results.start_from(wildcards) == str(starting.STARTER)
-    job = json.loads(results.train_xe_job(wildcards))
-    assert job["architecture"] == file.architecture.model_dump()
+    assert results.start_from(wildcards) == results.outside_starts() == [str(starting.STARTER)]
+    assert results.architecture(wildcards) == file.architecture.model_dump()
     for method in (config.methods[key] for key in config.compare):
         regions, light = method.regions, config.segmenters[method.regions.things]
         assert config.features[method.recipe].model_dump() == file.recipe["features"]
         assert segmenter_recipe(light) == file.recipe["segmenters"]["things"]
         assert (light.heads, regions.stuff, regions.min_stuff_area) == (heads, regions.things, 0.25)
-        assert results.features.segment_job(Wildcards(segmenter=regions.things, shard="000"))
+        digests = results.features.segmenter_digests(Wildcards(segmenter=regions.things))
+        assert len(digests) == (heads == "shipped")
     assert regions.things in results.features.regions("things")[0]  # No second segmenter runs.
-    assert results.from_nothing(None) == "false"
+    assert not results.from_nothing()
 
 
 def test_a_starting_model_chooses_neither_code_nor_hosts_and_must_be_a_model(starter):

@@ -1,6 +1,5 @@
 """Several data sets as one."""
 
-import json
 from pathlib import Path
 from types import SimpleNamespace as Wildcards
 
@@ -9,15 +8,13 @@ import pytest
 from pycocoevalcap.cider.cider import Cider
 
 from panocap.config.loading import resolve
-from panocap.data.entries import Entry, read_captions, write_captions
-from panocap.data.photos import Photo, write_images
 from panocap.evaluation import meteor
 from panocap.evaluation.scores import Scores
+from panocap.plan.data import DataPlan
 from panocap.plan.features import FeaturePlan
-from panocap.plan.join import plan_data
 from panocap.plan.results import ResultPlan
 from panocap.runtime.errors import PanocapError
-from panocap.steps.join import join_captions, join_images, score_source
+from panocap.steps.scoring import score_source
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +23,7 @@ def workspace(tmp_path, monkeypatch):
 
 
 def plan(**settings):
-    return ResultPlan(FeaturePlan(plan_data(resolve(settings))))
+    return ResultPlan(FeaturePlan(DataPlan(resolve(settings))))
 
 
 def test_each_source_has_its_own_files_settings_and_table():
@@ -37,33 +34,15 @@ def test_each_source_has_its_own_files_settings_and_table():
     assert flickr.remotes["Flickr8k_text.zip"].url == "copy/Flickr8k_text.zip"
     assert coco.remotes["caption_datasets.zip"].url.startswith("https://")
     assert dict(coco.data.limit) == {"train": 5, "val": 7, "test": None}
-    assert results.data.parts("x", "phrases") == ["results/j/sources/flickr8k/x"]
-    assert results.data.parts("x", "objects") == ["results/j/sources/big/x"]
+    assert [results.data.having(role) for role in ("phrases", "objects")] == [[flickr], [coco]]
+    assert results.data.reading("phrases").made[0].startswith("results/j/sources/flickr8k/")
     table = Wildcards(table="table1.big")
     assert results.table_scores(table) == ["results/j/scores/grid/seed0/xe.test.big.jsonl"]
-    assert json.loads(results.tabulate_job(table))["dataset"] == "big"
-    assert "copy" not in results.shown_settings(table)  # A mirror may hold a password.
+    assert "copy" not in str(results.shown_settings(table))  # A mirror may hold a password.
     with pytest.raises(PanocapError, match="takes a single data set"):
         results.submitted_predictions(table)
     with pytest.raises(PanocapError, match=r"sources\.mine\.folder: your own data needs"):
         plan(sources={"mine": {"source": "own"}})
-
-
-def test_a_photo_that_one_source_withholds_is_not_trained_on_through_another():
-    sources = {  # Each photo's name, content and split.
-        "small": [("11_ab.jpg", "a", "test"), ("12_ab.jpg", "b", "val"), ("1.jpg", "c", "train")],
-        "large": [("11.jpg", "d", "train"), ("13.jpg", "e", "train")],
-        "own": [("1.jpg", "b", "train"), ("11.jpg", "f", "train")],
-    }
-    for key, rows in sources.items():
-        write_images(Path(f"{key}.i"), [Photo(n, "", n, True, 9, 9, 0, sha) for n, sha, _ in rows])
-        write_captions(Path(f"{key}.c"), [Entry(n, n, split, ["x"], ["x"]) for n, _, split in rows])
-    images, captions = ([Path(f"{key}.{end}") for key in sources] for end in "ic")
-    join_images(list(sources), images, Path("i"))
-    join_captions(list(sources), ["small", "large"], captions, Path("i"), Path("c"))
-    trained = [entry.id for entry in read_captions(Path("c"), "train")]
-    assert trained == ["small/1.jpg", "large/13.jpg", "own/11.jpg"]
-    assert len(read_captions(Path("c"), "val", "test")) == 2
 
 
 def test_a_source_is_scored_as_if_it_were_alone(monkeypatch):

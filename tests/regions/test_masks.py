@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from panocap.data.joins import SourceFiles
 from panocap.data.photos import read_images
 from panocap.regions.file import read_regions
 from panocap.regions.masks import read_annotations
@@ -41,10 +42,9 @@ def run(tmp_path, caplog):
             annotations = [{"image_id": 1, "category_id": 5} | a for a in annotations]
             path = tmp_path / "m.json"
             path.write_text(json.dumps({"images": images, "annotations": annotations}))
-        masks, listed = {"things": [], "stuff": [], kind: [path]}, tmp_path / "images"
-        roots = [tmp_path / "photos"]
-        list_images(OWN, OWN.limit, False, tmp_path / "c.csv", roots, **masks, images=listed)
-        read_masks(OWN, kind, [path], listed, tmp_path / "masks")
+        source = SourceFiles("", OWN, [tmp_path / "photos"], [tmp_path / "c.csv"], **{kind: [path]})
+        list_images([source], False, listed := tmp_path / "images")
+        read_masks([source], kind, listed, tmp_path / "masks")
         found = read_regions(tmp_path / "masks")
         return {id: [(r.label, r.pixels().sum()) for r in regions] for id, regions in found}
 

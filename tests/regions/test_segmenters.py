@@ -8,6 +8,7 @@ import torch
 
 from panocap.cache.keys import segmenter_recipe
 from panocap.data.decoding import decode
+from panocap.data.joins import SourceFiles
 from panocap.regions.light_heads import SHIPPED, box_inputs, read_heads
 from panocap.regions.segmenters import load_segmenter
 from panocap.regions.stuff import merge_by_parent
@@ -127,15 +128,11 @@ def test_fitting_learns_shapes_and_never_sees_withheld_photos(tmp_path):
     *roots, index, things, stuff = archives = [tmp_path / f"{name}.zip" for name in names.split()]
     generate_demo(changed(DEFAULTS.data.limit, train=20, val=3, test=4), archives)
     fit_light.fit_light(
-        DEFAULTS.data,
+        [SourceFiles("", DEFAULTS.data, roots, [index], things=[things], stuff=[stuff])],
         str(tmp_path / "encoder"),
         128,
         changed(DEFAULTS.fit_light, epochs=40),
         "fp32",
-        index,
-        roots,
-        [things],
-        [stuff],
         "cpu",
         tmp_path / "heads",
         tmp_path / "quality",

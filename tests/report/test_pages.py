@@ -52,7 +52,7 @@ def report(folder, methods, examples, text="mine"):
     verdict = {"claim": text, "seeds": 3, "baseline": "b", **dict.fromkeys(columns, "x")}
     write_table(folder / "comparisons.csv", [verdict])
     parts = page.results(folder / "comparisons.csv", [folder / "table1.csv"], "coco", [])
-    parts |= page.circumstances({"name": text}, folder)
+    parts |= page.circumstances({"name": text}, [])
     page.write(folder / "report.html", parts, methods, examples)
     return Page(folder / "report.html")
 
@@ -85,7 +85,7 @@ def test_the_report_shows_its_parts_and_users_text_as_text(tmp_path):
 )
 def test_pages_hold_no_absolute_path_and_no_password(private, shown, tmp_path):
     settings = {"name": "mine", "methods": {"a": {"weights": [private]}}}
-    listed = yaml.safe_load(page.circumstances(settings, tmp_path)["settings"])
+    listed = yaml.safe_load(page.circumstances(settings, [])["settings"])
     assert listed["methods"]["a"]["weights"] == [shown]
     write_captions(tmp_path / "page.html", [Failure(private, private)])
     written = Page(tmp_path / "page.html")
@@ -132,15 +132,12 @@ def test_a_method_with_a_segmenter_of_its_own_is_shown_on_its_own_regions(tmp_pa
     assert [shapes[name]["masks"][0][0] for name in layers] == ["shared", "own"]
 
 
-def test_costs_are_summed_by_rule(tmp_path):
-    (tmp_path / "train/soft").mkdir(parents=True)
-    jobs = {"train/soft/0": "90\t1500.5", "train/soft/1": "30\t400", "list": "6\t-"}
-    for name, record in jobs.items():
-        (tmp_path / f"{name}.tsv").write_text(f"s\tmax_rss\n{record}\n")
-    (tmp_path / "ending.tsv").touch()
-    assert sorted(page.costs(tmp_path).to_numpy().tolist()) == [
-        ["list", 1, "0.1", "0.0"],
+def test_costs_are_summed_by_rule():
+    jobs = [("train", 90, 1.5e9), ("train", 30, 4e8), ("list", 6, 2e7)]
+    records = [dict(zip(("rule", "seconds", "memory"), job, strict=True)) for job in jobs]
+    assert page.costs(records).to_numpy().tolist() == [
         ["train", 2, "2.0", "1.5"],
+        ["list", 1, "0.1", "0.0"],
     ]
 
 

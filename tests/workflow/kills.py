@@ -98,7 +98,6 @@ def kill_during(tree, rule, chance):
                 with suppress(psutil.NoSuchProcess):
                     job.kill()
     assert process.returncode in (0, -signal.SIGKILL) and "Error" not in printed, printed
-    tree.run("--unlock")
     return "standing still" in printed, printed
 
 

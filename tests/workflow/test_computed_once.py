@@ -169,8 +169,7 @@ def test_edits_that_decide_no_number(tree):
     edit(package / "models/file.py", "Copy it again", "Fetch it again")
     assert tree.plan("results/table1.csv") == {}
     # An edit to the rules does make Snakemake run the jobs again.
-    for rules in ("regions", "training"):
-        edit(tree.path / f"workflow/rules/{rules}.smk", '"{params.run} ', '"{params.run}  ')
+    edit(tree.path / "workflow/panocap.smk", " -m panocap.steps ", "  -m panocap.steps ")
     assert work(tree, MODEL.replace("xe", "scst")) == {}
     assert all(f"rule {rule}:" in tree.output for rule in ("segment", "train_xe", "train_scst"))
 

@@ -1,11 +1,12 @@
+import os
 import re
 import resource
 import sys
 
 import pytest
 
-from panocap.workspace.jobs import as_json
 from panocap.runtime.locks import lock
+from panocap.workspace.jobs import as_json
 from tests.support.makers import DEFAULTS, architecture, changed, training_files
 from tests.support.tree import ROOT, command
 from tests.workflow import kills
@@ -22,20 +23,24 @@ def test_kills_change_nothing(tmp_path):
 
 @pytest.fixture
 def train(tmp_path):
-    """Runs the train_xe stage as a rule does."""
+    """Runs the step train_xe as a rule does."""
     data = training_files(tmp_path)
-    files = {name: tmp_path / name for name in ("log", "curves", "model", "history")}
-    files |= {"vocabulary": tmp_path / "vocabulary.json", "captions": data["captions"]}
-    flags = files | {"stores": data["stores"][0], "device": "cpu", "save-seconds": 0}
-    words = [word for name, value in flags.items() for word in (f"--{name}", value)]
+    inputs = {
+        "vocabulary": "vocabulary.json",
+        "captions": data["captions"],
+        "stores": data["stores"],
+    }
+    files = {"label": "", "input": inputs, "output": {"model": "model", "history": "history"}}
+    options = {"device": "cpu", "save_seconds": 0, "curves": "curves"}
 
-    def run(rate=0.01, epochs=1, **options):
+    def run(rate=0.01, epochs=1, **more):
         schedule = changed(DEFAULTS.xe, epochs=epochs, batch_images=4, learning_rate=rate)
-        job = as_json(
-            {"architecture": architecture(), "schedule": schedule, "seed": 0, "precision": "fp32"}
-        )
-        line = [sys.executable, "-m", "panocap.steps", "train_xe", job, *words]
-        done = command(*line, check=False, cwd=ROOT, **options)
+        settings = {"step": "train_xe", "architecture": architecture(), "schedule": schedule}
+        settings |= {"seed": 0, "precision": "fp32"}
+        line = [sys.executable, "-m", "panocap.steps", "train_xe", "results/r/logs/job.log"]
+        lines = "\n".join(map(as_json, (settings, options, files)))
+        environment = os.environ | {"PYTHONPATH": str(ROOT)}
+        done = command(*line, check=False, cwd=tmp_path, input=lines, env=environment, **more)
         assert "Traceback" not in done.output
         return done
 
@@ -47,7 +52,7 @@ def test_work_is_taken_over_only_for_the_same_settings_and_inputs(train, tmp_pat
         return "training on" in done.output and "resuming" not in done.output
 
     assert afresh(train()) and afresh(train(rate=0.02))
-    assert "taking over" in train().output
+    assert "reusing" in train().output
     training_files(tmp_path, photos=17)
     assert afresh(train(epochs=2))
 
@@ -61,13 +66,16 @@ def test_a_full_disk_is_named_and_loses_nothing(train, tmp_path):
         epochs=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
     )
     assert (
-        done.returncode == 1 and f"{kept[1]}: " in done.output and "Free some space" in done.output
+        done.returncode == 1
+        and f"{kept[1].relative_to(tmp_path)}: " in done.output
+        and "Free some space" in done.output
     )
     assert [path.read_bytes() for path in kept] == before and not list(tmp_path.rglob(".*.partial"))
 
 
 def test_a_job_that_is_started_twice(train, tmp_path):
-    with lock(tmp_path / "log.lock"):
+    (logs := tmp_path / "results/r/logs").mkdir(parents=True)
+    with lock(logs / "job.lock"):
         done = train()
     assert done.returncode == 1 and "Another job is already running train_xe" in done.output
     assert not (tmp_path / "model").exists()

@@ -28,7 +28,7 @@ regions: {shards: 2}
 segmenters: {light: {detector_size: 256, encoder_size: 224}}
 features: {default: {backbone: timm/resnet18.a1_in1k, max_side: 224}}
 decoder: {embedding: 64, hidden: 64, attention: 32, dropout: 0.1}
-xe: {epochs: 30, batch_images: 8, rate: 1.0e-2, rate_decay: 1, sampling_max: 0}
+xe: {epochs: 30, batch_images: 8, learning_rate: 1.0e-2, rate_decay: 1, sampling_max: 0}
 scst: {epochs: 1}
 """
 

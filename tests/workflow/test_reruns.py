@@ -13,10 +13,11 @@ from operator import getitem
 import pytest
 import yaml
 
+from panocap.cache import fingerprint
 from panocap.config.loading import DEFAULTS, resolve
 from panocap.evaluation.scores import METRICS
-from panocap.cache import fingerprint
-from tests.support.tree import ROOT, Workspace, command
+from panocap.workspace.records import read_records
+from tests.support.tree import BIN, ROOT, Workspace, command
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("reruns")]
 
@@ -28,7 +29,7 @@ SCST = {"train_scst": 1, "export_model": 1, "predict": 1, "score": 1, "score_sub
 ONE_XE = {"train_xe": 1, "export_model": 1, "predict": 1, "score": 1, "score_subset": 1}
 BACKBONE = {"download_backbone": 1, "check_backbone": 1}
 SEGMENTER = {"download_segmenter": 1, "check_segmenter": 1}
-TABLES = {"tabulate", "summarise", "compare_methods", "publish", "publish_figures"}
+TABLES = {"tabulate", "summarise", "compare_methods", "publish", "publish_table", "publish_figures"}
 TABLES |= {"plot_scores", "draw_examples", "write_report"}
 
 
@@ -62,17 +63,17 @@ def test_the_tables_are_filled_and_nothing_is_left_over(finished):
 
 
 def commands(tree, *targets, config=()):
-    """The stage, the tracked settings and the flags of every job that the config can plan."""
+    """The step and the tracked settings of every job that the config can plan."""
     output = tree.run(*targets, "--dry-run", "--forceall", "--printshellcmds", config=config).output
-    lines = (shlex.split(line) for line in re.findall(r"; }; stage (.*)", output))
-    return [(stage, json.loads(job), flags) for stage, job, *flags in lines]
+    jobs = [json.loads(shlex.split(line)[2]) for line in re.findall(r"printf '%s.*", output)]
+    return [(job["step"], job) for job in jobs]
 
 
-def test_no_stage_loads_a_module_that_its_fingerprint_misses(finished):
+def test_no_step_loads_a_module_that_its_fingerprint_misses(finished):
     chosen = ["data.sources.coco", "regions.segmenters", "models.updown"]
-    codes = {stage: job.get("code") for stage, job, _ in commands(finished)}
+    codes = {stage: job.get("code") for stage, job in commands(finished)}
     # What the runner and the cache load decides no number.
-    roots = ("panocap.cache.outputs", "panocap.cache.checkpoints", "panocap.plan.results")
+    roots = ("panocap.cache.photos", "panocap.cache.checkpoints")
     script = f"import sys, panocap.steps.__main__, {', '.join(roots)}; print(*sys.modules)"
     plumbing = {"torch", "panocap.features", "panocap.features.store"}
     plumbing |= set(command(sys.executable, "-c", script, cwd=ROOT).stdout.split())
@@ -106,13 +107,13 @@ def test_no_stage_loads_a_module_that_its_fingerprint_misses(finished):
                 "threads=2",
                 "save_seconds=1",
                 "xe={learning_rate: 0.02}",
-                "scst={rate: 5e-5}",
+                "scst={learning_rate: 5e-5}",
             ],
             {},
         ),
         (["decoding={beam: 3}"], {"export_model": 4, **DECODING}),
-        (["scst={rate: 1e-4}"], SCST),
-        (["xe={rate: 1e-3}"], TRAINING),
+        (["scst={learning_rate: 1e-4}"], SCST),
+        (["xe={learning_rate: 1e-3}"], TRAINING),
         (["dense={iou: 0.3}"], {"split_dense": 1, "score_subset": 4}),
         (
             ["regions={stuff: deeplab}"],
@@ -165,12 +166,35 @@ def test_comments_docstrings_and_touches(finished):
         assert finished.plan() == {}
 
 
+def test_plan_lists_snakemakes_jobs_with_costs_from_their_records(finished):
+    def planned(*config):
+        line = [BIN / "panocap", "plan", "--configfile", *finished.configs]
+        line += ["--config", *config] if config else []
+        done = command(*line, cwd=finished.path, env=finished.environment({}), check=False)
+        table = done.stdout.partition("\n\n")[0].splitlines()[1:-1]
+        return done, {row.split()[0]: row.split(maxsplit=5)[1:] for row in table}
+
+    assert "Nothing will run" in planned()[0].stdout
+    _, rows = planned(change := "xe={epochs: 80}")
+    assert {rule: int(row[0]) for rule, row in rows.items()} == finished.plan(config=[change])
+    assert rows["train_xe"][3:] == ["records", "epochs 8 -> 80"] and rows["score"][4] == "follows"
+    records = [r for r in read_records(finished.path / "results/tiny") if r.rule == "train_xe"]
+    assert [(record.computed, record.photos) for record in records] == [(8, 40)] * 3
+    minutes = 10 * sum(record.seconds for record in records) / 60
+    assert float(rows["train_xe"][1]) == pytest.approx(minutes, abs=0.06)
+    for faulty, message in (("xe={epoch: 3}", "did you mean epochs"), ("xe", "Invalid config")):
+        done, _ = planned(faulty)
+        assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.output
+
+
 def test_another_data_set_and_back(finished):
-    finished.run(
-        "results/table1.csv", config=["name=other", "compare=[instance]", "regions={shards: 1}"]
-    )
-    assert finished.table()[0]["dataset"] == "other"
-    assert finished.plan() == {"publish": 1}
+    (mine := finished.path / "results/table1.mine.csv").write_text("the user's own file")
+    other = ["name=other", "compare=[instance]", "regions={shards: 1}"]
+    finished.run("results/table1.csv", config=other)
+    shown = {path.name for path in mine.parent.glob("[!.]*")} - {"tiny", "other", mine.name}
+    assert shown == {"table1.csv", "table1.md", "table1.tex"} and mine.exists()
+    assert all("tiny" not in (mine.parent / name).read_text() for name in shown)
+    assert finished.plan() == {"publish_table": 2, "publish": 2, "publish_figures": 1}
     finished.run()
     assert finished.table()[0]["dataset"] == "tiny"
 
@@ -181,7 +205,13 @@ def leaves(value, path=()):
     return [leaf for key, item in value.items() for leaf in leaves(item, (*path, key))]
 
 
-def test_every_setting_reaches_a_stage(finished, tmp_path):
+def dictionaries(value):
+    if isinstance(value, list):
+        return [found for item in value for found in dictionaries(item)]
+    return [value] if isinstance(value, dict) else []
+
+
+def test_every_setting_reaches_a_step(finished, tmp_path):
     """Each number gets a value of its own, which must arrive among some job's tracked settings."""
     settings = yaml.safe_load(DEFAULTS.read_text())
     del settings["methods"], settings["claims"]
@@ -223,9 +253,8 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
     ):
         regions = f"regions={{things: {things}, stuff: {stuff}, shards: 1}}"
         config = [regions, "compare=[panoptic, hard, grounded]", "segmenters={light: {heads: fit}}"]
-        for _, job, _ in commands(tree, "results/table1.csv", "results/table3.csv", config=config):
-            depends = re.findall(r"{[^{}]+}", json.dumps(job.get("depends")))
-            parts = [job, *map(json.loads, depends)]
+        for _, job in commands(tree, "results/table1.csv", "results/table3.csv", config=config):
+            parts = [job, *dictionaries(job.get("depends"))]
             arrived += [(path[-1], value) for part in parts for path, value in leaves(part) if path]
     numbers = {value for _, value in arrived if isinstance(value, int | float)}
     missing = {
@@ -240,9 +269,8 @@ def test_every_setting_reaches_a_stage(finished, tmp_path):
         *("name", "compare", "seeds", "metrics", "dense.boxes"),
         *("sources", "outside"),
         *("regions.things", "regions.stuff", "regions.shards", "segmenters.annotations.kind"),
-        *(f"data.{key}" for key in ("source", "folder", "captions", "columns", "things", "stuff")),
+        *(f"data.{key}" for key in ("folder", "captions", "things", "stuff")),
         *("data.phrases", "data.objects", "data.synonyms"),  # As files.
-        "data.skip_bad_photos",  # As `skip_bad`.
     }
 
 

@@ -49,7 +49,7 @@ def test_the_slurm_run_equals_the_local_one(tmp_path, tmp_path_factory):
     output = command(*private, "bash", "-c", CANCEL, "-", *snakemake, cwd=cluster.path).output
     assert "SLURM jobid" in output and "CANCELLED" in output
     xe, scst = (
-        (cluster.path / f"results/demo/logs/train_{objective}/panoptic/seed0.log").read_text()
+        next(cluster.path.glob(f"results/demo/logs/train_{objective}/**/*.log")).read_text()
         for objective in ("xe", "scst")
     )
     assert "resuming after" in xe and "starting 2 processes" in xe and "2 processes" in scst

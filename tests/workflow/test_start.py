@@ -34,7 +34,7 @@ def test_the_snakefile_imports_nothing_heavy(paper):
     (paper.path / "results/coco").mkdir(parents=True)
     output = paper.run("--dry-run", env={"PYTHONPROFILEIMPORTTIME": "1"}).output
     ours = set(re.findall(r"\| +(panocap\.[\w.]+)$", output, re.M))
-    assert "panocap.cache.first_release" in ours
+    assert "panocap.workspace.migration" in ours
     # By themselves, since Snakemake imports pandas wherever it is installed.
     script = f"import sys, {', '.join(ours)}; print(*sys.modules)"
     loaded = command(sys.executable, "-c", script, cwd=ROOT).stdout.split()

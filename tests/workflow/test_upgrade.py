@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from safetensors.numpy import load_file
 
 from panocap.cli import main
 from tests.support.tree import Workspace, first_release
@@ -25,17 +26,32 @@ def computing(workspace):
 
 
 def models(workspace):
-    return {
-        path: path.read_bytes() for path in workspace.path.glob(f"{RUN}/models/*/*/*.safetensors")
-    }
+    """Each model's weights."""
+    paths = workspace.path.glob("results/*/models/*/*/*.safetensors")
+    return {path: {k: t.tobytes() for k, t in load_file(path).items()} for path in paths}
 
 
-def test_its_own_rules_compute_only_what_was_unfinished(tmp_path):
+@pytest.fixture
+def upgraded(tmp_path, capsys):
+    """After the two steps that its messages name."""
     workspace = Workspace(first_release(tmp_path), "small.yaml")
-    before, table = models(workspace), workspace.table()
+    done = workspace.run("--dry-run", check=False)
+    assert "panocap init --upgrade ." in done.output and "Traceback" not in done.output
+    assert main(["init", str(tmp_path)]) == 2 and "--upgrade" in capsys.readouterr().err
+    assert main(["init", str(tmp_path), "--upgrade"]) == 0
+    assert (tmp_path / "before-upgrade/workflow/rules/common.smk").exists()
+    assert "it is called learning_rate" in workspace.run("--dry-run", check=False).output
+    for config in (tmp_path / "small.yaml", tmp_path / "config/config.yaml"):
+        text = re.sub(r"\brate:", "learning_rate:", config.read_text())
+        config.write_text(text.replace("average:", "ema:"))
+    return workspace
+
+
+def test_only_what_was_unfinished_is_computed(upgraded):
+    before, table = models(upgraded), upgraded.table()
     config = ["compare=[panoptic]"]
-    output = workspace.run("results/table1.csv", *INTERRUPTED, config=config).output
-    assert computing(workspace) == {
+    output = upgraded.run("results/table1.csv", *INTERRUPTED, config=config).output
+    assert computing(upgraded) == {
         "segment larger 000",
         "extract_features literal things 000",
         "train_xe instance 0",
@@ -46,16 +62,14 @@ def test_its_own_rules_compute_only_what_was_unfinished(tmp_path):
         "7 of 40 steps",
     ]
     assert output.count("4 photos to compute") == 2
-    assert before.items() <= models(workspace).items() and workspace.table() == table[-2:]
-    assert workspace.plan("results/table1.csv", config=config) == {}
+    assert before.items() <= models(upgraded).items()
+    for old, new in zip(table[-2:], upgraded.table(), strict=True):
+        assert old.items() <= new.items()
+    assert upgraded.plan("results/table1.csv", config=config) == {}
 
 
-def test_with_the_installed_rules_it_computes_nothing(tmp_path, capsys):
-    workspace = Workspace(first_release(tmp_path), "small.yaml")
-    before = models(workspace)
-    assert main(["init", str(tmp_path)]) == 2 and "--upgrade" in capsys.readouterr().err
-    assert main(["init", str(tmp_path), "--upgrade"]) == 0
-    assert (tmp_path / "before-upgrade/workflow/rules/common.smk").exists()
-    targets = [path.relative_to(tmp_path) for path in before]
-    assert "rule train_scst" in workspace.run(*targets, config=["regions={shards: 1}"]).output
-    assert computing(workspace) == set() and models(workspace) == before
+def test_other_shards_compute_nothing(upgraded):
+    before = models(upgraded)
+    targets = [path.relative_to(upgraded.path) for path in before]
+    assert "rule train_scst" in upgraded.run(*targets, config=["regions={shards: 1}"]).output
+    assert computing(upgraded) == set() and models(upgraded) == before

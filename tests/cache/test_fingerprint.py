@@ -39,6 +39,9 @@ def test_layout_and_words_do_not_count(write):
 
 def test_meaning_does(write):
     sources = ("f(1)", "f(1.0)", "f('1')", "f(a=1)", "f(None)", "f()", "if a: f()", "if a: raise E")
+    # In a plug-in, `log` may be a tensor.
+    sources += ("log.clamp_(min=-5)", "log.clamp_(min=-4)", "print(x.mul_(2))", "print(x.mul_(3))")
+    sources += ("if a := f(): print(a)", "if a := g(): print(a)")
     assert len(set(map(write, sources))) == len(sources)
 
 
@@ -58,27 +61,28 @@ def test_a_plugin_that_is_missing_or_broken_is_named(write):
         code("lab.other:Class")
 
 
-def test_stages_that_share_a_file_do_not_share_their_imports():
+def test_steps_that_share_a_file_do_not_share_their_imports():
     xe, scst = (hashes(step_root(f"train_{objective}")) for objective in ("xe", "scst"))
     assert not {"panocap.evaluation", "panocap.models.beam"} & {*xe, *scst}
     assert "panocap.training.self_critical" in scst.keys() - xe.keys()
     assert not [name for name in xe if name.split(".")[1] in fingerprint.OUTSIDE]
 
 
-def test_todays_code_is_declared_to_give_the_released_results():
+def test_todays_code_is_certified_to_give_the_released_results():
     """If this fails, see "Changing code that computes" in docs/architecture.md."""
-    assert json.loads(fingerprint.RELEASED.read_text())["same"] == fingerprint.costly_hashes()
+    today = {part: code(*roots) for part, roots in fingerprint.costly_parts().items()}
+    assert json.loads(fingerprint.RELEASED.read_text())["same"] == today
 
 
-def test_only_a_declared_change_of_results_costs_the_stores(tmp_path, monkeypatch):
-    pooling, light = "panocap.features.pooling", "panocap.regions.segmenters.light"
+def test_each_part_is_reused_by_its_own_certificate_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(fingerprint, "RELEASED", tmp_path / "released.json")
 
-    def declare(same, changed):
+    def reused(same, changed):
         fingerprint.RELEASED.write_text(json.dumps({"same": same, "changed": changed}))
-        return results_code(pooling), results_code(light)
+        codes = results_code("xe", "grounded"), results_code("xe", "updown")
+        return [value == fingerprint.UNCHANGED for value in codes]
 
-    today, unchanged = hashes(pooling, light), fingerprint.UNCHANGED
-    assert declare(today, {}) == (unchanged, unchanged)
-    for edited in (declare(today | {pooling: "?"}, {}), declare(today, {pooling: "a fix"})):
-        assert edited[0] != unchanged == edited[1]
+    today = {part: code(*roots) for part, roots in fingerprint.costly_parts().items()}
+    assert reused(today, {}) == [True, True]
+    assert reused(today | {"xe grounded": "earlier code"}, {}) == [False, True]
+    assert reused(today, {"xe updown": ["a fix"]}) == [True, False]

@@ -1,0 +1,118 @@
+"""No model is scored on a photo that trained it, or on a copy of one."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from panocap.config.starting import STARTER, model_header
+from panocap.data import leaks
+from panocap.data.entries import read_captions, seen_splits
+from panocap.data.joins import SourceFiles
+from panocap.data.photos import Photo
+from panocap.runtime.errors import PanocapError
+from panocap.steps.data import list_images, split_captions
+from panocap.steps.export import export_model
+from tests.support.makers import DEFAULTS, changed, encoded, model_file, picture
+
+REST = [("t.jpg", 90, "train"), ("v.jpg", 91, "val"), ("e.jpg", 92, "test")]
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def source(key, rows, kind="own"):
+    """Each row is a photo's name, the seed of its pixels and its split."""
+    (folder := Path(f"photos-{key}")).mkdir(exist_ok=True)
+    for name, seed, _ in rows:
+        (folder / name).write_bytes(encoded(picture(seed=seed)))
+    if kind == "own":
+        text = "image,caption,split\n" + "".join(f"{n},a dog,{split}\n" for n, _, split in rows)
+    else:
+        sentences = [{"raw": "a dog", "tokens": ["a", "dog"]}]
+        images = [{"filename": n, "split": s, "sentences": sentences} for n, _, s in rows]
+        text = json.dumps({"dataset": kind, "images": images})
+    (captions := Path(f"{key}-captions.{'csv' if kind == 'own' else 'json'}")).write_text(text)
+    return SourceFiles(key, changed(DEFAULTS.data, source=kind), [folder], [captions], [captions])
+
+
+def splits(*sources, starts=()):
+    list_images(list(sources), False, Path("images"))
+    split_captions(list(sources), Path("images"), Path("captions"), starts)
+    return {entry.id: entry.split for entry in read_captions(Path("captions"))}
+
+
+def test_copies_share_the_drawn_split_of_the_original_in_joins_too():
+    originals = [(f"{n}.jpg", n, "") for n in range(40)]
+    copies = [(f"{n} (1).jpg", n, "") for n in range(40)]
+    alone = splits(source("", originals))
+    together = splits(source("", originals + copies))
+    joined = splits(source("a", originals), source("b", copies))
+    assert len(together) == len(joined) == 80 and len(set(alone.values())) == 3
+    for n in range(40):
+        found = together[f"{n}.jpg"], together[f"{n} (1).jpg"], joined[f"b/{n} (1).jpg"]
+        assert set(found) == {alone[f"{n}.jpg"], joined[f"a/{n}.jpg"]} and len(set(found)) == 1
+
+
+def test_copies_that_the_user_parted_are_named_and_leave_validation_and_test(caplog):
+    parted = [
+        ("a.jpg", 1, "train"),
+        ("b.jpg", 1, "test"),
+        ("c.jpg", 2, "val"),
+        ("d.jpg", 2, "test"),
+    ]
+    drawn = [("f.jpg", 1, ""), ("g.jpg", 92, "")]
+    assert splits(source("", REST + parted + drawn)) == {
+        **{name: split for name, _, split in REST},
+        **{"a.jpg": "train", "f.jpg": "train", "g.jpg": "test"},
+    }
+    assert all(name in caplog.text for name in ("b.jpg (test)", "c.jpg (val)", "d.jpg (test)"))
+
+
+def test_a_published_split_stays_whole_and_other_sources_do_not_train_on_it():
+    small = [("11111.jpg", 1, "test"), ("12222.jpg", 2, "val"), ("13333.jpg", 1, "train")]
+    large = [("11111.jpg", 3, "train"), ("14444.jpg", 4, "train")]  # The first is resized.
+    mine = [("1.jpg", 2, "train"), ("11111.jpg", 5, "train")]
+    public = source("small", small, "flickr30k"), source("large", large, "flickr30k")
+    assert splits(*public, source("mine", mine)) == {
+        **{f"small/{name}": split for name, _, split in small},
+        **{"large/14444.jpg": "train", "mine/11111.jpg": "train"},
+    }
+
+
+def export(rows, name, starts=()):
+    splits(source("", rows), starts=starts)
+    model_file().write(Path("trained"))
+    files = {"captions": Path("captions"), "images": Path("images"), "starts": starts}
+    export_model(DEFAULTS.decoding, Path("trained"), Path(name), **files)
+    return Path(name)
+
+
+def test_photos_that_trained_a_starting_model_or_its_own_start_are_left_out_and_counted():
+    public = "1000268201_693b08cb0e.jpg"
+    first = export([*REST, ("holiday.jpg", 1, "train"), (public, 2, "train")], "first")
+    second = export([*REST, ("more.jpg", 3, "train")], "second", [first])
+    assert b"holiday" not in second.read_bytes() and len(model_header(second)["photos"]) == 5 * 8
+    known = [("renamed.jpg", 1, "test"), ("1000268201.jpg", 50, "val"), ("x.jpg", 3, "test")]
+    kept = splits(source("", [*REST, *known, ("more.jpg", 51, "test")]), starts=[second])
+    assert kept.keys() == {"t.jpg", "v.jpg", "e.jpg", "more.jpg"}
+    assert seen_splits(Path("captions")) == {name: split for name, _, split in known}
+    with pytest.raises(
+        PanocapError, match="no photo for test, once those named above are left out"
+    ):
+        splits(source("", [*REST[:2], known[0]]), starts=[second])
+
+
+def test_the_starter_knows_its_training_photos_in_any_copy(samples):
+    from zipfile import ZipFile
+
+    def known(split):
+        with ZipFile(samples / "flickr8k/Flickr8k_text.zip") as archive:
+            names = archive.read(f"Flickr_8k.{split}Images.txt").decode().split()
+        photos = (Photo(name, "", name, True, 9, 9, 0, "resized") for name in names)
+        return sum(bool(record & leaks.marks_of(photo, True)) for photo in photos)
+
+    record = leaks.decode(model_header(STARTER)["photos"])
+    assert [known(split) for split in ("train", "dev", "test")] == [6000, 0, 0]
