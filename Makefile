@@ -54,8 +54,8 @@ test-slurm: $(READY)
 
 # Declares that an edit to code that computes leaves its results as they were, so users keep theirs.
 same-results: $(READY)
-	$(BIN)/pytest -m '' tests/test_known_answers.py
-	$(BIN)/python -m panocap.plan.fingerprint
+	PANOCAP_CERTIFY=1 $(BIN)/pytest -m '' tests/known_answers --ignore tests/known_answers/test_keys.py
+	$(BIN)/pytest tests/known_answers/test_keys.py
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -20,7 +20,7 @@ SCORES = [-1.1579, -1.3466, -5.0035]
 def test_a_model_and_a_store_give_the_captions_that_they_gave():
     file = ModelFile.read(STORED / "model.safetensors")
     bank = Bank([STORED / "features.zarr"], ["0", "1", "2"], ["things", "stuff"], CPU.device)
-    bank.check_recipe(file.recipe, STORED)
+    bank.check_recipe(file.recipe, file.networks, STORED)
     found = [
         best for best, *_ in beam_search(file.model, bank.batch(np.arange(3)), DEFAULTS.decoding)
     ]

@@ -63,11 +63,12 @@ def costly_parts() -> dict[str, tuple[str, ...]]:
     }
 
 
-def results_code(task: str, *chosen: str) -> str:
+def results_code(task: str, *chosen: str, variant: str = "") -> str:
     """Like `code`, but blind to a release that only rearranges. It decides what is reused.
 
     `task` is "features", "fit_light", "segmenter", "xe" or "scst". `chosen` has the segmenter's
-    kind, the decoder, or a recipe's plug-ins.
+    kind, the decoder, or a recipe's plug-ins. A release may change the results of one `variant`
+    of a part alone.
     """
     released, plugins = read_json(RELEASED), list(filter(is_plugin, chosen))
     part = task if task in costly_parts() else f"{task} {'plug-in' if plugins else chosen[0]}"
@@ -80,7 +81,7 @@ def results_code(task: str, *chosen: str) -> str:
         roots = (root for p, roots in costly_parts().items() if is_certified(p) for root in roots)
         covered = hashes(*roots)
         edits += sorted(value for name, value in hashes(*plugins).items() if name not in covered)
-    changes = released["changed"].get(part, [])
+    changes = [reason for name in (part, variant) for reason in released["changed"].get(name, [])]
     return digest_of([edits, changes]) if edits or changes else UNCHANGED
 
 

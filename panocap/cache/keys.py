@@ -1,27 +1,28 @@
 """All that a costly result depends on, as one digest. Names, shards and folders are not in it."""
 
 import base64
+import hashlib
 import math
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from panocap.cache import fingerprint
 from panocap.config import schema
 from panocap.config.plugins import is_plugin
-from panocap.config.starting import INLINE, SHIPPED_HEADS
+from panocap.config.starting import INLINE, MODEL_FORMAT, SHIPPED_HEADS
 from panocap.data.entries import read_captions
 from panocap.data.photos import Photo
 from panocap.data.vocabulary import Vocabulary
+from panocap.features.weights import WEIGHT_KEYS, shareable
 from panocap.io.digests import content_digest
 from panocap.io.files import digest, digest_of
 from panocap.io.formats import Json
+from panocap.io.tensors import checked_header, with_header
 
 if TYPE_CHECKING:  # The Snakefile imports this module, and does without NumPy.
     from panocap.regions.region import Region
 
-NAME_WEIGHTS = ("overview", "backbone", "weights", "detector", "encoder")
 Keys = tuple[str, ...]  # A photo's key, and any that an earlier release's files know it by.
 
 
@@ -51,24 +52,36 @@ def segmenter_recipe(settings: schema.Segmenter) -> Json:
 
 def local_weights(recipe: Json) -> dict[str, str]:
     """Those of a segmenter's or a backbone's weights that are the user's own files, by key."""
-    names = {key: recipe[key] for key in NAME_WEIGHTS if recipe.get(key) not in (None, "tiny")}
-    paths = {key: Path(name).expanduser() for key, name in names.items() if len(name) < 250}
-    return {key: str(path) for key, path in paths.items() if path.exists()}
+    names = {key: recipe[key] for key in WEIGHT_KEYS if recipe.get(key) not in (None, "tiny")}
+    return {k: n for k, n in names.items() if len(n) < 250 and Path(n).expanduser().exists()}
 
 
-def regions_key(recipe: Json, code: str | None = None) -> str:
-    return _network_key(recipe, code or fingerprint.results_code("segmenter", recipe["kind"]))
+def regions_key(recipe: Json, code: str | None = None, networks: Json | None = None) -> str:
+    is_eomt = "eomt" in recipe.get("weights", "").lower()
+    variant = "Mask2Former" if recipe["kind"] == "transformers" and not is_eomt else ""
+    code = code or fingerprint.results_code("segmenter", recipe["kind"], variant=variant)
+    return _network_key(recipe, code, networks)
 
 
-def features_key(recipe: Json, code: str | None = None) -> str:
-    plugins = fingerprint.backbone_code(recipe)
-    return _network_key(recipe, code or fingerprint.results_code("features", *plugins))
+def features_key(recipe: Json, code: str | None = None, networks: Json | None = None) -> str:
+    code = code or fingerprint.results_code("features", *fingerprint.backbone_code(recipe))
+    return _network_key(recipe, code, networks)
 
 
-def _network_key(recipe: Json, code: str) -> str:
-    """The user's own weights count by their content, wherever they lie."""
-    weights = {key: content_digest(path, math.inf) for key, path in local_weights(recipe).items()}
-    return digest_of([recipe | weights, code])
+def _network_key(recipe: Json, code: str, networks: Json | None = None) -> str:
+    """`networks` has the digests of the pretrained networks' values.
+
+    Without them this is the key of version 0.1, which went by the names of hub models and by the
+    bytes of the user's own files. In both, it does not matter where those files lie.
+    """
+    local = {key: Path(name).expanduser() for key, name in local_weights(recipe).items()}
+    if not networks:
+        return digest_of(
+            [recipe | {k: content_digest(p, math.inf) for k, p in local.items()}, code]
+        )
+    # A folder's JSON files say how its network is built and how pixels are normalised.
+    configs = {key: sorted(map(digest, path.glob("*config.json"))) for key, path in local.items()}
+    return digest_of([recipe | configs, code, networks])
 
 
 def heads_key(settings: Json, data: schema.Data, files: Sequence[Path]) -> str:
@@ -91,18 +104,22 @@ def training_key(
     vocabulary: Path | None = None,
     plugin: str | None = None,
     matches: Path | None = None,
+    recipes: Sequence[Json] = (),
 ) -> str:
-    """Without `epochs`, on which no step depends, and without panocap's own code."""
+    """Without `epochs`, on which no step depends, and without panocap's own code.
+
+    `recipes` are those of the stores as the config gives them, with the paths that stores hide.
+    """
     settings = schedule.model_dump(exclude={"epochs", "precision", "start_from"})
     entries = read_captions(captions, "train", "val")
     ids = {entry.id for entry in entries}
-    features = [row for path in stores for row in _contents(path, digest(path / "zarr.json"))]
+    features = [row for p in stores for row in _contents(p, recipes)]
     return digest_of(
         [
             [settings, seed, schedule.precision or precision],
             [(entry.id, entry.split, entry.tokens) for entry in entries],
             sorted(row for row in features if row[0] in ids),
-            start and digest(start),
+            start and _model_digest(start),
             architecture and architecture.model_dump(),
             vocabulary and Vocabulary.read(vocabulary).words,
             plugin and fingerprint.plugin_code(plugin),
@@ -111,11 +128,26 @@ def training_key(
     )
 
 
-@cache
-def _contents(path: Path, _version: str) -> list[tuple[str, str, str]]:
+def _model_digest(path: Path) -> str:
+    """Without the file's records of its photos and networks, on which no training depends."""
+    header = checked_header(content := path.read_bytes(), MODEL_FORMAT, path)
+    rest = {key: value for key, value in header.items() if key not in ("networks", "photos")}
+    return hashlib.sha256(b"".join(with_header(rest, content))).hexdigest()
+
+
+def _contents(path: Path, recipes: Sequence[Json]) -> list[tuple[str, str, str]]:
     from panocap.features.store import open_store  # Segmenting does without Zarr.
 
     store = open_store(path)
-    recipe = digest_of({key: store.recipe[key] for key in ("features", "kind", "segmenter")})
+    made = {part: _as_given(store.recipe[part], recipes) for part in ("features", "segmenter")}
+    recipe = digest_of(made | {"kind": store.recipe["kind"]})
     checksums = zip(*(store.photo_checksums(view).tolist() for view in store.views), strict=True)
-    return [(id, recipe, str(own)) for id, own in zip(store.ids, checksums, strict=True)]
+    return [(id, recipe, str(row)) for id, row in zip(store.ids, checksums, strict=True)]
+
+
+def _as_given(stored: Json | None, recipes: Sequence[Json]) -> Json | None:
+    for recipe in recipes:
+        hidden = {key: value for key, value in shareable(recipe).items() if value != recipe[key]}
+        if stored and hidden and all(stored.get(key) == value for key, value in hidden.items()):
+            return stored | {key: recipe[key] for key in hidden}
+    return stored

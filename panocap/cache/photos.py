@@ -74,6 +74,15 @@ class PhotoCache:
                 write_text(folder / "about.txt", about)
         return cls(folder)
 
+    def adopt(self, key: str) -> None:
+        """Move in what version 0.1 stored under `key`, which does not identify the networks."""
+        if (former := self.folder.with_name(key)) != self.folder and former.exists():
+            with lock(self.folder.parent / ".lock"):
+                for path in former.glob("[!.]*"):
+                    if not (self.folder / path.name).exists():
+                        path.rename(self.folder / path.name)
+                remove(former)
+
     def entries(self) -> list[Entry]:
         return [Entry(index) for index in sorted(self.folder.glob("*.index"))]
 

@@ -12,6 +12,8 @@ from panocap.config.conflicts import conflicts
 from panocap.config.layers import RENAMED, invalid, laid_over, with_nulls
 from panocap.config.methods import complete, over
 from panocap.config.schema import Config, Raw
+from panocap.config.starting import with_quick_gelu
+from panocap.io.download import public_url
 
 DEFAULTS = Path(__file__).with_name("defaults.yaml")
 
@@ -25,6 +27,8 @@ def resolve(*layers: Raw) -> Config:
     """The defaults, with each layer laid over those before it."""
     base = yaml.safe_load(DEFAULTS.read_bytes())
     raw = dict(reduce(laid_over, map(with_nulls, layers), base))
+    for section in ("features", "segmenters"):
+        raw[section] = _without_secrets(raw[section])
     _inherit(raw)
     if isinstance(raw["methods"], dict):
         complete(raw, base)
@@ -37,13 +41,22 @@ def resolve(*layers: Raw) -> Config:
     return config
 
 
+def _without_secrets(value: Any) -> Any:
+    """No job, log or record may hold the password in a URL of weights."""
+    if isinstance(value, dict):  # A plug-in's own settings must reach it as they are.
+        return {k: item if k == "settings" else _without_secrets(item) for k, item in value.items()}
+    return public_url(value) if isinstance(value, str) else value
+
+
 def _inherit(raw: Raw) -> None:
     """A recipe overrides the default one, and a source `data`."""
     for key in ("seeds", "compare"):
         if not isinstance(raw[key], list):
             raw[key] = [raw[key]]
     if isinstance(recipes := raw["features"], dict):
-        raw["features"] = {key: over(recipes.get("default"), own) for key, own in recipes.items()}
+        raw["features"] = {
+            key: with_quick_gelu(over(recipes.get("default"), own)) for key, own in recipes.items()
+        }
     if isinstance(sources := raw["sources"], dict) and isinstance(raw["data"], dict):
         for key, own in sources.items():
             shared = raw["data"] | {"source": key, "mirror": raw["mirror"]}

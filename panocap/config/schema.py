@@ -300,7 +300,17 @@ class Metric(Section):
 
 
 def _measure(name: str) -> str:
-    known = ("CIDEr", "pointing", "pointing_game", "F1_all", "F1_loc", "CHAIRs", "CHAIRi", "recall")
+    known = (
+        "CIDEr",
+        "pointing",
+        "pointing_any",
+        "pointing_game",
+        "F1_all",
+        "F1_loc",
+        "CHAIRs",
+        "CHAIRi",
+        "recall",
+    )
     if name in known or name.startswith("pointing "):
         return name
     raise ValueError(f"it should be {', '.join(known)} or a type's, such as `pointing people`")

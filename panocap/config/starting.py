@@ -21,7 +21,7 @@ _QUICK_GELU = re.compile(
     r"|vit_large_patch14_clip_224\.dfn2b|vit_base_patch32_clip_224\.laion400m_e32"
     r"|vit_huge_patch14_clip_224\.metaclip2_worldwide"
 )
-_FORMAT = Format("model", 1, cure="Copy it again from where it was made.")
+MODEL_FORMAT = Format("model", 1, cure="Copy it again from where it was made.")
 
 
 def model_path(name: str) -> Path:
@@ -34,9 +34,9 @@ def model_header(path: Path) -> Raw:
         length = int.from_bytes(file.read(8), "little")
         content = file.read(min(length, 10**8))
     try:
-        return _FORMAT.check(json.loads(json.loads(content)["__metadata__"]["panocap"]), path)
+        return MODEL_FORMAT.check(json.loads(json.loads(content)["__metadata__"]["panocap"]), path)
     except (ValueError, LookupError, TypeError):
-        raise _FORMAT.unreadable(path, content, "its header cannot be read") from None
+        raise MODEL_FORMAT.unreadable(path, content, "its header cannot be read") from None
 
 
 def with_quick_gelu(recipe: Raw) -> Raw:

@@ -16,6 +16,7 @@ from torch import Tensor
 from panocap.features import GLOBAL
 from panocap.features.batch import Batch, Vectors
 from panocap.features.store import FORMAT, RAW_VIEW, Store, open_store
+from panocap.features.weights import shareable, shareable_recipe
 from panocap.io.formats import Json
 from panocap.runtime.errors import PanocapError, some
 
@@ -72,14 +73,22 @@ class Bank:
     ) -> None:
         stores = [store for store in map(open_store, paths) if store.ids]
         self.device, self.size, self.width = device, len(ids), stores[0].width
-        self.recipe = _shared_recipe(stores)
+        self.recipe, self.networks = _shared_recipe(stores)
         self.views = {view: self._gather(stores, view, ids) for view in (GLOBAL, *views)}
 
-    def check_recipe(self, recipe: Json, model: Path) -> None:
-        if recipe != self.recipe:
+    def check_recipe(self, recipe: Json, networks: Json, model: Path) -> None:
+        if shareable_recipe(recipe) != self.recipe:
             raise PanocapError(
                 f"{model} was trained on other regions or features than this config makes. "
                 "Delete it to train again, or caption photos with `panocap caption`."
+            )
+        if parts := [
+            part for part in networks if self.networks.get(part, networks[part]) != networks[part]
+        ]:
+            raise PanocapError(
+                f"{model} was trained with other pretrained weights than made this run's "
+                f"{' and '.join(parts)}. If their download is damaged, delete it and run again "
+                "with `--forcerun download_segmenter download_backbone`."
             )
 
     def batch(self, photos: np.ndarray) -> Batch:
@@ -144,19 +153,21 @@ def _as_batch(views: dict[str, Vectors]) -> Batch:
     return Batch(views.pop(GLOBAL).flat, views)
 
 
-def _shared_recipe(stores: list[Store]) -> Json:
-    segmenters = {store.recipe["kind"]: store.recipe["segmenter"] for store in stores}
-    features = stores[0].recipe["features"]
+def _shared_recipe(stores: list[Store]) -> tuple[Json, Json]:
+    """The recipe and the networks' digests, on which all stores must agree."""
+    recipes: Json = {}
+    networks: Json = {}
     for store in stores:
-        if (store.recipe["features"], store.recipe["segmenter"]) != (
-            features,
-            segmenters[store.recipe["kind"]],
-        ):
-            raise PanocapError(
-                f"{store.path} was made with other settings than the stores beside it. "
-                "Delete it and run again."
-            )
-    return {"features": features, "segmenters": {k: s for k, s in segmenters.items() if s}}
+        made = store.recipe
+        parts = {"features": made["features"], made["kind"]: made["segmenter"]}
+        parts = {part: shareable(recipe) for part, recipe in parts.items() if recipe}
+        for shared, given in ((recipes, parts), (networks, made.get("networks", {}))):
+            if any(shared.setdefault(part, value) != value for part, value in given.items()):
+                raise PanocapError(
+                    f"{store.path} was made with other settings or weights than the stores beside "
+                    "it. Run again with `--forcerun segment extract_features`."
+                )
+    return {"features": recipes.pop("features"), "segmenters": recipes}, networks
 
 
 def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:

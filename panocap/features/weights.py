@@ -11,7 +11,7 @@ from panocap.runtime.errors import PanocapError
 
 TORCHVISION = "torchvision/"
 # The keys of recipes that name pretrained networks.
-_ROLES = ("backbone", "overview", "weights", "detector", "encoder")
+WEIGHT_KEYS = ("backbone", "overview", "weights", "detector", "encoder")
 
 
 def overview_of(recipe: Recipe) -> Recipe:
@@ -35,7 +35,7 @@ def weights_of(recipe: Recipe) -> str:
 def network_names(recipe: Json) -> dict[str, str]:
     """The pretrained networks of a segmenter's or a backbone's recipe, by role, for `locate`."""
     if "backbone" not in recipe:
-        return {role: recipe[role] for role in _ROLES if recipe.get(role)}
+        return {role: recipe[role] for role in WEIGHT_KEYS if recipe.get(role)}
     if (features := Recipe.model_validate(recipe)).imported:
         return {}
     networks = {"backbone": features, "overview": overview_of(features)}
@@ -53,7 +53,9 @@ def shareable(recipe: Json) -> Json:
     The result builds the same networks wherever their weights are found. A recipe that names only
     public weights comes back unchanged, and so does a recipe that is shareable already.
     """
-    names = {key: shareable_name(recipe[key]) for key in _ROLES if _names_weights(recipe.get(key))}
+    names = {
+        key: shareable_name(recipe[key]) for key in WEIGHT_KEYS if _names_weights(recipe.get(key))
+    }
     recipe = recipe | names
     if files := recipe.get("imported"):
         recipe["imported"] = [Path(file).name for file in files]
@@ -72,3 +74,13 @@ def _shareable_setting(value: object) -> object:
 
 def _names_weights(name: str | None) -> bool:
     return bool(name and name != "tiny" and not is_plugin(name))
+
+
+def shareable_recipe(recipe: Json) -> Json:
+    """A model's recipe, with every part made `shareable`."""
+    parts = {}
+    if "features" in recipe:
+        parts["features"] = shareable(recipe["features"])
+    if "segmenters" in recipe:
+        parts["segmenters"] = {kind: shareable(s) for kind, s in recipe["segmenters"].items()}
+    return recipe | parts

@@ -12,9 +12,10 @@ from torch import Tensor, nn
 
 from panocap.config.schema import Architecture
 from panocap.features.batch import Batch
+from panocap.features.weights import shareable_recipe
 from panocap.io.formats import Json
 from panocap.models.base import Model, State
-from panocap.models.file import ModelFile, build_model, members_of, shareable_recipe, views_of
+from panocap.models.file import ModelFile, build_model, members_of, views_of
 from panocap.runtime.errors import PanocapError
 
 

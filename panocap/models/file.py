@@ -11,7 +11,7 @@ from torch import Tensor
 from panocap.config import plugins
 from panocap.config.schema import Architecture, Decoding
 from panocap.data.vocabulary import Vocabulary
-from panocap.features.weights import shareable
+from panocap.features.weights import shareable, shareable_recipe
 from panocap.io.formats import Format, Json
 from panocap.io.tensors import read_tensors, write_tensors
 from panocap.models.base import Model
@@ -31,13 +31,19 @@ class ModelFile:
     decoding: Decoding | None = None  # None stands for the defaults. Training does not set it.
     # `network_digests` of each part of the recipe: features, things, stuff. Version 0.1 has none.
     networks: dict[str, dict[str, str]] = field(default_factory=dict)
+    photos: str = ""  # Which photos trained it: see `panocap.data.leaks`. Exporting adds this.
 
     @classmethod
     def new(
-        cls, architecture: Architecture, vocabulary: Vocabulary, width: int, recipe: Json
+        cls,
+        architecture: Architecture,
+        vocabulary: Vocabulary,
+        width: int,
+        recipe: Json,
+        networks: Json | None = None,
     ) -> "ModelFile":
         model = build_model(architecture, width, len(vocabulary))
-        return cls(model, architecture, vocabulary, width, recipe)
+        return cls(model, architecture, vocabulary, width, recipe, networks=networks or {})
 
     def write(self, path: Path, float16: bool = False) -> None:
         """`float16` halves the file by rounding its matrices. They are read back as float32."""
@@ -49,6 +55,7 @@ class ModelFile:
             training=self.training,
             **({"decoding": self.decoding.model_dump()} if self.decoding else {}),
             **({"networks": self.networks} if self.networks else {}),
+            **({"photos": self.photos} if self.photos else {}),
         )
         weights = self.model.stored_weights()
         if float16:
@@ -84,19 +91,8 @@ class ModelFile:
                 "that it was trained with, or get a sound copy."
             ) from None
         file.model.eval()
-        return replace(
-            file, training=declared.training, decoding=declared.decoding, networks=declared.networks
-        )
-
-
-def shareable_recipe(recipe: Json) -> Json:
-    """A model's recipe, with every part made `shareable`."""
-    parts = {}
-    if "features" in recipe:
-        parts["features"] = shareable(recipe["features"])
-    if "segmenters" in recipe:
-        parts["segmenters"] = {kind: shareable(s) for kind, s in recipe["segmenters"].items()}
-    return recipe | parts
+        records = ("training", "decoding", "networks", "photos")
+        return replace(file, **{name: getattr(declared, name) for name in records})
 
 
 def _halved(tensor: Tensor) -> Tensor:
@@ -113,6 +109,7 @@ class _Header(BaseModel):
     training: Json
     decoding: Decoding | None = None
     networks: dict[str, dict[str, str]] = {}
+    photos: str = ""
 
 
 class _Ensemble(BaseModel):

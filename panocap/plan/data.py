@@ -14,6 +14,7 @@ from panocap.config.plugins import is_plugin
 from panocap.config.schema import Config, Data
 from panocap.data.entries import select
 from panocap.data.finder import Finder
+from panocap.data.joins import PUBLISHED
 from panocap.data.sources import load_source, source_path
 from panocap.io.digests import content_digest, file_digests, remembered
 from panocap.io.files import digest_of
@@ -162,6 +163,8 @@ class DataPlan:
         plans, alone = self.sources.values(), self.sources.get("")
         self.readers = sorted({source_path(plan.data.source) for plan in plans})
         self.photo_checksums = [checksum for plan in plans for checksum in plan.photo_checksums]
+        public = (plan.key for plan in plans if plan.data.source in PUBLISHED)
+        self.public_prefixes = [key and f"{key}/" for key in public]
         self.official = bool(alone and alone.as_published and config.data.source == "coco")
         # The name of the data set, if the run has all of one that a paper reports on.
         is_whole = alone and alone.as_published and not any(dict(config.data.limit).values())

@@ -3,10 +3,12 @@
 import math
 from pathlib import Path
 
-from panocap.cache.keys import NAME_WEIGHTS, local_weights
+from panocap.cache.keys import local_weights
 from panocap.config.schema import Light, Method, Recipe, Segmentation, Segmenter
 from panocap.config.starting import INLINE, SHIPPED_HEADS
+from panocap.features.weights import WEIGHT_KEYS
 from panocap.io.digests import content_digest
+from panocap.io.formats import Json
 from panocap.plan import Wildcards
 from panocap.plan.data import DataPlan
 from panocap.runtime.errors import PanocapError
@@ -112,17 +114,17 @@ class FeaturePlan:
         heads = [f"{self.out}/segmenters/{name}/heads.safetensors"] if fitted else []
         return [f"{self.out}/downloads/segmenters/{name}.txt", *heads]
 
-    def weight_names(self, wildcards: Wildcards) -> list[str]:
-        recipe = self.segmenter(wildcards.segmenter).model_dump()
-        return [recipe[key] for key in NAME_WEIGHTS if key in recipe]
-
     def weight_digests(self, settings: Segmenter | Recipe) -> list[str]:
         """Of the weights that are the user's own files."""
         recipe = settings.model_dump()
-        paths = list(local_weights(recipe).values())
+        paths = [Path(name).expanduser() for name in local_weights(recipe).values()]
         if (heads := recipe.get("heads", "fit")) != "fit" and not heads.startswith(INLINE):
-            paths.append(str(SHIPPED_HEADS) if heads == "shipped" else heads)
+            paths.append(SHIPPED_HEADS if heads == "shipped" else Path(heads))
         return [content_digest(path, math.inf) for path in paths]
+
+    def segmenter_networks(self, wildcards: Wildcards) -> Json:
+        """The keys that name pretrained weights, so that no other key repeats a download."""
+        return self.segmenter(wildcards.segmenter).model_dump(include=set(WEIGHT_KEYS))
 
     def segmenter_digests(self, wildcards: Wildcards) -> list[str]:
         return self.weight_digests(self.config.segmenters[wildcards.segmenter.partition(".")[0]])

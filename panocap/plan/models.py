@@ -118,6 +118,17 @@ class ModelPlan:
             return self.trained_first(wildcards)
         return [self.weights(wildcards.method, wildcards.seed, wildcards.objective)]
 
+    def training_photos(self, wildcards: Wildcards) -> dict[str, str]:
+        """Nothing for the user's own file, which this run's photos have not trained."""
+        names = ("captions", "images") if self.made_weights(wildcards) else ()
+        return {name: f"{self.out}/{name}.jsonl" for name in names}
+
+    def recipes(self, wildcards: Wildcards) -> list[Json]:
+        """Of a method's features, things and stuff."""
+        method = self.methods[wildcards.method]
+        segmenters = map(self.features.segmenter, (method.regions.things, method.regions.stuff))
+        return [part.model_dump() for part in (self.config.features[method.recipe], *segmenters)]
+
     def trusted(self, wildcards: Wildcards) -> str:
         """The decoders that a method's model file may import, with spaces between."""
         method = self.methods[wildcards.method]

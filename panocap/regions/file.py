@@ -14,13 +14,18 @@ def as_record(id: str, regions: Iterable[Region]) -> Json:
     return {"id": id, "regions": [vars(region) for region in regions]}
 
 
-def write_regions(path: Path, recipe: Json, records: Iterable[Json], **about: str) -> None:
+def write_regions(path: Path, recipe: Json, records: Iterable[Json], **about: object) -> None:
     """`recipe` says how to make the same regions again, for a photo that is not in the file."""
     write_lines(path, FORMAT.header(recipe=recipe, **about), records)
 
 
 def read_recipe(path: Path) -> Json:
     return read_header(path, FORMAT)["recipe"]
+
+
+def read_networks(path: Path) -> dict[str, str]:
+    """The digests of the segmenter's pretrained networks. Version 0.1 recorded none."""
+    return read_header(path, FORMAT).get("networks", {})
 
 
 def read_regions(path: Path, kind: str | None = None) -> Iterator[tuple[str, list[Region]]]:

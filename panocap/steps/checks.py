@@ -7,6 +7,7 @@ from pathlib import Path
 
 from panocap.config.schema import Detectron2, OutsideSegmenter, Precision, Recipe, Segmenter
 from panocap.data.decoding import decode
+from panocap.data.entries import read_captions
 from panocap.evaluation.java import tokenise
 from panocap.io.files import write_text
 from panocap.runtime.errors import PanocapError, some
@@ -57,6 +58,14 @@ def _check_space(space: dict[Path, int]) -> None:
                 f"The disk of {folder} has {free / 1e9:.1f} GB free, and this run needs about "
                 f"{needed / 1e9:.1f} GB. Free some space, or make {folder} a link to a larger disk."
             )
+
+
+def check_language(language: str, captions: Path, passed: Path) -> None:
+    """If the scorer cannot tell the language, the run should stop before training, not after."""
+    from panocap.evaluation.language import is_english
+
+    is_english([text for e in read_captions(captions, "test") for text in e.references], language)
+    write_text(passed, "passed\n")
 
 
 def check_network(

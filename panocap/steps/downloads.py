@@ -3,15 +3,14 @@
 import os
 from pathlib import Path
 
-from panocap.config.plugins import is_plugin
-from panocap.config.schema import Limit, Recipe
+from panocap.config.schema import Limit
 from panocap.data.decoding import decode, read_ahead
 from panocap.data.entries import Entry, select
 from panocap.data.sources import coco
-from panocap.features.weights import overview_of, weights_of
+from panocap.features.weights import network_digests
 from panocap.io.download import Remote, download_file, fetch
-from panocap.io.files import write_text
-from panocap.io.weights import locate
+from panocap.io.files import write_json, write_text
+from panocap.io.formats import Json
 from panocap.runtime.errors import PanocapError
 from panocap.runtime.progress import log, track
 
@@ -49,12 +48,5 @@ def _is_picture(path: Path) -> bool:
     return True
 
 
-def download_weights(
-    receipt: Path, names: list[str] | None = None, recipe: Recipe | None = None
-) -> None:
-    if recipe:
-        networks = [recipe, overview_of(recipe)] if recipe.overview else [recipe]
-        pretrained = (n for n in networks if n.backbone != "tiny" and not is_plugin(n.backbone))
-        names = list(map(weights_of, pretrained))
-    # The last part of a hub model's place is its revision.
-    write_text(receipt, "".join(f"{name}\t{locate(name).name}\n" for name in names or []))
+def download_weights(recipe: Json, receipt: Path) -> None:
+    write_json(receipt, network_digests(recipe))

@@ -1,15 +1,19 @@
-"""From trained weights to a model file: an ensemble of them, and a method's decoding settings.
+"""From trained weights to the model file that users pass on.
 
-Training never sees those settings, so that a change of `decoding` costs no training.
+Training never sees the decoding settings, so that a change of `decoding` costs no training.
 """
 
-import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from panocap.config.loading import defaults
 from panocap.config.schema import Decoding
-from panocap.config.starting import model_header
-from panocap.io.files import replacing
+from panocap.config.starting import MODEL_FORMAT, model_header
+from panocap.data import leaks
+from panocap.data.entries import read_captions
+from panocap.data.photos import read_images
+from panocap.features.weights import shareable_recipe
+from panocap.io.tensors import checked_header, write_file
 
 
 def combine_models(decoder: str, members: list[Path], model: Path) -> None:
@@ -18,16 +22,28 @@ def combine_models(decoder: str, members: list[Path], model: Path) -> None:
     combine(members, trusted=decoder).write(model)
 
 
-def export_model(decoding: Decoding, trained: Path, model: Path) -> None:
-    if decoding.model_dump() == model_header(trained).get(
-        "decoding", defaults().decoding.model_dump()
-    ):
-        # Not a link: Snakemake touches the output, which would make the input seem new.
-        with replacing(model) as partial:
-            shutil.copyfile(trained, partial)
-        return
-    from panocap.io.tensors import read_tensors, write_tensors  # These import PyTorch.
-    from panocap.models.file import FORMAT
+def export_model(
+    decoding: Decoding,
+    trained: Path,
+    model: Path,
+    captions: Path | None = None,
+    images: Path | None = None,
+    public: Sequence[str] = (),
+    starts: Sequence[Path] = (),
+) -> None:
+    """Add the decoding settings, and a record of the photos that trained the model.
 
-    header, tensors = read_tensors(trained, FORMAT)
-    write_tensors(model, header | {"decoding": decoding.model_dump()}, tensors)
+    Those are the training photos of `captions`, and the photos of the model files in `starts`.
+    `public` has the prefixes of the ids of public data sets.
+    """
+    content = trained.read_bytes()
+    header = checked_header(content, MODEL_FORMAT, trained)
+    header["recipe"] = shareable_recipe(header["recipe"])
+    if decoding.model_dump() != header.get("decoding", defaults().decoding.model_dump()):
+        header["decoding"] = decoding.model_dump()
+    marks = {mark for path in starts for mark in leaks.decode(model_header(path).get("photos", ""))}
+    if captions and images:
+        ids = {entry.id for entry in read_captions(captions, "train")}
+        for photo in (photo for photo in read_images(images) if photo.id in ids):
+            marks |= leaks.marks_of(photo, photo.id.startswith(tuple(public)))
+    write_file(model, header | ({"photos": leaks.encode(marks)} if marks else {}), content)

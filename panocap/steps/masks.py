@@ -11,7 +11,7 @@ from panocap.data.photos import Photo, read_images, roots_of, write_subset
 from panocap.data.sources import load_source
 from panocap.io.containers import json_files
 from panocap.io.formats import Json
-from panocap.regions.file import as_record, read_recipe, read_regions, write_regions
+from panocap.regions.file import as_record, read_networks, read_recipe, read_regions, write_regions
 from panocap.regions.geometry import is_dense
 from panocap.regions.masks import Annotated, Tally, match_annotations
 from panocap.regions.region import Region
@@ -58,7 +58,8 @@ def merge_stuff(min_area: float, regions: Path, merged: Path) -> None:
     records = (
         as_record(id, merge_by_parent(found, min_area)) for id, found in read_regions(regions)
     )
-    write_regions(merged, read_recipe(regions) | {"min_area": min_area}, records)
+    recipe = read_recipe(regions) | {"min_area": min_area}
+    write_regions(merged, recipe, records, networks=read_networks(regions))
 
 
 def split_dense(iou: float, regions: list[Path], dense: Path) -> None:

@@ -19,6 +19,7 @@ from panocap.cache.photos import (
 )
 from panocap.config.schema import Precision, Recipe, Segmenter
 from panocap.data.photos import Photo, pictures, read_images
+from panocap.features.weights import network_digests, shareable
 from panocap.io.formats import Json
 from panocap.regions import file as regions_file
 from panocap.regions.region import Region
@@ -42,7 +43,9 @@ def segment(
         records = (regions_file.as_record(photo.id, found[photo.id]) for photo in photos)
         regions_file.write_regions(regions, recipe, records)
         return None
-    cache = regions_cache(recipe, key := keys.regions_key(recipe))
+    networks = network_digests(recipe)
+    cache = regions_cache(recipe, key := keys.regions_key(recipe, networks=networks))
+    cache.adopt(keys.regions_key(recipe))
     wanted = [keys.photo_keys(photo) for photo in photos]
     with cache.one_writer(images, shard[0]):
         journal = cache.journal(images, shard[0])
@@ -60,7 +63,8 @@ def segment(
         items = _in_order(wanted, done)
         pairs = zip(photos, items, strict=True)
         records = ({"id": photo.id, "regions": json.loads(item.content)} for photo, item in pairs)
-        regions_file.write_regions(regions, recipe, records, key=key, precision=_precision(items))
+        about = {"key": key, "precision": _precision(items), "networks": networks}
+        regions_file.write_regions(regions, shareable(recipe), records, **about)
         cache.keep(regions, wanted, items)
         journal.remove()
     return len(new)
@@ -85,7 +89,11 @@ def extract_features(
     from panocap.features import store as stores
 
     photos, settings = read_images(images, *shard), recipe.model_dump()
-    cache = features_cache(settings, key := keys.features_key(settings))
+    networks = {"features": network_digests(settings)}
+    key = keys.features_key(settings, networks=networks["features"])
+    (cache := features_cache(settings, key)).adopt(keys.features_key(settings))
+    if regions:
+        networks[kind] = regions_file.read_networks(regions)
     with cache.one_writer(images, shard[0]):
 
         def pooling(kind: str, regions: Path | None) -> _Pooling:
@@ -107,11 +115,12 @@ def extract_features(
             _pool(new, poolings, recipe, device, precision)
         items = _in_order(wanted, ours.done)
         made = {
-            "features": settings,
+            "features": shareable(settings),
             "kind": kind,
             "segmenter": regions_file.read_recipe(regions) if regions else None,
             "precision": _precision(items),
             "key": key,
+            "networks": {part: digests for part, digests in networks.items() if digests},
         }
         views = stores.unpack([item.content for item in items], kind)
         stores.write_store(store, [photo.id for photo in photos], views, made)

@@ -36,7 +36,7 @@ def predict(
     torch.manual_seed(0)  # Hard attention may sample.
     with claim(device, precision) as hardware, hardware.autocast():
         bank = Bank(stores, [e.id for e in entries], views_of(file.architecture), hardware.device)
-        bank.check_recipe(file.recipe, model)
+        bank.check_recipe(file.recipe, file.networks, model)
         network, progress = file.model.to(hardware.device), Progress("photos", len(entries))
         for batch in bank.batches(np.arange(len(entries))):
             best = [found[0] for found in beam_search(network, batch, decoding)]

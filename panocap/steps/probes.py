@@ -66,7 +66,7 @@ def score_grounding(
     torch.manual_seed(0)  # Hard attention may sample.
     with claim(device, precision) as hardware, hardware.autocast():
         bank = Bank(stores, ids, views, hardware.device)
-        bank.check_recipe(file.recipe, model)
+        bank.check_recipe(file.recipe, file.networks, model)
         file.model.to(hardware.device).location = location
         readings = track(_read(file, bank, texts), "photos", len(ids))
         for id, words, weights in zip(ids, texts, readings, strict=True):
@@ -131,7 +131,7 @@ def score_controls(
     with claim(device, precision) as hardware, hardware.autocast():
         ids = [image["id"] for image in images]
         bank = Bank(stores, ids, views_of(file.architecture), hardware.device)
-        bank.check_recipe(file.recipe, model)
+        bank.check_recipe(file.recipe, file.networks, model)
         network = file.model.to(hardware.device)
         for own, other in zip(
             bank.batches(np.arange(len(ids))), bank.batches(partners), strict=True

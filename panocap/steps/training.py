@@ -3,6 +3,7 @@
 PyTorch is imported only if there is training to do, so a job that takes over a result is quick.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from panocap.cache.fingerprint import results_code
 from panocap.cache.keys import training_key
 from panocap.config import schema
 from panocap.config.plugins import is_plugin
+from panocap.io.formats import Json
 
 
 def train_xe(
@@ -29,12 +31,21 @@ def train_xe(
     start: Path | None = None,
     matches: Path | None = None,
     devices: int = 1,
+    recipes: Sequence[Json] = (),
 ) -> int:
     """Train one method from nothing, or from the model file `start`."""
     plugin = architecture.model if is_plugin(architecture.model) else None
     inputs = captions, stores, start, architecture, vocabulary
-    key = training_key(schedule, seed, precision, *inputs, plugin=plugin, matches=matches)
-    code = results_code("xe", architecture.model)
+    key = training_key(
+        schedule,
+        seed,
+        precision,
+        *inputs,
+        plugin=plugin,
+        recipes=recipes,
+        matches=matches,
+    )
+    code = results_code("xe", architecture.model, variant="fine-tuning" if start else "")
     state = TrainingState([model, history], key, schedule.epochs, code, curves)
     if state.restore():
         return 0
@@ -76,10 +87,20 @@ def train_scst(
     model: Path,
     history: Path,
     devices: int = 1,
+    recipes: Sequence[Json] = (),
 ) -> int:
     """Go on from a method's best cross-entropy weights. `decoder` is the method's `model`."""
     plugin = decoder if is_plugin(decoder) else None
-    key = training_key(schedule, seed, precision, captions, stores, start, plugin=plugin)
+    key = training_key(
+        schedule,
+        seed,
+        precision,
+        captions,
+        stores,
+        start,
+        plugin=plugin,
+        recipes=recipes,
+    )
     code = results_code("scst", decoder)
     state = TrainingState([model, history], key, schedule.epochs, code, curves)
     if state.restore():

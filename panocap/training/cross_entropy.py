@@ -129,7 +129,7 @@ def untrained_model(
     architecture: Architecture, vocabulary: Vocabulary, corpus: Corpus
 ) -> ModelFile:
     bank = corpus.bank
-    file = ModelFile.new(architecture, vocabulary, bank.width, bank.recipe)
+    file = ModelFile.new(architecture, vocabulary, bank.width, bank.recipe, bank.networks)
     file.model.expect_words(corpus.word_counts(vocabulary))
     if architecture.decoder.standardise:
         stride = len(corpus.train) // _PHOTOS_TO_STANDARDISE_ON + 1

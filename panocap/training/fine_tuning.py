@@ -52,7 +52,8 @@ def with_new_words(
 ) -> ModelFile:
     """The weights and words of `old`, read from `path`, and the words of `vocabulary` too."""
     joined = Vocabulary(list(dict.fromkeys(vocabulary.words + old.vocabulary.words)))
-    new = ModelFile.new(architecture, joined, corpus.bank.width, corpus.bank.recipe)
+    bank = corpus.bank
+    new = ModelFile.new(architecture, joined, bank.width, bank.recipe, bank.networks)
     transfer(old, new, path)
     if not (words := [word for word in vocabulary.words if word not in old.vocabulary.ids]):
         return new

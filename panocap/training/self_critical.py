@@ -77,6 +77,6 @@ def train(
     """What each device's process does."""
     file = ModelFile.read(start, trusted=decoder)
     corpus = Corpus(captions, stores, views_of(file.architecture), hardware.device)
-    corpus.bank.check_recipe(file.recipe, start)
+    corpus.bank.check_recipe(file.recipe, file.networks, start)
     objective = SelfCritical(corpus, file.vocabulary, schedule)
     Trainer(file, objective, corpus, schedule, seed, hardware, files).train("scst", model)

@@ -6,6 +6,7 @@ settings, code and inputs. Working that digest out again shows that the progress
 
 import ast
 import json
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -170,7 +171,7 @@ def _migrate_regions(output: Path, part: str, plan: FeaturePlan) -> None:
     inputs: list[Path | str] = [
         images,
         f"{plan.out}/downloads/segmenters/{name}.txt",
-        *keys.local_weights(settings.model_dump()).values(),
+        *map(os.path.expanduser, keys.local_weights(settings.model_dump()).values()),
         *([heads] if heads and heads != "shipped" else []),
         f"{plan.out}/checks/segmenters/{name}.txt",
     ]
@@ -201,7 +202,7 @@ def _migrate_features(output: Path, part: str, plan: FeaturePlan) -> None:
         *sources,
         images,
         f"{plan.out}/downloads/backbones/{name}.txt",
-        *keys.local_weights(recipe).values(),
+        *map(os.path.expanduser, keys.local_weights(recipe).values()),
         f"{plan.out}/checks/backbones/{name}.txt",
     ]
     old = _folder(output, job | {"precision": plan.config.precision}, inputs) / "features"

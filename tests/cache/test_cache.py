@@ -5,19 +5,27 @@ import os
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
+from safetensors.torch import save_file
+from transformers import Dinov2Config, Dinov2Model
 
 from panocap.cache.checkpoints import TrainingState, superseded
+from panocap.cache.keys import training_key
 from panocap.config.loading import resolve
 from panocap.data.photos import probe, write_images
+from panocap.features.bank import Bank
 from panocap.features.store import open_store
+from panocap.features.weights import shareable
 from panocap.io.digests import KEPT, content_digest
 from panocap.io.files import remove
+from panocap.runtime.errors import PanocapError
 from panocap.steps.photos import extract_features, segment
 from panocap.workspace.dates import Dates
 from panocap.workspace.storage import holdings, tidy
 from tests.support import lab
-from tests.support.makers import encoded, picture
+from tests.support.makers import WIDTH, encoded, picture, store_of, training_files
 
 CONFIG = resolve(
     {
@@ -196,3 +204,54 @@ def test_files_too_large_to_read_are_told_apart_by_their_change_date():
         Path("0.jpg").write_bytes(bytes(status.st_size))
         os.utime("0.jpg", ns=(status.st_atime_ns, status.st_mtime_ns))
     assert content_digest("0.jpg", most=10) != before
+
+
+def pooled_by(backbone):
+    """How many photos were computed."""
+    recipe = CONFIG.features["default"].model_copy(update={"backbone": str(backbone)})
+    remove(store("grid"))
+    return extract_features(recipe, "grid", (0, 1), "fp32", IMAGES, "cpu", store("grid"))
+
+
+def test_networks_count_by_their_values_and_their_paths_stay_private(tmp_path):
+    def save(seed, **options):
+        torch.manual_seed(seed)
+        remove(tmp_path / "vit")
+        config = Dinov2Config(hidden_size=8, num_hidden_layers=1, num_attention_heads=1)
+        Dinov2Model(config).save_pretrained(tmp_path / "vit", **options)
+        return tmp_path / "vit"
+
+    assert pooled_by(save(0)) == 6
+    assert str(tmp_path) not in (store("grid") / "zarr.json").read_text()
+    trained = Bank([store("grid")], ["0"], ["grid"], torch.device("cpu"))
+    assert pooled_by(save(0, max_shard_size="10KB")) == 0
+    assert pooled_by(save(1)) == 6
+    now = Bank([store("grid")], ["0"], ["grid"], torch.device("cpu"))
+    with pytest.raises(PanocapError, match="other pretrained weights"):
+        now.check_recipe(now.recipe, trained.networks, Path("model"))
+
+
+def test_what_version_0_1_stored_without_digests_of_its_networks_is_reused(monkeypatch):
+    def digests(value):
+        monkeypatch.setattr("panocap.steps.photos.network_digests", lambda _: value)
+
+    digests({})
+    work()
+    digests({"weights": "one"})
+    assert work() == {}
+    digests({"weights": "damaged"})
+    assert work() == {"segment": 6, "backbone": 6}
+    digests({"weights": "one"})
+    assert work() == {}
+
+
+def test_hiding_a_path_does_not_change_the_key_of_training(tmp_path):
+    save_file({"weight": torch.ones(2)}, weights := tmp_path / "mine.safetensors")
+    files, recipe = training_files(tmp_path), {"kind": "deeplab", "weights": str(weights)}
+
+    def key(stored, *recipes):
+        vectors = [{"stuff": np.ones((1, WIDTH), "f2")}]
+        made = store_of(tmp_path / "s.zarr", ["0"], vectors, kind="stuff", segmenter=stored)
+        return training_key(CONFIG.xe, 0, "auto", files["captions"], [made], None, recipes=recipes)
+
+    assert key(shareable(recipe), recipe) == key(recipe) != key(shareable(recipe))

@@ -5,6 +5,7 @@ When the package is rearranged, this file follows it, and the tests and their an
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,13 @@ import torch
 import yaml
 from pydantic import TypeAdapter
 
-from panocap.cache import keys
+from panocap.cache import fingerprint, keys
 from panocap.config import schema
 from panocap.config.loading import defaults, resolve
 from panocap.config.starting import STARTER, model_header
 from panocap.data import decoding, photos
 from panocap.data.entries import Entry, write_captions
+from panocap.data.joins import SourceFiles
 from panocap.data.vocabulary import Vocabulary
 from panocap.features.backbones import Backbone
 from panocap.features.bank import Bank
@@ -27,16 +29,15 @@ from panocap.io.formats import read_lines, write_lines
 from panocap.models import attended, ensemble
 from panocap.models.file import ModelFile, views_of
 from panocap.networks.hardware import Hardware
-from panocap.plan import fingerprint
 from panocap.plan.features import kinds_of
 from panocap.regions.region import Region
 from panocap.regions.segmenters import deeplab, load_segmenter
 from panocap.regions.stuff import merge_by_parent
-from panocap.stages import fit_light as fitting
-from panocap.stages import training
-from panocap.stages.demo import generate_demo
-from panocap.stages.photos import extract_features
-from panocap.stages.predict import predict
+from panocap.steps import fit_light as fitting
+from panocap.steps import training
+from panocap.steps.demo import generate_demo
+from panocap.steps.photos import extract_features
+from panocap.steps.predict import predict
 from panocap.training import boxes
 
 CPU = Hardware(torch.device("cpu"))
@@ -109,8 +110,10 @@ def fit_light(archives, encoder, size, settings, heads):
     """Write `heads`, and return their measured quality."""
     *roots, index, things, stuff = archives
     quality = heads.with_name("quality.json")
-    how = defaults().data, encoder, size, schema.Fit(**settings), "fp32"
-    fitting.fit_light(*how, index, roots, [things], [stuff], "cpu", heads, quality)
+    source = SourceFiles("", defaults().data, roots, [index], things=[things], stuff=[stuff])
+    fitting.fit_light(
+        [source], encoder, size, schema.Fit(**settings), "fp32", "cpu", heads, quality
+    )
     return json.loads(quality.read_text())
 
 
@@ -146,15 +149,20 @@ def write_data(folder, records, min_count):
     return data | {"stores": sorted(folder.glob("*.zarr"))}
 
 
+def _small_config(workspace):
+    text = (workspace / "small.yaml").read_text()
+    return yaml.safe_load(re.sub(r"\brate:", "learning_rate:", text).replace("average:", "ema:"))
+
+
 def first_release_method(workspace, key):
     """A method of the workspace's `small.yaml`, and the kinds of stores that it reads."""
-    method = resolve(yaml.safe_load((workspace / "small.yaml").read_text())).methods[key]
+    method = resolve(_small_config(workspace)).methods[key]
     sections = {name: getattr(method, name).model_dump() for name in ("xe", "scst", "decoding")}
     return {"architecture": architecture_of(method), "kinds": kinds_of(method), **sections}
 
 
 def first_release_recipe(workspace):
-    config = resolve(yaml.safe_load((workspace / "small.yaml").read_text()))
+    config = resolve(_small_config(workspace))
     return config.features["default"].model_dump()
 
 
@@ -282,9 +290,11 @@ def scst_key(decoder, schedule, data, start):
 
 def training_code(objective, decoder):
     """The label under which a finished training is kept."""
-    module = decoder if ":" in decoder else f"panocap.models.{decoder}"
-    return fingerprint.results_code(fingerprint.stage_root(f"train_{objective}"), module)
+    return fingerprint.results_code(objective, decoder)
 
 
 def plugin_codes(path):
-    return {"results": fingerprint.results_code(path), "plugin": fingerprint.plugin_code(path)}
+    return {
+        "results": fingerprint.results_code("features", path),
+        "plugin": fingerprint.plugin_code(path),
+    }

@@ -96,6 +96,7 @@ def encoded(image, kind="PNG", orientation=None):
 
 
 @pytest.mark.certifies(
+    "segmenter plug-in",
     "features",
     "fit_light",
     *(f"segmenter {kind}" for kind in ("light", "deeplab", "detectron2", "transformers")),

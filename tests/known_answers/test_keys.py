@@ -3,7 +3,7 @@
 import pytest
 
 from tests.known_answers import adapter
-from tests.known_answers.answers import ANSWERS, check
+from tests.known_answers.answers import ANSWERS, check, known
 from tests.known_answers.inputs import FIRST_RELEASE, PORTRAIT, captioned_photos
 
 PLUGIN = '''
@@ -63,11 +63,14 @@ def test_regions(folder):
     settings = {name: adapter.default("segmenters", name) for name in names.split()}
     settings |= {f"starter's {kind}": own for kind, own in adapter.starter()[3].items()}
     settings["plug-in"] = {"kind": DECODER}
-    check("keys/regions", {name: adapter.regions_key(own) for name, own in settings.items()})
+    result = {name: adapter.regions_key(own) for name, own in settings.items()}
+    answer = known("keys/regions", result)
+    assert [name for name in answer if result[name] != answer[name]] == ["mask2former"]  # A fix.
 
 
 def test_features(folder):
     recipes = {name: adapter.default("features", name) for name in ("default", "described")}
+    assert recipes["described"].pop("quick_gelu"), "new recipes run CLIP as it was trained"
     recipes["starter's"] = adapter.starter()[2]
     recipes["tiny"] = recipes["default"] | {"backbone": "tiny"}
     recipes["plug-in"] = recipes["default"] | {"backbone": DECODER}
@@ -106,3 +109,9 @@ def test_code(folder):
         for decoder in (*decoders.split(), DECODER)
     }
     check("keys/code", result | adapter.plugin_codes(DECODER))
+
+
+def test_a_part_is_certified_by_all_of_its_own_answers_and_by_no_other(certify):
+    tests = {"xe grounded": {"loss", "pointer"}, "xe updown": {"loss"}}
+    assert list(certify(tests, {"loss", "something else"})) == ["xe updown"]
+    assert list(certify(tests, {"loss", "pointer"})) == ["xe updown", "xe grounded"]

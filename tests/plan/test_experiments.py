@@ -48,7 +48,10 @@ def test_a_sweep_has_a_row_for_each_combination_and_trains_only_what_differs():
         methods:
           s:
             extends: panoptic
-            sweep: {decoding.beam: [1, 3], scst: {learning_rate: [1e-5, 2e-5]}, decoder.dropout: [0.5, 0.2]}
+            sweep:
+              decoding.beam: [1, 3]
+              scst: {learning_rate: [1e-5, 2e-5]}
+              decoder.dropout: [0.5, 0.2]
     """)
     points = [results.methods[key] for key in results.config.compare]
     values = [(m.decoder.dropout, m.scst.learning_rate, m.decoding.beam) for m in points]

@@ -132,7 +132,10 @@ use rule step as list_objects with:
         **job(
             "list_objects",
             split=lambda w: w.split,
-            depends=lambda w: [DATA.reading("objects").depends, DATA.synonyms().digests("synonyms")],
+            depends=lambda w: [
+                DATA.reading("objects").depends,
+                DATA.synonyms().digests("synonyms"),
+            ],
             sources=Untracked(lambda w: DATA.reading("objects").sources),
             synonyms=Untracked(lambda w: DATA.synonyms().files("synonyms")[0]),
         ),

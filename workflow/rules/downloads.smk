@@ -68,7 +68,7 @@ use rule step as download_segmenter with:
     priority: 10
     localrule: True
     params:
-        **job("download_weights", code=None, names=FEATURES.weight_names),
+        **job("download_weights", code=None, recipe=FEATURES.segmenter_networks),
 
 
 use rule download_segmenter as download_backbone with:
@@ -113,3 +113,13 @@ use rule check_segmenter as check_backbone with:
             precision=CONFIG.precision,
             device=DEVICE,
         ),
+
+
+use rule step as check_language with:
+    input:
+        captions=f"{OUT}/captions.jsonl",
+    output:
+        passed=f"{OUT}/checks/language.txt",
+    priority: 10
+    params:
+        **job("check_language", code=None, language=CONFIG.data.language),

@@ -5,6 +5,7 @@
 # Score predictions with COCO's official scorers.
 use rule step as score with:
     input:
+        f"{OUT}/checks/language.txt",
         predictions=f"{OUT}/predictions/{MODEL}.{{split}}.json",
         captions=f"{OUT}/captions.jsonl",
     output:

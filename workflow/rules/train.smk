@@ -41,6 +41,7 @@ use rule step as train_xe with:
             precision=CONFIG.precision,
             depends=RESULTS.start_digests,
             start=Untracked(RESULTS.start_from),
+            recipes=Untracked(RESULTS.recipes),
             curves=Untracked(lambda w: f"{OUT}/tensorboard/{w.method}/seed{w.seed}/xe"),
             device=DEVICE,
             devices=Untracked(CONFIG.devices),
@@ -69,6 +70,7 @@ use rule train_xe as train_scst with:
             schedule=lambda w: RESULTS.trained_method(w).scst,
             seed=lambda w: int(w.seed),
             precision=CONFIG.precision,
+            recipes=Untracked(RESULTS.recipes),
             curves=Untracked(lambda w: f"{OUT}/tensorboard/{w.method}/seed{w.seed}/scst"),
             device=DEVICE,
             devices=Untracked(CONFIG.devices),
@@ -88,10 +90,11 @@ use rule step as combine_models with:
         **job("combine_models", code=RESULTS.decoder_code, decoder=RESULTS.trusted),
 
 
-# Add a method's decoding settings to its trained weights, which makes the model file.
+# Make the model file: the weights, their decoding settings, and which photos trained them.
 use rule step as export_model with:
     input:
         RESULTS.made_weights,
+        unpack(RESULTS.training_photos),
     output:
         model=f"{OUT}/models/{MODEL}.safetensors",
     localrule: True
@@ -99,7 +102,9 @@ use rule step as export_model with:
         **job(
             "export_model",
             decoding=RESULTS.decoding,
+            public=DATA.public_prefixes,
             depends=lambda w: RESULTS.start_digests(w) if w.objective == "start" else None,
+            starts=Untracked(lambda w: RESULTS.outside_starts(w.method)),
             trained=Untracked(lambda w: (RESULTS.made_weights(w) or RESULTS.start_from(w))[0]),
         ),
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,8 @@ class Reading:
 
 
 def read(path: Path, finder: Finder, data: Data) -> list[Entry]:
-    return read_checked(path, finder, data).entries
+    reading = read_checked(path, finder, data)
+    return [replace(entry, drawn=entry.id in reading.drawn) for entry in reading.entries]
 
 
 def read_checked(path: Path, finder: Finder, data: Data) -> Reading:
