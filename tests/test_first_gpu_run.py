@@ -15,11 +15,11 @@ from filelock import Timeout
 from safetensors.torch import load_file, save_file
 
 from panocap.config.schema import OutsideSegmenter
-from panocap.plan import jobs
 from panocap.regions.segmenters import load_segmenter
 from panocap.runtime import devices, locks
 from panocap.runtime.errors import PanocapError
 from panocap.steps import checks
+from panocap.workspace.jobs import growing
 from tests.support.makers import CPU, DEFAULTS, changed, panoptic_model, picture
 from tests.support.tree import ROOT
 
@@ -175,4 +175,4 @@ def test_a_lock_needs_no_flock_and_outlives_no_killed_holder(node, tmp_path, mon
 
 
 def test_a_retry_asks_for_more_time_up_to_a_day():
-    assert [jobs.minutes(500)(None, attempt) for attempt in (1, 2, 3)] == [500, 1000, 1440]
+    assert [growing(1, 500)["runtime"](None, attempt) for attempt in (1, 2, 3)] == [500, 1000, 1440]

@@ -8,10 +8,7 @@ from panocap.config.methods import SHOW_ATTEND_TELL
 from panocap.config.plugins import class_path, is_plugin
 from panocap.config.schema import Config, Data, Method, OutsideSegmenter, Raw, Recipe, Segmenter
 
-OF_CAPTIONS = ("CIDEr", "CHAIRs", "CHAIRi", "recall")  # Other measures need a model's attention.
 _FINDS = {"deeplab": {"stuff"}}  # Other kinds of segmenter find both.
-_COLUMNS = {"dataset", "method", "stage", "images", "seeds", "words", "distinct", "cut_off"}
-_COLUMNS |= {"BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "ROUGE-L", "METEOR", "CIDEr"}
 
 
 def conflicts(config: Config) -> list[str]:
@@ -40,8 +37,6 @@ def _table_faults(config: Config) -> Iterator[str]:
     for claim in config.claims:
         for key in (claim.method, claim.baseline):
             yield from _unknown("claims", key, "methods", {**config.methods, **config.outside})
-            if key in config.outside and claim.measure not in OF_CAPTIONS:
-                yield f"claims: {key} is captions alone, which {claim.measure} cannot measure"
     for key in config.outside.keys() & config.methods.keys():
         yield f"outside.{key}: a method has this key already; choose another"
     names = [config.methods[key].name for key in config.compare if key in config.methods]
@@ -49,8 +44,6 @@ def _table_faults(config: Config) -> Iterator[str]:
     for place, values in (("compare", names), ("seeds", config.seeds)):
         if len(set(values)) < len(values):
             yield f"{place}: each may stand only once in {values}"
-    for name in _COLUMNS & config.metrics.keys():
-        yield f"metrics.{name}: the tables have such a column already; choose another name"
 
 
 def _methods_faults(config: Config) -> Iterator[str]:

@@ -299,28 +299,11 @@ class Metric(Section):
     settings: OwnSettings = {}
 
 
-def _measure(name: str) -> str:
-    known = (
-        "CIDEr",
-        "pointing",
-        "pointing_any",
-        "pointing_game",
-        "F1_all",
-        "F1_loc",
-        "CHAIRs",
-        "CHAIRi",
-        "recall",
-    )
-    if name in known or name.startswith("pointing "):
-        return name
-    raise ValueError(f"it should be {', '.join(known)} or a type's, such as `pointing people`")
-
-
 class Claim(Section):
     claim: str
     method: Key
     baseline: Key
-    measure: Annotated[str, AfterValidator(_measure)] = "CIDEr"
+    measure: str = "CIDEr"
 
 
 class Config(Section):

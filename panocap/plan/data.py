@@ -211,9 +211,8 @@ class DataPlan:
             # The user's masks decide whether their photos are turned upright.
             masks = ("things", "stuff") if plan.is_own else ()
             roles[plan] = {role: role for role in ("index", "photos", *masks)}
-            settings = _settings(plan, "limit", "skip_bad_photos")
+            settings = _settings(plan, "limit", "skip_bad_photos", "class_maps")
             depends.append([settings, plan.selection[0], plan.digests(*masks)])
-            depends += [plan.data.class_maps] * bool(plan.data.stuff)
         return _inputs(roles, depends)
 
     def fitting(self) -> Inputs:

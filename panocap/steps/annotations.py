@@ -100,7 +100,8 @@ def score_baseline(
 def list_objects(
     sources: list[SourceFiles], split: str, synonyms: Path, captions: Path, objects: Path
 ) -> None:
-    entries, names, held = read_captions(captions, split), Synonyms.read(synonyms), {}
+    entries, names = read_captions(captions, split), Synonyms.read(synonyms)
+    held: dict[str, set[str]] = {}
     for source in sources:
         held |= source.joined(true_objects(source.select_entries(entries), source.objects, names))
     OBJECTS.write(objects, photos={id: sorted(classes) for id, classes in held.items()})

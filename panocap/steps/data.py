@@ -87,7 +87,8 @@ def split_captions(
     `starts` are the model files that the run's methods start from.
     """
     photos = {photo.id: photo for photo in read_images(images)}
-    entries, published = [], {}
+    entries: list[Entry] = []
+    published: dict[str, str] = {}
     for source in sources:
         of_source = list(map(source.joined_entry, _read_entries(source, photos.values(), images)))
         entries += of_source

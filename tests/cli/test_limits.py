@@ -76,6 +76,6 @@ def test_a_sheet_costs_what_its_filled_cells_cost(tmp_path, monkeypatch):
     finally:
         tracemalloc.stop()
     assert [entry.references for entry in reading.entries] == [["An owl"]] and not reading.problems
-    monkeypatch.setattr("panocap.data.sheets.MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("panocap.data.readers.sheets.MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(PanocapError, match="unpacks to over"):
         own.understand(tmp_path / "c.xlsx", None, DEFAULTS.data)

@@ -74,10 +74,11 @@ def test_copies_that_the_user_parted_are_named_and_leave_validation_and_test(cap
 def test_a_published_split_stays_whole_and_other_sources_do_not_train_on_it():
     small = [("11111.jpg", 1, "test"), ("12222.jpg", 2, "val"), ("13333.jpg", 1, "train")]
     large = [("11111.jpg", 3, "train"), ("14444.jpg", 4, "train")]  # The first is resized.
-    mine = [("1.jpg", 2, "train"), ("11111.jpg", 5, "train")]
+    mine = [("1.jpg", 2, "train"), ("11111.jpg", 5, "train"), *REST]
     public = source("small", small, "flickr30k"), source("large", large, "flickr30k")
     assert splits(*public, source("mine", mine)) == {
         **{f"small/{name}": split for name, _, split in small},
+        **{f"mine/{name}": split for name, _, split in REST},
         **{"large/14444.jpg": "train", "mine/11111.jpg": "train"},
     }
 

@@ -338,18 +338,18 @@ def test_folders_give_the_split_by_default(written, tmp_path):
     text = "\n".join(f"{written.format(*photo)},Text" for photo in photos)
     reading = understood(tmp_path / "c", text, finder)
     assert list(splits(reading).values())[:3] == ["train", "val", "test"]
-    assert reading.drawn == {written.format(*photos[3])}
-    assert len(understood(tmp_path / "c", text, finder, split="").drawn) == 4
+    assert drawn_ids(reading) == {written.format(*photos[3])}
+    assert len(drawn_ids(understood(tmp_path / "c", text, finder, split=""))) == 4
 
 
 def test_one_folder_that_holds_every_photo_gives_no_split(tmp_path):
-    assert len(understood(tmp_path / "c", "val2017/a.jpg,One\nval2017/b.jpg,Two").drawn) == 2
+    assert len(drawn_ids(understood(tmp_path / "c", "val2017/a.jpg,One\nval2017/b.jpg,Two"))) == 2
 
 
 def test_train_counts_as_drawn_only_where_a_lacking_split_is_taken_from_it(tmp_path):
     text = "a.jpg,One,train\nb.jpg,Two,test"
-    assert understood(tmp_path / "c", text).drawn == {"a.jpg"}
-    assert understood(tmp_path / "c", text + "\nc.jpg,Three,val").drawn == set()
+    assert drawn_ids(understood(tmp_path / "c", text)) == {"a.jpg"}
+    assert drawn_ids(understood(tmp_path / "c", text + "\nc.jpg,Three,val")) == set()
 
 
 @pytest.mark.parametrize(
@@ -442,3 +442,7 @@ def test_paragraphs_beside_a_photo_are_one_caption(tmp_path):
 def test_a_downloaders_counts_are_no_captions(source, stats, tmp_path):
     files(tmp_path, source | {"0/a.jpg": "a"} | {f"{n}.json": json.dumps(stats) for n in (0, 1)})
     assert captions(understood(tmp_path)) == {"0/a.jpg": ["An owl"]}
+
+
+def drawn_ids(reading):
+    return {entry.id for entry in reading.entries if entry.drawn}

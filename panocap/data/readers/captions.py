@@ -24,7 +24,7 @@ from panocap.data.readers.columns import (
 from panocap.data.readers.delimited import clean_text, sheet_table, text_tables
 from panocap.data.readers.folders import folder_rows
 from panocap.data.readers.records import FLAGGED, FLAGS, is_set, json_tables
-from panocap.data.sheets import read_sheets
+from panocap.data.readers.sheets import read_sheets
 from panocap.runtime.errors import PanocapError, bullets, some
 
 MAX_FILE_BYTES = 2_000_000_000

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -28,23 +28,15 @@ class Reading:
     entries: list[Entry]
     problems: list[str]  # These stop a run.
     notes: list[str]  # What was left out, or decided.
-    # The ids of the entries whose split a hash chose. The user gave every other entry's split.
-    drawn: set[str]
 
 
 def read(path: Path, finder: Finder, data: Data) -> list[Entry]:
-    reading = read_checked(path, finder, data)
-    return [replace(entry, drawn=entry.id in reading.drawn) for entry in reading.entries]
-
-
-def read_checked(path: Path, finder: Finder, data: Data) -> Reading:
-    """Stop at any problem, and log the notes."""
     reading = understand(path, finder, data)
     if reading.problems:
         raise PanocapError(f"Correct these in {path}:{bullets(reading.problems)}")
     if reading.notes:
         log.warning(f"Notes on {path}:{bullets(reading.notes)}")
-    return reading
+    return reading.entries
 
 
 def spellings(id: str, file: str) -> list[str]:
@@ -78,8 +70,8 @@ def understand(path: Path, finder: Finder | None, data: Data) -> Reading:
     if data.columns.get("split") != "":
         _split_by_folders(entries, [entry.file for entry in entries], reader)
         _split_by_folders(entries, [p[1] if isinstance(p, tuple) else "" for p in photos], reader)
-    drawn = _draw_splits(entries, data.holdout, reader)
-    return Reading(entries, list(dict.fromkeys(reader.problems)), reader.take_notes(), drawn)
+    _draw_splits(entries, data.holdout, reader)
+    return Reading(entries, list(dict.fromkeys(reader.problems)), reader.take_notes())
 
 
 def _located(row: Any, finder: Finder) -> Any:
@@ -130,7 +122,7 @@ def _split_by_folders(entries: list[Entry], paths: list[str], reader: CaptionRea
             reader.note("splits are taken from the photos' folders")
 
 
-def _draw_splits(entries: list[Entry], holdout: Holdout, reader: CaptionReader) -> set[str]:
+def _draw_splits(entries: list[Entry], holdout: Holdout, reader: CaptionReader) -> None:
     """A drawn split follows from the photo's file name, so it stays when others are added."""
     given = {entry.split for entry in entries}
     lacking = [] if "" in given else [split for split in ("val", "test") if split not in given]
@@ -140,7 +132,7 @@ def _draw_splits(entries: list[Entry], holdout: Holdout, reader: CaptionReader) 
         reader.note(f"{unmarked:,} photo(s) have no split, so it is drawn from their names")
     drawn = [entry for entry in entries if entry.split == ("train" if lacking else "")]
     for entry in drawn:
+        entry.drawn = True
         point = hash_fraction(path_parts(entry.file)[-1])
         split = "val" if point < holdout.val else "test" if point >= 1 - holdout.test else "train"
         entry.split = split if not lacking or split in lacking else "train"
-    return {entry.id for entry in drawn}
