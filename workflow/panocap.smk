@@ -24,7 +24,7 @@ IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_met
 CONFIG = without_traceback(resolve)(config)
 DATA = ForRules(without_traceback(DataPlan)(CONFIG, refresh=workflow.is_main_process))
 FEATURES = ForRules(FeaturePlan(DATA))
-RESULTS = ForRules(ResultPlan(FEATURES))
+RESULTS = ForRules(without_traceback(ResultPlan)(FEATURES))
 
 OUT = DATA.out
 SOURCE = f"{OUT}/sources/{{source}}" if CONFIG.sources else OUT  # Where a source's downloads go.

@@ -1,12 +1,13 @@
-"""A workspace of the first release, with finished and interrupted work, meets this one."""
+"""Workspaces of both earlier releases, with finished and interrupted work, meet this one."""
 
 import re
+import tarfile
 
 import pytest
 from safetensors.numpy import load_file
 
 from panocap.cli import main
-from tests.support.tree import Workspace, first_release
+from tests.support.tree import STORED, Workspace, first_release
 
 pytestmark = pytest.mark.slow
 
@@ -73,3 +74,20 @@ def test_other_shards_compute_nothing(upgraded):
     targets = [path.relative_to(upgraded.path) for path in before]
     assert "rule train_scst" in upgraded.run(*targets, config=["regions={shards: 1}"]).output
     assert computing(upgraded) == set() and models(upgraded) == before
+
+
+def test_a_workspace_of_version_0_1_computes_only_the_rest_of_its_killed_training(tmp_path):
+    with tarfile.open(STORED / "workspace-dcdaf0b.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    for lease in tmp_path.rglob("*.held"):  # It would take a minute to expire.
+        lease.unlink()
+    workspace = Workspace(tmp_path, "small.yaml")
+    before, table = models(workspace), workspace.table()
+    workspace.run("--unlock")
+    output = workspace.run("results/table1.csv", INTERRUPTED[-1]).output
+    assert computing(workspace) == {"train_xe instance 0"}
+    assert "resuming after 7 of 60 steps" in output and "rule segment" in output
+    assert set(re.findall(r"(\d+) photos to compute", output)) == {"0"}
+    assert before.items() <= models(workspace).items()
+    for old, new in zip(table, workspace.table(), strict=True):
+        assert old.items() <= new.items()
