@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-import requests
-
 from panocap.io.files import digest, digest_of, write_text
 from panocap.io.text import decode_text
 from panocap.runtime.errors import PanocapError
@@ -100,6 +98,8 @@ def download_file(
     remote: Remote, target: Path, sound: Callable[[Path], bool] = Path.exists
 ) -> None:
     """`target` appears once the file is whole, matches its checksum, and is found `sound`."""
+    import requests  # Most jobs import this module and download nothing.
+
     partial = target.with_name(f".{target.name}.partial")
     failures = furthest = 0
     while failures < _ATTEMPTS:
@@ -139,6 +139,8 @@ def _copy(source: str, partial: Path) -> None:
 
 
 def _get(url: str, partial: Path) -> None:
+    import requests
+
     have = partial.stat().st_size if partial.exists() else 0
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
     with requests.get(
@@ -206,6 +208,8 @@ def _login(url: str) -> tuple[str, str] | None:
 
 
 def _fetch_listing(url: str, listing: Path) -> None:
+    import requests
+
     try:
         response = requests.get(url, auth=_login(url), timeout=5)
         if response.status_code not in (403, 404):  # S3 says 403 for a file that is not there.

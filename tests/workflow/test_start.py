@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from panocap.config.starting import model_header
+from panocap.io.weights import network_digest
 from panocap.plan.catalogue import COCO_ARCHIVES
 from tests.support.tree import ROOT, Tree, command
 
@@ -125,3 +127,32 @@ def test_a_mirrors_run_is_not_taken_for_coco_and_a_users_copy_stays_in_place(tmp
     assert first["root"].startswith(str(mirror))
     tree.run("results/mine/captions.jsonl", "--delete-all-output", config=in_place)
     assert [a.stat().st_mtime_ns for a in archives] == [status.st_mtime_ns for status in before]
+
+
+@pytest.mark.slow
+def test_nothing_that_users_pass_on_holds_a_password_or_a_path(tmp_path, server):
+    import torch
+    import torchvision
+
+    torch.manual_seed(0)
+    torch.save(torchvision.models.resnet18().state_dict(), weights := server.folder / "net.pth")
+    server.login = "Basic " + base64.b64encode(b"ann:s3cret").decode()
+    url = server.url.replace("//", "//ann:s3cret@") + "/net.pth"
+    recipe = {"backbone": "torchvision/resnet18", "max_side": 64, "cells": 2}
+    settings = {
+        "compare": ["grid", "local"],
+        "features": {"default": recipe | {"weights": url}, "local": {"weights": str(weights)}},
+        "methods": {"local": {"extends": "grid", "recipe": "local"}},
+        "xe": {"epochs": 1},
+    }
+    (tmp_path / "private.json").write_text(json.dumps(settings))
+    tree = Tree(tmp_path / "tree", ROOT / "tests/tiny.yaml", tmp_path / "private.json")
+    assert "s3cret" not in tree.run("results/report.html").output
+    written = [file for file in tree.path.glob("results/**/*") if file.is_file()]
+    assert not [file for file in written if b"s3cret" in file.read_bytes()]
+    kinds = ("report.html", "models/*/*/*.safetensors", "*.zarr/zarr.json")
+    passed_on = [file for file in written if any(map(file.match, kinds))]
+    assert len(passed_on) >= 8
+    assert not [file for file in passed_on if bytes(tmp_path) in file.read_bytes()]
+    model = model_header(tree.path / "results/tiny/models/local/seed0/xe.safetensors")
+    assert model["networks"] == {"features": {"backbone": network_digest(str(weights))}}

@@ -79,8 +79,6 @@ def test_other_shards_compute_nothing(upgraded):
 def test_a_workspace_of_version_0_1_computes_only_the_rest_of_its_killed_training(tmp_path):
     with tarfile.open(STORED / "workspace-dcdaf0b.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    for lease in tmp_path.rglob("*.held"):  # It would take a minute to expire.
-        lease.unlink()
     workspace = Workspace(tmp_path, "small.yaml")
     before, table = models(workspace), workspace.table()
     workspace.run("--unlock")
