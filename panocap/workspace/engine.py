@@ -16,6 +16,7 @@ from filelock import Timeout
 from panocap.io.digests import KEPT
 from panocap.io.files import remove
 from panocap.io.formats import Json
+from panocap.runtime.errors import PanocapError
 from panocap.runtime.locks import lock, unless_held
 from panocap.workspace.records import Job
 
@@ -98,9 +99,13 @@ def pending_jobs(
     from snakemake.cli import parse_config
     from snakemake.settings import types
 
+    try:
+        overrides = parse_config(config)
+    except ValueError as error:
+        raise PanocapError(f"--config: {error}") from None
     with SnakemakeApi(types.OutputSettings(dryrun=True, quiet={types.Quietness.ALL})) as api:
         try:
-            settings = types.ConfigSettings(parse_config(config), list(map(Path, configfiles)))
+            settings = types.ConfigSettings(overrides, list(map(Path, configfiles)))
             loaded = api.workflow(types.ResourceSettings(cores=1), settings)
             loaded.dag(types.DAGSettings(targets=set(targets), force_incomplete=True))
             workflow = loaded._workflow
