@@ -6,7 +6,10 @@ The files are a run's, as in results/flickr8k/scores/soft/seed0/xe.test.jsonl, o
 import argparse
 from pathlib import Path
 
-from panocap.evaluation.rows import comparison, read_seeds
+import numpy as np
+
+from panocap.evaluation.scores import Scores
+from panocap.evaluation.statistics import difference
 from panocap.evaluation.tables import aligned
 from panocap.runtime.errors import PanocapError
 
@@ -17,12 +20,17 @@ def main() -> None:
     parser.add_argument("baseline", type=Path)
     options = parser.parse_args()
     try:
-        ours, theirs = read_seeds([options.method, options.baseline])
+        ours, theirs = (Scores.read(path).ciders() for path in (options.method, options.baseline))
     except (PanocapError, OSError) as error:
         parser.error(str(error))
-    if list(ours.ciders()) != list(theirs.ciders()):
-        parser.error(f"{options.method} and {options.baseline} must be of the same photos.")
-    print(aligned([comparison([ours], [theirs])]))
+    if list(ours) != list(theirs) or len(ours) < 2:
+        parser.error(
+            f"{options.method} and {options.baseline} must be of the same photos, 2 or more."
+        )
+    test = difference(np.array([[*ours.values()]]), np.array([[*theirs.values()]]))
+    numbers = {"difference": test.mean, "low": test.low, "high": test.high}
+    row = {"images": len(ours), "seeds": 1} | {name: f"{x:.2f}" for name, x in numbers.items()}
+    print(aligned([row | {"p": f"{test.p:.3g}", "verdict": test.verdict}]))
 
 
 if __name__ == "__main__":

@@ -6,19 +6,17 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from panocap.api.photo import Photo, StoredPhotos
 from panocap.data.entries import Entry, read_captions
-from panocap.evaluation import meteor
-from panocap.evaluation.scores import MEASURED, METRICS, Scores
+from panocap.evaluation.measures import measures_of
+from panocap.evaluation.scores import MEASURED, Scores
 from panocap.evaluation.tables import read_table
 from panocap.io.files import read_json
 from panocap.io.formats import read_lines
 from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import readable
-from panocap.training.metrics import bleu
 
 # These stay text, since a method may be called "007".
 _NAMES = ("dataset", "method", "stage", "claim", "baseline", "split")
@@ -31,12 +29,12 @@ class Run:
         """A workspace, or its `results/`, will do if it has just one run."""
         given = Path(folder).expanduser()
         patterns = ("images.jsonl", "[!.]*/images.jsonl", "results/[!.]*/images.jsonl")
-        found = next(filter(None, (sorted(given.glob(pattern)) for pattern in patterns)), [])
-        if not found:
+        lists = next(filter(None, (sorted(given.glob(pattern)) for pattern in patterns)), [])
+        if not lists:
             raise PanocapError(f"{given} holds no run. Name a folder such as results/flickr8k.")
-        if found[1:]:
-            raise PanocapError(f"Name one of the runs {some((f.parent for f in found), 20)}.")
-        self.folder = found[0].parent.absolute()
+        if lists[1:]:
+            raise PanocapError(f"Name one of the runs {some((f.parent for f in lists), 20)}.")
+        self.folder = lists[0].parent.absolute()
         self._photos = StoredPhotos(self.folder)
 
     def __repr__(self) -> str:
@@ -71,12 +69,12 @@ class Run:
 
     def photo(self, name: int | str, features: str | None = None) -> Photo:
         """By its id or its file's name. `features` names a folder under `features/`."""
-        found = [self._entries[str(name)]] if str(name) in self._entries else self._by_file(name)
-        if len(found) != 1:
-            ids = some(entry.id for entry in found or self._entries.values())
-            count = "several photos" if found else "no photo"
+        fits = [self._entries[str(name)]] if str(name) in self._entries else self._by_file(name)
+        if len(fits) != 1:
+            ids = some(entry.id for entry in fits or self._entries.values())
+            count = "several photos" if fits else "no photo"
             raise PanocapError(f"{self.folder} has {count} called {name}. Give an id: {ids}.")
-        return self._photos.read(found[0], features)
+        return self._photos.read(fits[0], features)
 
     @cached_property
     def _entries(self) -> dict[str, Entry]:
@@ -93,8 +91,8 @@ class Run:
         """The files `<folder>/<method>/seed<n>/<stage>.<part><suffix>`, one below the other."""
         frames, parts = [], set()
         for path in sorted(self.folder.glob(f"{folder}/*/seed*/[!.]*{suffix}"), key=_model_of):
-            parts.add(own := path.stem.partition(".")[2])
-            if own == part:
+            parts.add(part_of_file := path.stem.partition(".")[2])
+            if part_of_file == part:
                 method, seed, _, stage = _model_of(path)
                 names = {"method": method, "seed": seed, "stage": stage}
                 frame = read(path)
@@ -104,15 +102,19 @@ class Run:
         return pd.concat(frames, ignore_index=True)
 
     def _scores(self, path: Path) -> pd.DataFrame:
-        images = pd.DataFrame(Scores.read(path).images)
-        if images.empty:
-            return pd.DataFrame(columns=["id", *METRICS]).astype(dict.fromkeys(METRICS, float))
-        images[list(METRICS[:4])] = bleu(np.array(list(images["bleu"]), float))
-        images["METEOR"] = meteor.score_totals(meteor.additive(list(images["meteor"])))
-        scores = images.set_index("id")[list(METRICS)].copy()
+        tallies = Scores.read(path).tallies()
+        ids = pd.Index([photo.id for photo in tallies.photos], name="id")
+        columns = {
+            measure.name: measure.from_totals(measure.counts(tallies)) if len(ids) else []
+            for measure in measures_of("scores")
+            if measure.ranked
+        }
+        scores = pd.DataFrame(columns, ids, dtype=float)
         for metric in sorted(self.folder.glob("metrics/*/")):
-            if (own := metric / path.relative_to(self.folder / "scores")).exists():
-                values = {record["id"]: record["value"] for record in read_lines(own, MEASURED)}
+            if (measured := metric / path.relative_to(self.folder / "scores")).exists():
+                values = {
+                    record["id"]: record["value"] for record in read_lines(measured, MEASURED)
+                }
                 scores[metric.name] = pd.Series(values)
         return (100 * scores).reset_index()
 

@@ -30,6 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise PanocapError("CHAIR needs both --objects and --synonyms. Add the other.")
         if name in ("init", "defaults", "storage"):
             return getattr(import_module("panocap.cli.workspace"), name)(**options)
+        if name in ("score", "compare"):
+            return getattr(import_module("panocap.cli.evaluate"), name)(**options)
         return import_module(f"panocap.cli.{name}").run(**options)
     except PanocapError as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -1,1 +1,1 @@
-"""The official scorers, and the tables made from their scores."""
+"""The measures, the scorers that count them, and the tables that show them."""

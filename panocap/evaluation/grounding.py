@@ -88,7 +88,7 @@ def lies_inside(box: Box | None, phrase: Phrase) -> bool:
 
 
 def count_phrase(tally: Tally, phrase: Phrase, hits: Hits | None, inside: float) -> None:
-    """`hits` is None for what has no box of an object's size, such as a grid's cell."""
+    """`hits` is None if the chosen box cannot outline an object, as with a cell of the grid."""
     tally.add("pointing_game", inside)
     if hits is not None:
         tally.add("pointing_any", hits.any_box)
@@ -109,7 +109,7 @@ def count_caption(
     references: Iterable[Sentence],
     classes: Collection[str],
 ) -> None:
-    """A model's own caption and its words' boxes, against each reference in turn."""
+    """Count a generated caption and its words' boxes against each reference in turn."""
     written = [(stem(w), box) for w, box in zip(words, boxes, strict=True) if stem(w) in classes]
     first_written = dict(reversed(written))
     for reference in references:
@@ -128,7 +128,7 @@ def count_caption(
             tally.count(name, "wanted")
             if name in first_written:
                 tally.count(name, "wanted shared")
-                tally.count(name, "found", _is_right(first_written[name], true))
+                tally.count(name, "located", _is_right(first_written[name], true))
 
 
 def _is_right(box: Box | None, true: Box) -> bool:
@@ -138,7 +138,10 @@ def _is_right(box: Box | None, true: Box) -> bool:
 def tally_baseline(
     name: str, phrases: Phrases, things: Mapping[str, list[Box]], stuff: Mapping[str, list[Box]]
 ) -> Tallies:
-    """A chooser that reads no word. `random` is its expected score, and `ceiling` its best."""
+    """Choose boxes without reading the words.
+
+    `random` gives the expected score of a random region, and `ceiling` the best region's score.
+    """
     tallies = []
     for id, sentences in phrases.sentences.items():
         tallies.append(tally := Tally(id))

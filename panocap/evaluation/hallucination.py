@@ -18,7 +18,6 @@ from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log
 
 OBJECTS = Format("objects", 1)
-CHAIR = ("CHAIRs", "CHAIRi")
 Words = tuple[str, ...]
 
 _ANIMALS = "bird cat dog horse sheep cow elephant bear zebra giraffe animal cub"
@@ -61,15 +60,15 @@ class Synonyms:
 
     def mentions(self, text: str) -> list[str]:
         """A class for each time that the text names one. The longest name wins: "hot dog"."""
-        words, found, start = _stems(text), [], 0
+        words, named, start = _stems(text), [], 0
         while start < len(words):
             names = (words[start : start + length] for length in range(self._longest, 0, -1))
             name = next((name for name in names if name in self._classes), ())
             is_toilet_seat = name == ("seat",) and "toilet" in words
             if name and not is_toilet_seat and words[start : start + 2] not in _QUALIFIED:
-                found.append(self._classes[name])
+                named.append(self._classes[name])
             start += len(name) or 1
-        return found
+        return named
 
 
 def true_objects(

@@ -31,7 +31,7 @@ _BEYOND_PTB = re.compile(r"(?![\x00-\u02ff\u2000-\u2bff\ufb00-\ufb06])\w|\u0130"
 
 
 def find_java() -> str:
-    """This environment's own Java, which need not be activated, or else the PATH's."""
+    """The Java of this Python's environment, even if that is not activated, or else the PATH's."""
     places = [Path(sys.prefix, "bin"), Path(sys.prefix, "lib", "jvm", "bin")]
     java = shutil.which("java", path=os.pathsep.join(map(str, places))) or shutil.which("java")
     if java is None:
@@ -44,7 +44,7 @@ def jar(name: str) -> str:
 
 
 def run_java(arguments: Sequence[str], **options: Any) -> subprocess.CompletedProcess[bytes]:
-    """In the same locale and encoding on any machine. `options` are those of `subprocess.run`."""
+    """Run Java with a fixed locale and encoding. `options` are those of `subprocess.run`."""
     return subprocess.run(
         [find_java(), *_LOCALE, *_ENCODING, *arguments],
         capture_output=True,

@@ -1,26 +1,15 @@
-"""A table for a paper: booktabs, the best in bold, and a dagger on what is significantly worse."""
+"""A table for a paper: booktabs, the best in bold, and a dagger on significantly worse scores."""
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-import numpy as np
-import pandas as pd
+from panocap.evaluation.result_table import ResultTable
+from panocap.evaluation.statistics import LEVEL
+from panocap.evaluation.tables import alignments, texts
+from panocap.io.formats import Json
 
-from panocap.evaluation.scores import METRICS, Scores
-from panocap.evaluation.statistics import LEVEL, by_image, difference
-from panocap.evaluation.tables import Table, alignments, texts
-from panocap.evaluation.tallies import F1, Tallies
-
-# One row's [seeds, images] values of each measure that can be tested.
-Samples = Mapping[str, np.ndarray]
-
-_STAGES = ("xe", "scst")
-_APART = ("baseline", "quoted")  # Stages whose rows do not compete.
-_ABOUT = ("dataset", "images", "left_out")
-_LOWER_IS_BETTER = ("CHAIRs", "CHAIRi")
-_NO_BEST = re.compile(r"words|regions|95% interval|other_(regions|global)(_loss)?")
-_SCORE = re.compile(r"(-?\d+(?:\.\d+)?)(?: ± ([\d.]+))?(?: \(.* to .*\))?")
+_SAME_IN_ALL_ROWS = ("dataset", "images", "left_out")  # These go into a comment.
 # LaTeX misprints <, > and |, and after a row's end it takes [ and * for an argument.
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -35,7 +24,7 @@ _ESCAPES = str.maketrans(
         "*": "{*}",
     }
 )
-# Letters of the names of settings and methods, which pdfLaTeX has in mathematics only.
+# Names of methods may have Greek letters, which pdfLaTeX sets in mathematics only.
 _GREEK = "alpha beta gamma delta epsilon eta theta kappa lambda mu pi rho sigma tau phi psi omega"
 _ESCAPES |= {
     ord(unicodedata.lookup(f"greek small letter {name.replace('lambda', 'lamda')}")): f"$\\{name}$"
@@ -44,94 +33,50 @@ _ESCAPES |= {
 _OPENING = r"""\begingroup\small\setlength{\tabcolsep}{4pt}%
 \providecommand{\resizebox}[3]{#3}% With graphicx, a table that is too wide shrinks to fit.
 \sbox0{%"""
-_CLOSING = r"""}%
-\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi
-\endgroup"""
-_NOTE = rf"$^\dagger$Worse than the best: paired test, $p<{1 - LEVEL:.2f}$."
+_SHRINKING = r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi"
+_DAGGER = r"\rlap{$^\dagger$}"
+_LEGEND = rf"$^\dagger$Worse than the best: paired test, $p<{1 - LEVEL:.2f}$."
 
 
-def latex(table: Table, samples: Sequence[Samples] = ()) -> str:
-    """What goes inside a `table` environment. `samples` are those of the table's first rows.
-
-    A stage's rows compete with each other, and other people's results with the last stage's.
-    """
-    cells = texts(table).reset_index(drop=True)
-    about = [name for name in _ABOUT if name in cells and len(set(cells[name]) - {""}) <= 1]
-    facts = ", ".join(f"{name}: {max(cells[name], default='')}" for name in about)
-    cells = cells.drop(columns=about)
-    stages = cells["stage"] if "stage" in cells else pd.Series("", cells.index)
-    last = next((stage for stage in _STAGES[::-1] if stage in set(stages)), "")
-    keys = [stages.where(stages.isin(_STAGES + _APART), last)]
-    keys += [cells["dataset"]] if "dataset" in cells else []
-
-    body = []
-    for (stage, *_), block in cells.groupby(keys, sort=False):
-        columns = [_column(block[name], stage not in _APART, samples) for name in block]
-        body += [r"\midrule", *map(_line, zip(*columns, strict=True))]
-    note = rf"\multicolumn{{{cells.shape[1]}}}{{@{{}}l}}{{\scriptsize {_NOTE}}}"
+def latex(table: ResultTable, notes: Sequence[str] = ()) -> str:
+    """The content of a `table` environment, with `notes` as paragraphs below the table."""
+    cells, records = texts(table.cells()), table.records()
+    facts = {name: cells.pop(name)[0] for name in _SAME_IN_ALL_ROWS if name in cells}
+    rows, body = cells.map(_escaped).to_dict("records"), []
+    for group in table.groups():
+        for measure in (measure for measure in table.measures if measure.name in cells):
+            best, worse = table.ranking(measure, group)
+            for place in group:
+                score = _score(records[place], measure.name, bold=place in best)
+                rows[place][measure.name] = score + _DAGGER * (place in worse)
+        body += [r"\midrule", *(_line(list(rows[place].values())) for place in group)]
+    about = ", ".join(f"{name}: {fact}" for name, fact in facts.items())
+    legend = rf"\multicolumn{{{cells.shape[1]}}}{{@{{}}l}}{{\scriptsize {_LEGEND}}}"
     lines = [
-        f"% Needs \\usepackage{{booktabs}}. Scores are x100. {facts}".strip(),
+        rf"% Needs \usepackage{{booktabs}}. Scores are x100. {about}",
         _OPENING,
         rf"\begin{{tabular}}{{{''.join(side[0] for side in alignments(cells))}}}",
         r"\toprule",
         _line([_heading(name) for name in cells]),
         *body,
         r"\bottomrule",
-        *[note] * any(r"$^\dagger$" in line for line in body),
-        r"\end{tabular}" + _CLOSING,
+        *[legend] * any(_DAGGER in line for line in body),
+        r"\end{tabular}}%",
+        _SHRINKING,
+        *(rf"\par\smallskip{{\scriptsize {_escaped(note)}\par}}" for note in notes),
+        r"\endgroup",
     ]
     return "\n".join(lines) + "\n"
 
 
-def score_samples(seeds: Sequence[Scores], plugins: Samples) -> Samples:
-    if len(seeds[0].images) < 2:
-        return {}
-    each = [by_image(seed) for seed in seeds]
-    return {**{metric: np.array([own[metric] for own in each]) for metric in METRICS}, **plugins}
-
-
-def tallied_samples(seeds: Sequence[Tallies]) -> Samples:
-    if len(seeds[0].photos) < 2:
-        return {}
-    names = {*F1, *(name for photo in seeds[0].photos for name in photo.ratios)}
-    return {name: np.array([seed.by_photo(name) for seed in seeds]) for name in names}
-
-
-def _column(cells: pd.Series, competes: bool, samples: Sequence[Samples]) -> list[str]:
-    """One measure in one block. Scores that print alike are all bold, or none is."""
-    name = str(cells.name)
-    found = {row: match for row, cell in cells.items() if (match := _SCORE.fullmatch(cell))}
-    if name in ("dataset", "method", "stage"):
-        found = {}
-    sign = -1 if name in _LOWER_IS_BETTER else 1
-    values = {row: sign * float(match[1]) for row, match in found.items()}
-    best, worse = [], []
-    if competes and len(values) > 1 and not _NO_BEST.fullmatch(name):
-        best = [row for row in values if values[row] == max(values.values())]
-        tested = {row: sign * own[name] for row, own in enumerate(samples) if name in own}
-        worse = [
-            row
-            for row in values.keys() - best
-            if all(_is_worse(tested.get(row), tested.get(rival)) for rival in best)
-        ]
-    return [
-        _score(found[row], row in best, row in worse) if row in found else _escaped(cell)
-        for row, cell in cells.items()
-    ]
-
-
-def _is_worse(ours: np.ndarray | None, best: np.ndarray | None) -> bool:
-    if ours is None or best is None or not ours.shape[1] == best.shape[1] > 1:
-        return False
-    return difference(best, ours).verdict() == "supported"
-
-
-def _score(match: re.Match[str], best: bool, worse: bool) -> str:
-    """An interval in brackets is left out: a page has no room for one in each cell."""
-    text = match[1].replace("-", "$-$")
-    text = rf"\textbf{{{text}}}" if best else text
-    text += rf"{{\scriptsize$\pm${match[2]}}}" if match[2] else ""
-    return text + r"\rlap{$^\dagger$}" * worse
+def _score(record: Json, name: str, bold: bool) -> str:
+    """A value and its spread over seeds. A page has no room for an interval in each cell."""
+    if name not in record:
+        return ""
+    text = f"{record[name]:.1f}".replace("-", "$-$")
+    text = rf"\textbf{{{text}}}" if bold else text
+    deviation = record.get(f"{name} sd")
+    return text if deviation is None else rf"{text}{{\scriptsize$\pm${deviation:.1f}}}"
 
 
 def _heading(name: str) -> str:
@@ -141,7 +86,7 @@ def _heading(name: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    # A Mac spells an accent as a character of its own, which pdfLaTeX refuses.
+    # A Mac stores an accent as a separate character, which pdfLaTeX refuses.
     text = unicodedata.normalize("NFC", text).translate(_ESCAPES)
     return re.sub("-(?=-)", "-{}", text)
 

@@ -63,9 +63,9 @@ def score_totals(totals: np.ndarray) -> np.ndarray:
     # Pairs are (caption, reference), and give (precision, recall).
     length, function_words, matches, chunks, matched = np.split(totals, [2, 4, 20, 21], -1)
     weighted = _MATCH_WEIGHTS @ matches.reshape(*matches.shape[:-1], 4, 4)
-    found = _DELTA * weighted[..., :2] + (1 - _DELTA) * weighted[..., 2:]
+    aligned = _DELTA * weighted[..., :2] + (1 - _DELTA) * weighted[..., 2:]
     whole = _DELTA * (length - function_words) + (1 - _DELTA) * function_words
-    mean = 1 / (whole / found @ [1 - _ALPHA, _ALPHA])
+    mean = 1 / (whole / aligned @ [1 - _ALPHA, _ALPHA])
     penalty = _GAMMA * (chunks[..., 0] / matched.mean(-1)) ** _BETA
     return np.where(matched.all(-1), mean * (1 - penalty), 0)
 

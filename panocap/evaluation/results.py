@@ -37,8 +37,8 @@ def read_pairs(
     columns: Mapping[str, str] | None = None,
 ) -> tuple[Captions, References]:
     """Predictions and their references, both under the references' names for the images."""
-    [captions], theirs, _ = read_systems([predictions], references, subset, columns)
-    return captions, theirs
+    [captions], photos = read_systems([predictions], references, subset, columns)
+    return captions, {id: photo.references for id, photo in photos.items()}
 
 
 def read_systems(
@@ -46,8 +46,8 @@ def read_systems(
     references: Path,
     subset: bool = False,
     columns: Mapping[str, str] | None = None,
-) -> tuple[list[Captions], References, dict[str, Entry]]:
-    """Likewise for several files, which may name the images in different ways.
+) -> tuple[list[Captions], dict[str, Entry]]:
+    """Several files of predictions, which may name the images in different ways, and references.
 
     With `subset`, only the images that all of them have are kept. The entries have each image's
     id and file name in the references, whichever of the two the predictions go by.
@@ -67,10 +67,10 @@ def read_systems(
                 f"{path} has no caption for these images of {references}: {some(missing)}. "
                 "To score the others alone, add --subset."
             )
-    kept = {id: texts for id, texts in grouped.items() if all(id in own for own in systems)}
+    kept = {id: texts for id, texts in grouped.items() if all(id in system for system in systems)}
     systems = [{id: text for id, text in system.items() if id in kept} for system in systems]
     ids, names = _aliases(theirs, common, ("id", "number")), _aliases(theirs, common, ("image",))
-    return systems, kept, {id: Entry(ids[id], names[id], "test", kept[id], []) for id in kept}
+    return systems, {id: Entry(ids[id], names[id], "test", kept[id], []) for id in kept}
 
 
 def _aliases(rows: pd.DataFrame, key: str, columns: tuple[str, ...]) -> dict[str, str]:
@@ -142,7 +142,7 @@ def _grouped(rows: pd.DataFrame, key: str) -> References:
 
 
 def _ways(ours: pd.DataFrame, theirs: pd.DataFrame) -> Iterator[tuple[str, References, list[str]]]:
-    """Ways to name the predictions as the references do. Their own ids or names settle it."""
+    """Ways to name the predictions as the references do, ending at the first exact match."""
     spellings = [list(ours[key]) for key in _keys(ours, ("id", "number", "image"))]
     for key in _keys(theirs, ("id", "image")):
         grouped = _grouped(theirs, key)

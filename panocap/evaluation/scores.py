@@ -1,6 +1,6 @@
 """pycocoevalcap's scores, with what it takes to score any subset again without Java."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,10 +15,11 @@ from pycocoevalcap.rouge import rouge
 from panocap.evaluation import meteor
 from panocap.evaluation.java import tokenise
 from panocap.evaluation.language import is_english
+from panocap.evaluation.tallies import Tallies, Tally
 from panocap.io.formats import Format, Json, read_header, read_lines, write_lines
 from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log
-from panocap.training.metrics import bleu_counts
+from panocap.training.metrics import bleu_counts, cut_off_share
 
 FORMAT = Format("scores", 1)
 METRICS = ("BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "ROUGE-L", "METEOR", "CIDEr")
@@ -70,6 +71,23 @@ class Scores:
         """The tokenised captions and references, as a `Scorer` takes them."""
         return _texts(self.images)
 
+    def tallies(self, plugins: Mapping[str, Sequence[float]] | None = None) -> Tallies:
+        """Each photo's counts for the table of scores. `plugins` has further values by photo."""
+        photos, written = [], set()
+        for place, image in enumerate(self.images):
+            photos.append(tally := Tally(image["id"], dict.fromkeys(METRICS[:4], image["bleu"])))
+            [tally.ratios["METEOR"]] = meteor.additive([image["meteor"]]).tolist()
+            tally.add("ROUGE-L", image["ROUGE-L"])
+            tally.add("CIDEr", image["CIDEr"])
+            words = image["caption"].split()
+            tally.add("words", len(words))
+            tally.add("cut_off", cut_off_share([words]))
+            tally.add("distinct", image["caption"] not in written)
+            written.add(image["caption"])
+            for name, values in (plugins or {}).items():
+                tally.add(name, values[place])
+        return Tallies(photos, official=self.corpus)
+
     def write(self, path: Path) -> None:
         write_lines(path, FORMAT.header(images=len(self.images), scores=self.corpus), self.images)
 
@@ -95,12 +113,12 @@ def score_captions(
             "little here: its tables are English, so it counts exact matches only"
         )
     lines = iter(tokenise([*texts, *(captions[id] for id in references)], english))
-    theirs = [list(islice(lines, len(own))) for own in references.values()]
+    theirs = [list(islice(lines, len(raw))) for raw in references.values()]
     ours = list(lines)
     counts = meteor.alignment_counts(ours, theirs, english)
     pairs = zip(ours, theirs, strict=True)
     ngrams = [
-        bleu_counts(caption.split(), [text.split() for text in own]) for caption, own in pairs
+        bleu_counts(caption.split(), [text.split() for text in truth]) for caption, truth in pairs
     ]
     fields = ("id", "caption", "references", "bleu", "meteor")
     rows = zip(references, ours, theirs, ngrams, counts, strict=True)
@@ -126,11 +144,20 @@ def rescore(images: Sequence[Json]) -> Scores:
     )
 
 
+def in_subset(subset: Path | None, source: str) -> Callable[[str], bool]:
+    """A test of whether a photo's id is in the file `subset`, or else of this source of a join."""
+    if subset is None:
+        return lambda id: not source or id.startswith(f"{source}/")
+    from panocap.data.photos import read_subset  # This loads the image libraries.
+
+    return set(read_subset(subset)["ids"]).__contains__
+
+
 def _texts(images: Sequence[Json]) -> tuple[list[str], list[list[str]]]:
     return [image["caption"] for image in images], [image["references"] for image in images]
 
 
-def measure(scorer: Scorer, name: str, scores: Scores) -> dict[str, float]:
+def run_metric(scorer: Scorer, name: str, scores: Scores) -> dict[str, float]:
     """Each image's value by its id, from the plug-in whose import path is `name`."""
     ids = [image["id"] for image in scores.images]
     if not ids:

@@ -1,7 +1,7 @@
 """SPICE (Anderson et al., 2016), by the official tool that pycocoevalcap ships.
 
-Its Python wrapper is passed by: that writes into the installed package, shares one cache among all
-jobs, prints into our output, and takes whichever Java is on the PATH.
+Its Python wrapper is not used, because it writes into the installed package, shares one cache
+among all jobs, prints into our output, and takes whichever Java is on the PATH.
 """
 
 import json
@@ -21,7 +21,7 @@ _JAVA = range(8, 15)
 
 
 class Spice:
-    """A `Scorer`. What it needs is checked at once, since the tool fails only after its work."""
+    """A `Scorer`. The parser and Java are checked first, since the tool fails only at its end."""
 
     def __init__(self, settings: object = None) -> None:
         needs = []

@@ -1,68 +1,46 @@
-"""Intervals and paired tests, by resampling images.
+"""Intervals and paired tests over photos, for any measure.
 
-BLEU and METEOR are not means over images, so their counts are resampled and scored anew. CIDEr
+BLEU, METEOR and F1 are not means over photos, so their counts are resampled and scored anew. CIDEr
 keeps the document frequencies of the whole split.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
-from panocap.evaluation import meteor
-from panocap.evaluation.scores import METRICS, Scores
-from panocap.training.metrics import bleu
+from panocap.evaluation.measures import Measure
+from panocap.evaluation.tallies import Tallies
 
 RESAMPLES = 2000
 LEVEL = 0.95
 
 
-def resampled(scores: Scores, counts: np.ndarray) -> np.ndarray:
-    """[resamples, metrics], for [resamples, images] times that each image is drawn."""
-
-    def total(key: str) -> np.ndarray:
-        return counts @ np.array([image[key] for image in scores.images], float)
-
-    rouge, cider = (total(key) / counts.sum(1) for key in ("ROUGE-L", "CIDEr"))
-    aligned = counts @ meteor.additive([image["meteor"] for image in scores.images])
-    return np.column_stack([bleu(total("bleu")), rouge, meteor.score_totals(aligned), cider])
-
-
-def intervals(seeds: Sequence[Scores], plugins: Sequence[np.ndarray] = ()) -> np.ndarray:
-    """[2, metrics]: the percentile bootstrap's bounds on the mean over these seeds.
-
-    `plugins` are the [seeds, images] values of further metrics, which follow the built-in ones.
-    """
-    images = len(seeds[0].images)
-    counts = np.random.default_rng(0).multinomial(images, [1 / images] * images, RESAMPLES)
-    built_in = np.mean([resampled(seed, counts) for seed in seeds], 0)
-    means = np.column_stack([built_in, *(counts @ values.mean(0) / images for values in plugins)])
-    return np.quantile(means, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
+def interval(measure: Measure, seeds: Sequence[Tallies]) -> np.ndarray:
+    """The bounds on the mean over these seeds, which share two or more photos."""
+    if measure.interval == "bootstrap":
+        draws = _draws(len(seeds[0].photos))
+        means = np.mean([measure.from_totals(draws @ measure.counts(seed)) for seed in seeds], 0)
+        bounds = np.quantile(means, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    else:
+        values = np.mean([measure.by_photo(seed) for seed in seeds], 0)
+        error = values.std(ddof=1) / np.sqrt(len(values))
+        bounds = values.mean() + np.array([-error, error]) * _critical_t(len(values) - 1)
+    return bounds.clip(*measure.limits)
 
 
-def by_image(scores: Scores) -> dict[str, np.ndarray]:
-    """For each metric, a value for each of two or more images, whose mean is the corpus's score.
-
-    BLEU and METEOR are no means, so theirs are the jackknife's pseudo-values.
-    """
-
-    def each(key: str) -> np.ndarray:
-        return np.array([image[key] for image in scores.images], float)
-
-    ngrams, aligned = each("bleu"), meteor.additive([image["meteor"] for image in scores.images])
-    left_out = [*bleu(ngrams.sum(0) - ngrams).T, meteor.score_totals(aligned.sum(0) - aligned)]
-    pseudo = {
-        metric: scores.corpus[metric] + (len(without) - 1) * (without.mean() - without)
-        for metric, without in zip((*METRICS[:4], "METEOR"), left_out, strict=True)
-    }
-    return {metric: pseudo[metric] if metric in pseudo else each(metric) for metric in METRICS}
+@lru_cache(1)
+def _draws(photos: int) -> np.ndarray:
+    """[resamples, photos]: how often each photo is drawn. All measures and rows share the draws."""
+    random = np.random.default_rng(0)
+    return random.multinomial(photos, [1 / photos] * photos, RESAMPLES).astype(float)
 
 
-def mean_interval(values: np.ndarray) -> np.ndarray:
-    """Student's bounds on the mean of a value for each image."""
-    margin = values.std(ddof=1) / np.sqrt(len(values)) * stdtrit(len(values) - 1, (1 + LEVEL) / 2)
-    return values.mean() + np.array([-margin, margin])
+def _critical_t(freedom: float) -> float:
+    from scipy.special import stdtrit  # SciPy is slow to load, and many jobs test nothing.
+
+    return float(stdtrit(freedom, (1 + LEVEL) / 2))
 
 
 @dataclass(frozen=True)
@@ -71,27 +49,39 @@ class Difference:
     low: float
     high: float
     p: float
-
-    def verdict(self, lower_is_better: bool = False) -> str:
-        if self.low > 0 or self.high < 0:
-            return "supported" if (self.high < 0) == lower_is_better else "contradicted"
-        return "no detectable difference"
+    verdict: str  # On the claim that the first of the two methods is better.
 
 
-def difference(better: np.ndarray, worse: np.ndarray) -> Difference:
-    """Of the means of two [seeds, images] tables of a per-image score, paired by image.
+def compare(
+    measure: Measure, first: Sequence[Tallies], second: Sequence[Tallies]
+) -> Difference | None:
+    """The paired test of two methods' seeds, which have the same photos in the same order.
 
-    The variance has a part from the images and, with several seeds, one from each method's seeds.
-    Welch's t joins them. Noise of a seed on an image counts in both, which errs on the safe side.
+    The result is None if the measure rests on fewer than two photos.
     """
-    paired = better.mean(0) - worse.mean(0)
-    samples = [s for s in (paired, better.mean(1), worse.mean(1)) if len(s) > 1]
+    sides = [np.array([measure.by_photo(seed) for seed in seeds]) for seeds in (first, second)]
+    if any(np.isnan(side).any() for side in sides):
+        return None
+    return difference(sides[0], sides[1], measure.lower_is_better)
+
+
+def difference(first: np.ndarray, second: np.ndarray, lower_is_better: bool = False) -> Difference:
+    """The difference between the means of two [seeds, photos] tables, paired by photo.
+
+    The variance has a part from the photos and, with several seeds, a part from each method's
+    seeds. Welch's t joins the parts. A seed's noise on a photo counts in both, which is cautious.
+    """
+    from scipy.special import stdtr
+
+    paired = first.mean(0) - second.mean(0)
+    samples = [s for s in (paired, first.mean(1), second.mean(1)) if len(s) > 1]
     parts = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
     mean, error = float(paired.mean()), float(np.sqrt(parts.sum()))
-    if not error:  # The same captions, as a rule.
-        return Difference(mean, mean, mean, float(mean == 0))
-    freedom = parts.sum() ** 2 / (parts**2 / [len(sample) - 1 for sample in samples]).sum()
-    margin = error * float(stdtrit(freedom, (1 + LEVEL) / 2))
-    return Difference(
-        mean, mean - margin, mean + margin, 2 * float(stdtr(freedom, -abs(mean) / error))
-    )
+    if error:
+        freedom = parts.sum() ** 2 / (parts**2 / [len(sample) - 1 for sample in samples]).sum()
+        margin, p = error * _critical_t(freedom), 2 * float(stdtr(freedom, -abs(mean) / error))
+    else:  # Usually both methods wrote the same captions.
+        margin, p = 0, float(mean == 0)
+    verdict = "supported" if (mean < 0) == lower_is_better else "contradicted"
+    verdict = verdict if abs(mean) > margin else "no detectable difference"
+    return Difference(mean, mean - margin, mean + margin, p, verdict)

@@ -9,9 +9,11 @@ import pandas as pd
 from tabulate import tabulate
 
 from panocap.io.files import write_text
-from panocap.io.formats import Json
+from panocap.io.formats import Format, Json
 
 Table: TypeAlias = pd.DataFrame | Sequence[Json]
+# The cells and notes of a table of results, as the report shows them.
+FOR_REPORT = Format("table", 1)
 
 _NUMBER = re.compile(r"-?[\d.]+(e-?\d+)?")
 # A spreadsheet takes a cell that starts like this for a formula, unless an apostrophe comes first.
@@ -39,9 +41,10 @@ def aligned(table: Table) -> str:
     return tabulate(lines, tablefmt="plain", colalign=alignments(cells), disable_numparse=True)
 
 
-def markdown(table: Table) -> str:
+def markdown(table: Table, notes: Sequence[str] = ()) -> str:
     cells = texts(table, _MARKDOWN)
-    return cells.to_markdown(index=False, colalign=alignments(cells), disable_numparse=True) + "\n"
+    grid = cells.to_markdown(index=False, colalign=alignments(cells), disable_numparse=True)
+    return "\n\n".join([grid, *notes]) + "\n"
 
 
 def alignments(table: Table) -> list[str]:

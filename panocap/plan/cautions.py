@@ -1,5 +1,7 @@
-"""What to know before believing a table that comes from little data."""
+"""The notes under a table: too little data, and photos that a starting model may know."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +20,23 @@ def on_scoring(photos: int) -> list[str]:
         f"That takes {_FEW_TO_SCORE} or more. Read the captions themselves."
     )
     return [caution] if 0 < photos < _FEW_TO_SCORE else []
+
+
+def on_seen_photos(photos: int) -> list[str]:
+    note = (
+        f"{photos:,} photo(s) are left out for all methods, because they trained a starting model."
+    )
+    return [note] if photos else []
+
+
+def on_unrecorded_starts(file_names: Sequence[str]) -> list[str]:
+    # The notes go into Markdown as they are, so a file's name must not bring markup with it.
+    names = (re.sub(r"[^\w .+-]", "?", name) for name in file_names)
+    return [
+        f"The starting model {name} has no record of its training photos, so it may have been "
+        "trained on these photos."
+        for name in names
+    ]
 
 
 @dataclass(frozen=True)

@@ -1,55 +1,101 @@
 """Which tables, claims and figures the config makes of its methods."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 from panocap.config.conflicts import data_sets
 from panocap.config.methods import points
 from panocap.config.plugins import class_path
-from panocap.config.schema import Claim, Metric
+from panocap.config.schema import Claim, Config, Metric
+from panocap.config.starting import model_header
+from panocap.evaluation.measures import (
+    CAUTION_COLUMN,
+    CLAIMABLE,
+    FROM_CAPTIONS,
+    TOPICS,
+    claimed,
+    csv_columns,
+)
 from panocap.io.formats import Json
 from panocap.plan import Wildcards
 from panocap.plan.features import FeaturePlan, kinds_of
 from panocap.plan.models import ModelPlan
-from panocap.runtime.errors import PanocapError
+from panocap.runtime.errors import PanocapError, bullets
 
 Row = tuple[str, str]  # The key of a method or of an outside result, and a stage.
 STAGES = ("start", "xe", "scst", "outside")
-TABLE_SPLITS = {"table1": "test", "table3": "dense", "validation": "val", "unseen": "unseen"}
-TOPICS = ("grounding", "hallucination", "controls")
-# Each chooser's name in the table of grounding, and the kinds of region of which it needs one.
+_SUBSETS = ("dense", "unseen")  # Of the test photos.
+# Each baseline's name in the table of grounding, and the kinds of region that it can choose from.
 _BASELINES = {
     "centre": ("The photo's centre", set()),
     "random": ("A random region", {"things", "stuff"}),
     "largest": ("The largest thing", {"things"}),
     "ceiling": ("The best region (ceiling)", {"things", "stuff"}),
 }
-# Where a claim's measure is kept. All others are measures of grounding.
-_FOLDERS = {"CIDEr": "scores"} | dict.fromkeys(("CHAIRs", "CHAIRi", "recall"), "hallucination")
+
+
+class Table(NamedTuple):
+    topic: str
+    part: str  # As in file names: a split, a subset, or a split and a source, such as "test.coco".
+
+
+def photos_of(part: str) -> Json:
+    """The `split`, `subset` and `source` that a part names. The last two may be empty."""
+    name, _, source = part.partition(".")
+    subset = name if name in _SUBSETS else ""
+    return {"split": "test" if subset else name, "subset": subset, "source": source}
+
+
+def files_of(rows: Iterable[Json]) -> list[str]:
+    """The files that these rows name, as the inputs of the job that reads them."""
+    lists = (paths for row in rows for paths in (row["files"], *row.get("plugins", {}).values()))
+    return [path for paths in lists for path in paths]
+
+
+def _faults(config: Config) -> Iterator[str]:
+    for number, claim in enumerate(config.claims):
+        try:
+            topic, _ = claimed(claim.measure)
+        except KeyError:
+            yield (
+                f"claims.{number}.measure: it should be {', '.join(CLAIMABLE)} or a phrase type's, "
+                "such as `pointing people`"
+            )
+            continue
+        for key in (claim.method, claim.baseline):
+            if key in config.outside and topic not in FROM_CAPTIONS:
+                yield f"claims: {key} is captions alone, which {claim.measure} cannot measure"
+    columns = [*csv_columns("scores", TOPICS["scores"]), CAUTION_COLUMN]
+    for name in filter(columns.__contains__, config.metrics):
+        yield f"metrics.{name}: the tables have such a column already; choose another name"
 
 
 class ResultPlan(ModelPlan):
     def __init__(self, features: FeaturePlan) -> None:
         super().__init__(features)
+        if faults := list(_faults(self.config)):
+            raise PanocapError(f"Correct the config:{bullets(faults)}")
         compare = self.config.compare
         keys = [*compare, *self.config.outside]
         self.rows = [(key, stage) for stage in STAGES for key in keys if stage in self.stages(key)]
         self.model_rows = [row for row in self.rows if row[0] in compare]
         self.trained_rows = [row for row in self.rows if self.is_trained(row[0])]
-        sweeps = {key: points(key, own.sweep) for key, own in self.methods.items() if own.sweep}
-        self.sweeps = {key: own for key, own in sweeps.items() if own.keys() <= set(compare)}
-        # Each table's split. Each source of a join has its own two tables as well.
-        self.tables = TABLE_SPLITS | {
-            f"{table}.{source}": f"{TABLE_SPLITS[table]}.{source}"
-            for table in ("table1", "validation")
-            for source in self.config.sources
-        }
+        sweeps = {key: points(key, m.sweep) for key, m in self.methods.items() if m.sweep}
+        self.sweeps = {key: grid for key, grid in sweeps.items() if grid.keys() <= set(compare)}
+        parts = {"table1": "test", "table3": "dense", "validation": "val", "unseen": "unseen"}
+        for source in self.config.sources:
+            parts |= {f"table1.{source}": f"test.{source}", f"validation.{source}": f"val.{source}"}
+        self.tables = {name: Table("scores", part) for name, part in parts.items()}
+        for topic in (topic for topic in TOPICS if topic != "scores"):
+            self.tables |= {topic: Table(topic, "test"), f"{topic}_val": Table(topic, "val")}
         self.test_tables = [*(t for t in self.tables if t.startswith("table1")), "table3"]
-        tests = [self.tables[table] for table in self.test_tables]
+        tests = [parts[table] for table in self.test_tables]
         self.claims = [
             (claim, stage, split)
             for claim in self.config.claims
             for stage in self._claim_stages(claim)
-            for split in (tests if claim.measure == "CIDEr" else ("test",))
+            for split in (tests if claimed(claim.measure)[0] == "scores" else ("test",))
         ]
         charts = ["cider_histogram", "validation_curves"] if self.trained_rows else []
         self.charts = self._figures(charts)
@@ -59,13 +105,6 @@ class ResultPlan(ModelPlan):
 
     def name(self, key: str) -> str:
         return (self.config.outside.get(key) or self.methods[key]).name
-
-    def names(self, rows: Sequence[Row]) -> list[tuple[str, str]]:
-        return [(self.name(key), stage) for key, stage in rows]
-
-    def seed_counts(self, rows: Sequence[Row]) -> list[int]:
-        """For a job that gets the files of `each_run`."""
-        return [len(self.seeds(key)) for key, _ in rows]
 
     def metric(self, wildcards: Wildcards) -> Metric:
         metric = self.config.metrics[wildcards.metric]
@@ -78,77 +117,63 @@ class ResultPlan(ModelPlan):
             for kind in ("things", "stuff")
         }
 
-    def baselines(self, wildcards: Wildcards) -> dict[str, str]:
-        """The choosers get the regions that the methods have, so no segmenter runs for them."""
-        return {
-            key: name
+    def seed_files(self, folder: str, row: Row, part: str) -> list[str]:
+        """The counts of each seed of a row. A sweep's key stands for its chosen point."""
+        key, stage = row
+        place = f"sweeps/{key}/{folder}" if key in self.sweeps else f"{folder}/{key}"
+        return [f"{self.out}/{place}/seed{seed}/{stage}.{part}.jsonl" for seed in self.seeds(key)]
+
+    def table_rows(self, wildcards: Wildcards) -> list[Json]:
+        """Each row's names and files, as the step `tabulate` takes them."""
+        topic, part = self.tables[wildcards.table]
+        # An outside result consists of captions of the test photos.
+        has_outside = topic in FROM_CAPTIONS and photos_of(part)["split"] == "test"
+        metrics = self.config.metrics if topic == "scores" else {}
+        rows = [
+            self._row(topic, row, part)
+            | {"plugins": {name: self.seed_files(f"metrics/{name}", row, part) for name in metrics}}
+            for row in (self.rows if has_outside else self.model_rows)
+        ]
+        # A baseline chooses among the regions that the methods have, so it needs no segmenter.
+        return rows + [
+            {
+                "method": name,
+                "stage": "baseline",
+                "files": [f"{self.out}/baselines/{key}.{part}.jsonl"],
+            }
             for key, (name, kinds) in _BASELINES.items()
-            if wildcards.topic == "grounding" and (not kinds or kinds & self.features.kinds)
-        }
-
-    def topic_rows(self, wildcards: Wildcards) -> list[Row]:
-        """Only hallucination can be told from the captions of the test photos alone."""
-        from_captions = wildcards.topic == "hallucination" and not wildcards.val
-        return self.rows if from_captions else self.model_rows
-
-    def topic_tallies(self, wildcards: Wildcards) -> dict[str, list[str]]:
-        ending = "val.jsonl" if wildcards.val else "test.jsonl"
-        return {
-            "tallies": self.each_run(wildcards.topic, ending, self.topic_rows(wildcards)),
-            "of_baselines": [
-                f"{self.out}/baselines/{k}.{ending}" for k in self.baselines(wildcards)
-            ],
-        }
-
-    def table_rows(self, wildcards: Wildcards) -> list[Row]:
-        return self.rows_of(self.tables[wildcards.table])
-
-    def rows_of(self, split: str) -> list[Row]:
-        """Outside results are of the test photos."""
-        return self.model_rows if split.startswith("val") else self.rows
-
-    def each_run(self, folder: str, ending: str, rows: Sequence[Row]) -> list[str]:
-        """A file for each seed of each row, row after row."""
-        return [
-            f"{self.out}/{folder}/{key}/seed{seed}/{stage}.{ending}"
-            for key, stage in rows
-            for seed in self.seeds(key)
+            if topic == "grounding" and (not kinds or kinds & self.features.kinds)
         ]
 
-    def histories(self, _: Wildcards) -> list[str]:
-        return [
-            f"{self.folder(key, seed, objective)}/{objective}.history.csv"
-            for key, objective in self.trained_rows
-            for seed in self.seeds(key)
-        ]
+    def table_photos(self, wildcards: Wildcards) -> Json:
+        return photos_of(self.tables[wildcards.table].part)
 
-    def table_scores(self, wildcards: Wildcards, folder: str = "scores") -> list[str]:
-        split = self.tables[wildcards.table]
-        return self.each_run(folder, f"{split}.jsonl", self.rows_of(split))
+    def subset_file(self, part: str) -> list[str]:
+        return [f"{self.out}/{part}.json"] if part in _SUBSETS else []
 
-    def table_metrics(self, wildcards: Wildcards) -> list[str]:
-        folders = [f"metrics/{name}" for name in self.config.metrics]
-        return [path for folder in folders for path in self.table_scores(wildcards, folder)]
+    def unrecorded_starts(self, _: Wildcards) -> list[str]:
+        """The names of the starting models' files that do not say which photos trained them."""
+        paths = map(Path, self.outside_starts())
+        return [path.name for path in paths if "photos" not in model_header(path)]
+
+    def chart_rows(self) -> list[Json]:
+        def histories(key: str, stage: str) -> list[str]:
+            return [f"{self.folder(key, n, stage)}/{stage}.history.csv" for n in self.seeds(key)]
+
+        rows = self.trained_rows
+        return [self._row("scores", row, "test") | {"histories": histories(*row)} for row in rows]
 
     def from_nothing(self) -> bool:
         """Whether a method learns its language from the user's captions alone."""
-        own = all(data.source == "own" for data in data_sets(self.config).values())
+        is_users_data = all(data.source == "own" for data in data_sets(self.config).values())
         starts = [self.methods[key].xe.start_from for key, _ in self.trained_rows]
-        return own and not all(starts)
-
-    def sweep_rows(self, key: str) -> list[Row]:
-        return [(point, stage) for stage in self._common_stages(key) for point in self.sweeps[key]]
+        return is_users_data and not all(starts)
 
     def sweep_points(self, wildcards: Wildcards) -> list[Json]:
-        values = self.sweeps[wildcards.sweep]
         return [
-            {
-                "method": self.name(key),
-                "key": key,
-                "stage": stage,
-                "settings": [*values[key].items()],
-            }
-            for key, stage in self.sweep_rows(wildcards.sweep)
+            self._row("scores", (key, stage), "val") | {"key": key, "settings": [*values.items()]}
+            for stage in self._common_stages(wildcards.sweep)
+            for key, values in self.sweeps[wildcards.sweep].items()
         ]
 
     def candidates(self, wildcards: Wildcards) -> list[str]:
@@ -169,44 +194,30 @@ class ResultPlan(ModelPlan):
     def _common_stages(self, key: str) -> list[str]:
         """The stages at which the tables have a method, or every point of a sweep."""
         keys = self.sweeps.get(key, [key])
-        return [stage for stage in STAGES if all((own, stage) in self.rows for own in keys)]
+        return [stage for stage in STAGES if all((point, stage) in self.rows for point in keys)]
 
     def _claim_stages(self, claim: Claim) -> list[str]:
-        """What has no objective, as an outside result has none, meets each of the other side's."""
+        """An outside result or a starting model is compared with every stage of the other side."""
         ours, theirs = map(self._common_stages, (claim.method, claim.baseline))
         if ours and theirs in (["start"], ["outside"]):
             return ours
         return theirs if ours in (["start"], ["outside"]) else [s for s in ours if s in theirs]
 
-    def _side(self, claim: Claim, side: str, stage: str, split: str) -> list[str]:
-        """A sweep stands for the point that it has chosen."""
-        stages = self._common_stages(key := getattr(claim, side))
-        folder = _FOLDERS.get(claim.measure, "grounding")
-        place = f"sweeps/{key}/{folder}" if key in self.sweeps else f"{folder}/{key}"
-        ending = f"{stage if stage in stages else stages[0]}.{split}.jsonl"
-        return [f"{self.out}/{place}/seed{seed}/{ending}" for seed in self.seeds(key)]
-
-    def claim_scores(self, side: str) -> list[str]:
-        return [path for claim, *rest in self.claims for path in self._side(claim, side, *rest)]
+    def _row(self, topic: str, row: Row, part: str) -> Json:
+        key, stage = row
+        name = self.name(key) + " (chosen on validation)" * (key in self.sweeps)
+        return {"method": name, "stage": stage, "files": self.seed_files(topic, row, part)}
 
     def claim_rows(self) -> list[Json]:
-        def name(key: str) -> str:
-            return self.name(key) + " (chosen on validation)" * (key in self.sweeps)
-
-        return [
-            {
-                "claim": claim.claim,
-                "method": name(claim.method),
-                "baseline": name(claim.baseline),
-                "stage": stage,
-                "split": split,
-                **claim.model_dump(include={"measure"}, exclude_defaults=True),
-            }
-            for claim, stage, split in self.claims
-        ]
-
-    def claim_seeds(self) -> list[list[int]]:
-        return [[len(self.seeds(c.method)), len(self.seeds(c.baseline))] for c, *_ in self.claims]
+        """Each claim at each stage and split, as the step `compare_methods` takes them."""
+        rows = []
+        for claim, stage, split in self.claims:
+            rows.append(row := claim.model_dump() | {"stage": stage, "split": split})
+            for side in ("method", "baseline"):
+                stages = self._common_stages(key := row[side])
+                compared = key, stage if stage in stages else stages[0]
+                row[side] = self._row(claimed(claim.measure)[0], compared, split)
+        return rows
 
     def shown(self) -> list[Json]:
         """The methods as the figures show them."""
@@ -222,7 +233,7 @@ class ResultPlan(ModelPlan):
         ]
 
     def shown_settings(self, _: Wildcards) -> Json:
-        """A mirror may hold a password."""
+        """The settings for the report, without the mirror, whose URL may hold a password."""
         idle = set(self.methods) - set(self.config.compare)
         return self.config.model_dump(exclude={"mirror": True, "methods": idle})
 
@@ -239,7 +250,7 @@ class ResultPlan(ModelPlan):
         }
 
     def gallery_files(self, wildcards: Wildcards) -> list[str]:
-        """With the regions of methods that have their own."""
+        """The gallery's files, and the regions of methods that use a separate segmenter."""
         regions = [paths for method in self.shown() for paths in method["regions"].values()]
         groups = [*self.gallery(wildcards).values(), *regions]
         return [path for group in groups for path in ([group] if isinstance(group, str) else group)]

@@ -26,7 +26,7 @@ class Shown:
     name: str
     stage: str
     recipe: Recipe
-    # The files of its things or stuff, where it has a segmenter of its own.
+    # The files of things or stuff, if the method does not use the shared segmenter.
     regions: dict[str, list[Path]] = field(default_factory=dict)
 
     @property
@@ -40,7 +40,7 @@ class Caption:
     words: list[str]
     cider: float  # x100
     weights: dict[str, np.ndarray]  # For each view, [words, regions].
-    regions: dict[str, list[Region]] = field(default_factory=dict)  # Of the method's own files.
+    regions: dict[str, list[Region]] = field(default_factory=dict)  # From `method.regions`.
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ class Example:
                 max(1, round(side * scale)) for side in (self.photo.width, self.photo.height)
             )
             return grid_cells((width, height), method.recipe)
-        found = {"things": self.things, "stuff": self.stuff} | self.captions[method.key].regions
-        return list(map(boxed, found["things"])) if view == "boxes" else found[view]
+        by_kind = {"things": self.things, "stuff": self.stuff} | self.captions[method.key].regions
+        return list(map(boxed, by_kind["things"])) if view == "boxes" else by_kind[view]
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,8 @@ def read_gallery(methods: Sequence[Shown], files: Sources) -> list[Example]:
 
     @cache
     def regions(kind: str, *paths: Path) -> dict[str, list[Region]]:
-        found = (photo for path in paths for photo in read_regions(path, kind))
-        return {id: own for id, own in found if id in references}
+        photos = (photo for path in paths for photo in read_regions(path, kind))
+        return {id: of_photo for id, of_photo in photos if id in references}
 
     things, stuff = regions("things", *files.things), regions("stuff", *files.stuff)
     captions: dict[str, dict[str, Caption]] = {id: {} for id in references}
@@ -91,8 +91,8 @@ def read_gallery(methods: Sequence[Shown], files: Sources) -> list[Example]:
         for record in read_lines(attention, ATTENTION):
             weights = {view: np.array(table) for view, table in record["weights"].items()}
             id = record["id"]
-            own = {kind: regions(kind, *paths)[id] for kind, paths in method.regions.items()}
-            captions[id][method.key] = Caption(method, record["words"], ciders[id], weights, own)
+            masks = {kind: regions(kind, *paths)[id] for kind, paths in method.regions.items()}
+            captions[id][method.key] = Caption(method, record["words"], ciders[id], weights, masks)
     photos, dense = read_images(files.images), set(read_subset(files.dense)["ids"])
     return [
         Example(

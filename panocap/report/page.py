@@ -11,17 +11,15 @@ from PIL import Image
 
 from panocap.data.chunks import phrases_of
 from panocap.data.entries import hash_fraction
-from panocap.evaluation.rows import brief, with_quoted
-from panocap.evaluation.tables import alignments, read_table
+from panocap.evaluation.tables import FOR_REPORT, alignments, read_table
 from panocap.io.formats import Json
 from panocap.report.cards import Card, Line, thumbnail, tied
-from panocap.report.figures import COLUMN, DPI
 from panocap.report.gallery import Example, Shown
-from panocap.report.privacy import without_secrets
-from panocap.report.viewer import TEMPLATES, inline, write_page
+from panocap.report.viewer import TEMPLATES, inline, without_secrets, write_page
 
 _MOST_BYTES = 19_000_000
 _PHOTO_SIDE = 360
+_WIDEST_CHART = 5  # In inches. A chart fills one column of a paper, and a figure of photos two.
 _TABLES = {"table1": "Table 1: the test split", "table3": "Table 3: its dense photos"}
 _LIBRARIES = (
     *("panocap", "snakemake", "torch", "torchvision", "transformers", "timm", "detectron2"),
@@ -30,18 +28,19 @@ _LIBRARIES = (
 
 
 def results(
-    comparisons: Path, tables: Sequence[Path], whole: str | None, figures: Sequence[Path]
+    comparisons: Path, tables: Sequence[Path], sweeps: Sequence[Path], figures: Sequence[Path]
 ) -> Json:
-    """The parts of the page that other jobs have computed. `whole` names a public data set."""
+    """The parts of the page that other jobs have computed."""
     charts: Json = {}
     plates: Json = {}  # The figures of photos, which span two columns and start folded.
     for path in (path for path in figures if path.suffix == ".png"):
         with Image.open(path) as picture:
-            group = plates if picture.width > 1.5 * COLUMN * DPI else charts
+            group = plates if picture.width / picture.info["dpi"][0] > _WIDEST_CHART else charts
             group[path.stem.replace("_", " ")] = inline(picture.convert("RGB"), "webp", quality=85)
     return {
         "verdicts": pd.DataFrame(read_table(comparisons)),
-        "tables": {_title(path.stem): _scores(path, whole) for path in tables},
+        "tables": {_title(path.stem): _cells_and_notes(path) for path in tables},
+        "sweeps": {_title(path.stem): pd.DataFrame(read_table(path)) for path in sweeps},
         "charts": charts,
         "plates": plates,
     }
@@ -49,7 +48,7 @@ def results(
 
 def circumstances(settings: Json, records: Sequence[Json]) -> Json:
     """The parts of the page that say how the results were made."""
-    installed = {str(found.name).lower(): found.version for found in distributions()}
+    installed = {str(package.name).lower(): package.version for package in distributions()}
     libraries = [f"{name} {installed[name]}" for name in _LIBRARIES if name in installed]
     return {
         "title": f"panocap on {settings['name']}",
@@ -80,16 +79,13 @@ def costs(records: Sequence[Json]) -> pd.DataFrame:
     return pd.DataFrame(columns).reset_index()
 
 
-def _scores(path: Path, whole: str | None) -> pd.DataFrame:
-    table = pd.DataFrame(read_table(path))
-    if path.stem.partition(".")[0] not in _TABLES:
-        return table
-    shown = brief(table, decimals=2).drop(columns="dataset")
-    return with_quoted(shown, whole, path.stem)
+def _cells_and_notes(path: Path) -> tuple[pd.DataFrame, list[str]]:
+    table = FOR_REPORT.read(path)
+    return pd.DataFrame(table["rows"], columns=table["columns"]), table["notes"]
 
 
 def _title(name: str) -> str:
-    """Each source of a join has a table of its own, such as table1.coco."""
+    """Each source of a join has a separate table, such as table1.coco."""
     table, _, source = name.partition(".")
     return _TABLES.get(table, table.capitalize()) + (f" of {source}" if source else "")
 
@@ -110,7 +106,7 @@ def _card(example: Example) -> Card:
     for caption in example.captions.values():
         method, weights = caption.method, {}
         for view, table in caption.weights.items():
-            # Methods share their masks, but for a grid or a segmenter of their own.
+            # Methods share a layer of masks, unless they use a grid or a separate segmenter.
             name = f"{view} {method.key}" if view == "grid" or method.regions else view
             layers[name], weights[name] = example.regions(view, method), table
         regions = [region for name in weights for region in layers[name]]

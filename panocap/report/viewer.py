@@ -3,6 +3,8 @@
 import base64
 import io
 import json
+import os
+import re
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -16,9 +18,29 @@ from pycocotools import mask as coco_mask
 from panocap.io.files import replacing
 from panocap.io.formats import Json
 from panocap.report.cards import Card, Failure, Masked, overlay, painted, resized
-from panocap.report.privacy import without_secrets
 
+_PASSWORD = re.compile(r"(?<=\w:/)(/?)(?:[^/\s:]*:\S*|[^/\s]*)@")  # `Path` drops a URL's second /.
+_QUERY = re.compile(r"(://[^\s?]*)\?\S*")  # A signed link has its secret here.
+_WORD_START = r"""(?<![^\s'"(\[=,])"""
+# Folders may have spaces in their names, so they run to the line's last separator.
+_FOLDERS = re.compile(_WORD_START + r"(?:file:/|/|[A-Za-z]:[\\/]|\\\\)(?=\S)(?:.*[\\/])?")
 _FAINTEST = 0.02  # A weight below this would not be seen.
+
+
+def without_secrets(value: Any) -> Any:
+    """Remove passwords and private folders from a text or nested settings, as pages are shared.
+
+    A path outside the working folder keeps only its last name.
+    """
+    if isinstance(value, dict):
+        return {without_secrets(key): without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(without_secrets, value))
+    if not isinstance(value, str):
+        return value
+    text = _QUERY.sub(r"\1", _PASSWORD.sub(r"\1", value))
+    text = re.sub(_WORD_START + re.escape(f"{Path.cwd()}{os.sep}"), "", text)
+    return _FOLDERS.sub(".../", text)
 
 
 def write_captions(path: Path, cards: Iterable[Card | Failure]) -> None:

@@ -13,7 +13,6 @@ from panocap.evaluation.hallucination import (
     tally_hallucination,
     true_objects,
 )
-from panocap.evaluation.results import read_predictions
 from panocap.io.formats import write_lines
 from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log
@@ -29,31 +28,31 @@ def read_phrases(
     phrases: Path,
 ) -> None:
     photos, entries = read_images(images), read_captions(captions)
-    found: Sentences = {}
+    annotated: Sentences = {}
     for source in sources:
         of_source = source.select_entries(entries), source.select_photos(photos)
-        found |= source.joined(read_sentences(source.phrases, *of_source))
+        annotated |= source.joined(read_sentences(source.phrases, *of_source))
     prefixes = tuple(source.prefix for source in sources)
     ids = [entry.id for entry in entries if entry.split == split and entry.id.startswith(prefixes)]
-    sentences = {id: found[id] for id in ids if id in found}
+    sentences = {id: annotated[id] for id in ids if id in annotated}
     if not sentences:
         raise PanocapError(
             f"{some(path for source in sources for path in source.phrases)} has no phrase with a "
             f"box for any {split} photo: {some(ids)}. Check data.phrases, and the photos' names "
             "in it."
         )
-    if missing := [id for id in ids if id not in found]:
+    if missing := [id for id in ids if id not in annotated]:
         log.warning(
             f"left out {len(missing):,} of {len(ids):,} {split} photos, which have no phrase with "
             f"a box: {some(missing)}"
         )
-    seen = (s for entry in entries if entry.split != "test" for s in found.get(entry.id, []))
+    seen = (s for entry in entries if entry.split != "test" for s in annotated.get(entry.id, []))
     if not (classes := object_words(seen, min_count)):
         log.warning(
             f"F1 stays empty: no word ends {min_count} phrases of the training and validation "
             "photos. Annotate some of those, or lower grounding.min_count"
         )
-    count = sum(len(sentence.phrases) for own in sentences.values() for sentence in own)
+    count = sum(len(sentence.phrases) for group in sentences.values() for sentence in group)
     log.info(f"{count:,} phrases in {len(sentences):,} photos, and {len(classes):,} object words")
     Phrases(sentences, classes, len(missing)).write(phrases)
 
@@ -68,13 +67,13 @@ def match_phrases(
     boxes = {kind: read_boxes(paths, kind, sentences) for kind, paths in files.items()}
     records = []
     for entry in entries:
-        own = {kind: found.get(entry.id, []) for kind, found in boxes.items()}
+        regions = {kind: by_id.get(entry.id, []) for kind, by_id in boxes.items()}
         marked = {
-            text: [(phrase.last, fitting(own, phrase)) for phrase in sentence.phrases]
+            text: [(phrase.last, fitting(regions, phrase)) for phrase in sentence.phrases]
             for sentence in sentences[entry.id]
             if (text := " ".join(sentence.words)) in entry.tokens
         }
-        counts = {kind: len(found) for kind, found in own.items()}
+        counts = {kind: len(of_kind) for kind, of_kind in regions.items()}
         records.append({"id": entry.id, "counts": counts, "captions": marked})
     used, given = sum(len(r["captions"]) for r in records), sum(map(len, sentences.values()))
     if not used:
@@ -108,5 +107,7 @@ def list_objects(
 
 
 def score_hallucination(predictions: Path, objects: Path, synonyms: Path, tallies: Path) -> None:
+    from panocap.evaluation.results import read_predictions  # This loads pandas.
+
     held = {id: set(names) for id, names in OBJECTS.read(objects)["photos"].items()}
     tally_hallucination(read_predictions(predictions), held, Synonyms.read(synonyms)).write(tallies)

@@ -1,36 +1,83 @@
-"""Scoring a model's predictions, on a whole split or on a part of it, and with plug-ins."""
+"""Scoring captions: on a whole split, on a part of it, and with plug-ins.
 
+Only the steps that read predictions import their reader, because it loads pandas.
+"""
+
+from collections import Counter
 from pathlib import Path
 
 from panocap.config.plugins import build
 from panocap.config.schema import Metric
-from panocap.data.entries import read_captions
-from panocap.data.photos import read_subset
-from panocap.evaluation.results import read_predictions
-from panocap.evaluation.scores import Scores, measure, rescore, score_captions, write_measured
+from panocap.data.entries import Entry, read_captions
+from panocap.data.finder import Finder
+from panocap.evaluation.scores import (
+    Scores,
+    in_subset,
+    rescore,
+    run_metric,
+    score_captions,
+    write_measured,
+)
+from panocap.io.files import write_json
+from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log
 
 
 def score(
     split: str, predictions: Path, captions: Path, scores: Path, language: str = "auto"
 ) -> None:
+    from panocap.evaluation.results import read_predictions
+
     references = {entry.id: entry.references for entry in read_captions(captions, split)}
     result = score_captions(read_predictions(predictions), references, language)
     log.info(f"CIDEr {100 * result.corpus['CIDEr']:.1f} on {len(result.images):,} images")
     result.write(scores)
 
 
-def score_subset(test: Path, subset: Path, scores: Path) -> None:
-    chosen = set(read_subset(subset)["ids"])
-    rescore([image for image in Scores.read(test).images if image["id"] in chosen]).write(scores)
-
-
-def score_source(source: str, joined: Path, scores: Path) -> None:
-    """CIDEr's document frequencies then come from this source's references alone."""
-    images = Scores.read(joined).images
-    rescore([image for image in images if image["id"].startswith(f"{source}/")]).write(scores)
+def score_subset(whole: Path, scores: Path, subset: Path | None = None, source: str = "") -> None:
+    """Score a subset or one source of a join. CIDEr's document frequencies come from it alone."""
+    belongs = in_subset(subset, source)
+    rescore([image for image in Scores.read(whole).images if belongs(image["id"])]).write(scores)
 
 
 def score_metric(metric: Metric, scores: Path, measured: Path) -> None:
     scorer = build(metric.metric, metric.settings)
-    write_measured(measured, metric.metric, measure(scorer, metric.metric, Scores.read(scores)))
+    write_measured(measured, metric.metric, run_metric(scorer, metric.metric, Scores.read(scores)))
+
+
+def read_outside(results: Path, captions: Path, predictions: Path) -> None:
+    """Give another system's captions this run's ids. They may name a photo by its id or file."""
+    from panocap.evaluation.results import read_predictions
+
+    given, entries = read_predictions(results), read_captions(captions)
+    ids = _ids(list(given), entries)
+    tested = {entry.id: entry for entry in entries if entry.split == "test"}
+    used = {name: id for name, id in ids.items() if id in tested}
+    if repeated := [id for id, count in Counter(used.values()).items() if count > 1]:
+        raise PanocapError(
+            f"{results} has several captions for {some(repeated)}. Keep one for each."
+        )
+    written = {id: given[name] for name, id in used.items()}
+    if missing := [id for id in tested if id not in written]:
+        raise PanocapError(
+            f"{results} has no caption for {len(missing):,} of the {len(tested):,} test photos: "
+            f"{some(missing)}. It names photos such as {some(given, 2)}. A row needs every test "
+            "photo, by its id or its file's name."
+        )
+    if empty := [id for id, caption in written.items() if not caption.strip()]:
+        log.warning(f"{len(empty):,} caption(s) of {results} are empty, and score 0: {some(empty)}")
+    if others := len(given) - len(used):
+        log.info(f"passing over {others:,} caption(s) of photos outside the test split")
+    write_json(
+        predictions, [{"image_id": e.image_id, "caption": written[id]} for id, e in tested.items()]
+    )
+
+
+def _ids(names: list[str], entries: list[Entry]) -> dict[str, str]:
+    """The id of each name that fits one photo."""
+    known = {entry.id for entry in entries}
+    finder = Finder([(entry.id, entry.file) for entry in entries])
+    fits = {
+        name: [name] if name in known else [id for id, _ in finder.fits(name)] for name in names
+    }
+    return {name: ids[0] for name, ids in fits.items() if len(ids) == 1}

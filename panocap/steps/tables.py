@@ -1,148 +1,151 @@
-"""The tables: of scores, of verdicts, and of counts."""
+"""The tables of results, of verdicts on claims, and of counts."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from panocap.data.entries import SPLITS, read_captions
-from panocap.data.photos import read_subset, skipped_ids
+from panocap.data.entries import SPLITS, read_captions, seen_splits
 from panocap.data.vocabulary import Vocabulary
-from panocap.evaluation.latex import latex, score_samples, tallied_samples
-from panocap.evaluation.rows import (
-    brief,
-    by_row,
-    comparison,
-    measures,
-    read_seeds,
-    score_columns,
-    with_quoted,
-)
-from panocap.evaluation.scores import read_measured
-from panocap.evaluation.tables import aligned, markdown, write_table
-from panocap.evaluation.tallied_rows import brief_tallied, tallied_comparison, tallied_table
+from panocap.evaluation.latex import latex
+from panocap.evaluation.measures import CAUTION_COLUMN, SEEN_COLUMN, claimed
+from panocap.evaluation.result_table import ResultTable, Row
+from panocap.evaluation.scores import Scores, in_subset, read_measured
+from panocap.evaluation.statistics import compare
+from panocap.evaluation.tables import FOR_REPORT, aligned, markdown, write_table
 from panocap.evaluation.tallies import Tallies
 from panocap.io.files import write_text
 from panocap.io.formats import Json
-from panocap.plan.cautions import Training, on_scoring
+from panocap.plan.cautions import Training, on_scoring, on_seen_photos, on_unrecorded_starts
 
-_COLUMNS = (
+_VERDICT_COLUMNS = (
     *("dataset", "claim", "method", "baseline", "stage", "split", "images", "seeds"),
     *("difference", "low", "high", "p", "verdict"),
 )
-_SHOWN = ["claim", "stage", "split", *_COLUMNS[-5:]]
+_PRINTED_COLUMNS = ["claim", "stage", "split", *_VERDICT_COLUMNS[-5:]]
 # Photos, dense photos and words, from Sections 6.1 and 6.3.1 of Cai et al. (2020).
 _PAPER = {"train": (113287, 12967), "val": (5000, 570), "test": (5000, 608)}
 _PAPER_WORDS = 9587
 
 
+@dataclass(frozen=True)
+class RowFiles:
+    """A method at one stage. Each list of paths has a file for each seed."""
+
+    method: str
+    stage: str
+    files: list[Path]
+    plugins: dict[str, list[Path]] = field(default_factory=dict)
+
+    def read(self, topic: str) -> list[Tallies]:
+        if topic != "scores":
+            return list(map(Tallies.read, self.files))
+        seeds = []
+        for seed, scores in enumerate(map(Scores.read, self.files)):
+            values = {
+                name: read_measured(paths[seed], scores) for name, paths in self.plugins.items()
+            }
+            seeds.append(scores.tallies(values))
+        return seeds
+
+
 def tabulate(
     dataset: str,
-    whole: str | None,
-    rows: list[tuple[str, str]],
-    scores: list[Path],
-    table: Path,
-    as_markdown: Path,
-    as_latex: Path,
-    metrics: Sequence[str] = (),
-    measured: Sequence[Path] = (),
-    seeds: Sequence[int] = (),
-    from_nothing: bool = False,
-    captions: Path | None = None,
-    vocabulary: Path | None = None,
-) -> None:
-    """`scores` has each row's seeds, row after row, and `measured` has the same for each of the
-    plug-in `metrics` in turn. `whole` names a whole public data set.
-    """
-    columns, cells, samples = score_columns(metrics), [], []
-    files = [
-        by_row(paths, seeds or len(rows)) for paths in (scores, *by_row(measured, len(metrics)))
-    ]
-    for (method, stage), own_scores, *own_measured in zip(rows, *files, strict=True):
-        runs = read_seeds(own_scores)
-        plugins = {
-            metric: np.array([read_measured(*pair) for pair in zip(paths, runs, strict=True)])
-            for metric, paths in zip(metrics, own_measured, strict=True)
-        }
-        names = {"dataset": dataset, "method": method, "stage": stage}
-        cells.append(names | measures(runs, plugins))
-        samples.append(score_samples(runs, plugins))
-    unrounded = pd.DataFrame(cells, columns=columns)
-    write_table(table, unrounded)
-    shown = with_quoted(brief(unrounded, decimals=1), whole, table.stem)
-    training = Training(from_nothing, captions, vocabulary) if captions and vocabulary else None
-    cautions = [*on_scoring(cells[0]["images"]), *training.cautions()] if training else []
-    notes = [f"\nCaution: {caution}\n" for caution in cautions]
-    write_text(as_markdown, markdown(shown) + "".join(notes))
-    write_text(as_latex, latex(shown, samples))
-    print(f"\n{table}\n{aligned(shown)}\n{''.join(notes)}")
-
-
-def tabulate_tallies(
-    dataset: str,
     topic: str,
-    rows: list[tuple[str, str]],
-    baselines: list[str],
-    tallies: list[Path],
-    of_baselines: list[Path],
+    rows: list[RowFiles],
+    captions: Path,
+    vocabulary: Path,
     table: Path,
     as_markdown: Path,
     as_latex: Path,
-    seeds: Sequence[int] = (),
+    for_report: Path,
+    split: str = "test",
+    subset: Path | None = None,
+    source: str = "",
+    metrics: Sequence[str] = (),
+    whole: str | None = None,
+    from_nothing: bool = False,
+    unrecorded_starts: Sequence[str] = (),
 ) -> None:
-    """`tallies` has each row's seeds, row after row, and `of_baselines` a file for each."""
-    names = [*rows, *((name, "baseline") for name in baselines)]
-    files = [*by_row(tallies, seeds or len(rows)), *([path] for path in of_baselines)]
-    cells = [
-        ({"dataset": dataset, "method": method, "stage": stage}, list(map(Tallies.read, paths)))
-        for (method, stage), paths in zip(names, files, strict=True)
-    ]
-    write_table(table, unrounded := tallied_table(topic, cells))
-    shown = brief_tallied(unrounded, topic)
-    write_text(as_markdown, markdown(shown))
-    write_text(as_latex, latex(shown, [tallied_samples(runs) for _, runs in cells]))
-    # The types of phrase would not fit a terminal.
-    print(f"\n{table}\n{aligned(shown[[name for name in shown if ' ' not in name]])}\n")
+    """Write one table of results in all of its forms.
 
-
-def compare_methods(
-    dataset: str,
-    claims: list[Json],
-    better: list[Path],
-    worse: list[Path],
-    table: Path,
-    seeds: Sequence[tuple[int, int]] = (),
-) -> None:
-    """`better` and `worse` have the scores of each claim's seeds, claim after claim.
-
-    A claim with a `measure` has tallies there. Only if there is one does the table get that column.
+    The table is of the photos of `split`, narrowed to a `subset` or to one `source` of a join.
+    `metrics` orders the plug-in metrics, and `whole` names a whole public data set.
     """
-    sides = (
-        by_row(paths, [counts[side] for counts in seeds] or len(claims))
-        for side, paths in enumerate((better, worse))
-    )
-    rows = [
-        {"dataset": dataset} | claim | _tested(claim.get("measure"), ours, theirs)
-        for claim, ours, theirs in zip(claims, *sides, strict=True)
-    ]
-    measure = ["measure"] * any("measure" in claim for claim in claims)
-    verdicts = pd.DataFrame(rows, columns=[*_COLUMNS, *measure]).fillna({"measure": "CIDEr"})
-    write_table(table, verdicts)
+    measured = [Row(row.method, row.stage, row.read(topic)) for row in rows]
+    results = ResultTable(dataset, topic, measured, metrics)
+    results.quote_papers(whole, table.stem)
+
+    belongs = in_subset(subset, source)
+    seen = sum(belongs(id) for id, of_photo in seen_splits(captions).items() if of_photo == split)
+    doubts = on_unrecorded_starts(unrecorded_starts)
+    leaks = [*on_seen_photos(seen), *(f"Caution: {doubt}" for doubt in doubts)]
+    notes = list(leaks)
+    if topic == "scores":
+        training = Training(from_nothing, captions, vocabulary)
+        cautions = [*on_scoring(results.numbers["images"][0]), *training.cautions()]
+        notes += [f"Caution: {caution}" for caution in cautions]
+
+    last_columns = {SEEN_COLUMN: seen} | ({CAUTION_COLUMN: " ".join(doubts)} if doubts else {})
+    write_table(table, results.numbers.assign(**last_columns))
+    cells = results.cells()
+    write_text(as_markdown, markdown(cells, notes))
+    write_text(as_latex, latex(results, leaks))
+    wide = results.cells(decimals=2).drop(columns="dataset").to_dict("split")
+    FOR_REPORT.write(for_report, columns=wide["columns"], rows=wide["data"], notes=notes)
+    # The phrase types, such as "pointing people", would not fit a terminal.
+    narrow = cells.drop(columns=[m.name for m in results.measures if " " in m.name])
+    print(f"\n{table}\n{aligned(narrow)}\n" + "".join(f"\n{note}\n" for note in notes))
+
+
+@dataclass(frozen=True)
+class ClaimFiles:
+    claim: str
+    stage: str
+    split: str
+    method: RowFiles
+    baseline: RowFiles
+    measure: str = "CIDEr"
+
+
+def compare_methods(dataset: str, claims: list[ClaimFiles], table: Path) -> None:
+    """The table gets the column `measure` only if a claim is about another measure than CIDEr."""
+    measure = ["measure"] * any(claim.measure != "CIDEr" for claim in claims)
+    rows = [{"dataset": dataset} | _verdict(claim) for claim in claims]
+    write_table(table, verdicts := pd.DataFrame(rows, columns=[*_VERDICT_COLUMNS, *measure]))
     if rows:
-        print(f"\n{table}\n{aligned(verdicts[[*_SHOWN, *measure]])}\n")
+        print(f"\n{table}\n{aligned(verdicts[[*_PRINTED_COLUMNS, *measure]])}\n")
 
 
-def _tested(measure: str | None, ours: Sequence[Path], theirs: Sequence[Path]) -> Json:
-    if measure is None:
-        return comparison(read_seeds(ours), read_seeds(theirs))
-    return tallied_comparison(measure, *(list(map(Tallies.read, side)) for side in (ours, theirs)))
+def _verdict(claim: ClaimFiles) -> Json:
+    topic, measure = claimed(claim.measure)
+    ours, theirs = claim.method.read(topic), claim.baseline.read(topic)
+    row = vars(claim) | {"method": claim.method.method, "baseline": claim.baseline.method}
+    row |= {"images": len(ours[0].photos), "seeds": len(ours)}
+    if row["images"] and np.isnan([measure.value(seed) for seed in (*ours, *theirs)]).any():
+        return row | {"verdict": "not measured"}
+    if (test := compare(measure, ours, theirs)) is None:
+        return row | {"verdict": "too few images"}
+    numbers = {"difference": test.mean, "low": test.low, "high": test.high}
+    row |= {column: f"{measure.scale * value:.2f}" for column, value in numbers.items()}
+    return row | {"p": f"{test.p:.3g}", "verdict": test.verdict}
 
 
-def summarise(images: Path, captions: Path, vocabulary: Path, dense: Path, summary: Path) -> None:
+def summarise(
+    images: Path,
+    captions: Path,
+    vocabulary: Path,
+    dense: Path,
+    summary: Path,
+    unrecorded_starts: Sequence[str] = (),
+) -> None:
+    from panocap.data.photos import read_subset, skipped_ids  # This loads the image libraries.
+
     splits = {entry.id: entry.split for entry in read_captions(captions)}
-    chosen = read_subset(dense)
+    chosen, seen = read_subset(dense), Counter(seen_splits(captions).values())
     photos, crowded = Counter(splits.values()), Counter(map(splits.get, chosen["ids"]))
     counts = [
         *((f"{split} photos", photos[split], _PAPER[split][0]) for split in SPLITS),
@@ -152,7 +155,10 @@ def summarise(images: Path, captions: Path, vocabulary: Path, dense: Path, summa
         ),
         ("words", len(Vocabulary.read(vocabulary).words), _PAPER_WORDS),
         ("photos left out", len(skipped_ids(images)), ""),
+        *((f"{s} photos left out that trained a starting model", seen[s], "") for s in SPLITS[1:]),
     ]
+    if doubtful := len(unrecorded_starts):
+        counts.append(("starting models that may have been trained on these photos", doubtful, ""))
     table = pd.DataFrame(counts, columns=["count", "here", "paper (all of COCO)"])
     write_table(summary, table)
     print(f"\n{aligned(table)}\n")

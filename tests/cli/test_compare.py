@@ -71,7 +71,7 @@ def test_the_paired_tests(capsys):
 
 
 def test_the_table_is_x100_and_says_which_is_better(capsys, monkeypatch):
-    monkeypatch.setattr("panocap.cli.compare.Spice", lambda: lambda ours, _: [0.25] * len(ours))
+    monkeypatch.setattr("panocap.cli.evaluate.Spice", lambda: lambda ours, _: [0.25] * len(ours))
     compare("--spice")
     *_, cider, spice = (" ".join(line.split()) for line in capsys.readouterr().out.splitlines())
     a, b = (100 * official(Cider(), captions)[0] for captions in (A, B))
@@ -84,7 +84,7 @@ def test_files_of_different_photos(capsys):
     compare(status=2)
     assert "a.json has no caption for these images" in capsys.readouterr().err
     FILES[1].write_text("image,caption\np90.jpg,nine\np97.jpg,two\np98.jpg,one\n")
-    (a, b), references, _ = read_systems(FILES[:2], FILES[2], subset=True)
+    (a, b), references = read_systems(FILES[:2], FILES[2], subset=True)
     assert (a, b, list(references)) == (
         {"1": A[1], "2": A[2]},
         {"1": "one", "2": "two"},
@@ -128,10 +128,11 @@ def write_chair_files(keys, objects):
     ],
 )
 def test_the_references_join_predictions_and_objects(keys, objects, capsys, monkeypatch):
-    monkeypatch.setattr("panocap.cli.score.score_captions", lambda *_: Scores({}, []))
+    monkeypatch.setattr("panocap.cli.evaluate.score_captions", lambda *_: Scores({}, []))
     flags = write_chair_files(keys, objects)
     assert main(["score", str(FILES[0]), str(FILES[2]), "--json", *flags]) == 0
-    assert json.loads(capsys.readouterr().out) == pytest.approx({"CHAIRs": 2 / 3, "CHAIRi": 2 / 5})
+    scores = json.loads(capsys.readouterr().out)
+    assert [scores["CHAIRs"], scores["CHAIRi"]] == pytest.approx([2 / 3, 2 / 5])
 
 
 def test_chair_is_compared_and_lower_is_better(capsys, caplog):

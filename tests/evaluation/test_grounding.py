@@ -1,7 +1,6 @@
 """Pointing, F1, their intervals and their tables, on cases worked out by hand."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,10 +14,12 @@ from panocap.evaluation.grounding import (
     overlaps,
     tally_baseline,
 )
-from panocap.evaluation.statistics import mean_interval
+from panocap.evaluation.measures import Measure
+from panocap.evaluation.statistics import interval
 from panocap.evaluation.tables import read_table
 from panocap.evaluation.tallies import Tallies, Tally
-from panocap.steps.tables import compare_methods, tabulate_tallies
+from panocap.steps.tables import ClaimFiles, RowFiles, compare_methods
+from tests.evaluation.tabulating import tabulated, value
 
 LEFT, RIGHT, WHOLE = [0, 0, 0.3, 1], [0.7, 0, 1, 1], [0, 0, 1, 1]
 
@@ -53,7 +54,7 @@ def test_baselines(name, pointing, game):
     sentences["no regions"] = [sentence("dog", dog=[LEFT])]
     things, stuff = {"a": [[0.9, 0, 1, 0.1], LEFT]}, {"a": [WHOLE]}
     tallies = tally_baseline(name, Phrases(sentences, [], 0), things, stuff)
-    assert [tallies.value(m) for m in ("pointing", "pointing_game")] == pytest.approx(
+    assert [value(tallies, m) for m in ("pointing", "pointing_game")] == pytest.approx(
         [pointing, game]
     )
 
@@ -65,8 +66,7 @@ def test_the_table_has_a_figure_for_each_protocol(name, merged, any_box, tmp_pat
     sentences = {id: [sentence("men", men=[LEFT, RIGHT])] for id in "ab"}
     things = {"a": [LEFT, RIGHT, WHOLE], "b": [LEFT, RIGHT, [0, 0, 0.1, 0.1]]}
     tally_baseline(name, Phrases(sentences, [], 0), things, {}).write(path := tmp_path / "tallies")
-    files = [tmp_path / f"grounding.{ending}" for ending in ("csv", "md", "tex")]
-    tabulate_tallies("d", "grounding", [("M", "xe")], [], [path], [], *files)
+    files = tabulated(tmp_path, "grounding", [RowFiles("M", "xe", [path])])
     [row] = read_table(files[0])
     figures = [float(row[measure]) for measure in ("pointing", "pointing men", "pointing_any")]
     assert figures == pytest.approx([100 * merged, 100 * merged, 100 * any_box], abs=0.01)
@@ -82,11 +82,11 @@ def test_f1_by_hand():
         tally, ["a", "dog", "man", "ball"], [None, LEFT, RIGHT, LEFT], references, classes
     )
     # Of dog, man and hat, precision is 1/2, 1/2 and 0, and recall is 1/2, 1 and 0.
-    assert Tallies([tally]).value("F1_all") == pytest.approx(2 / (3 / 1 + 3 / 1.5))
+    assert value(Tallies([tally]), "F1_all") == pytest.approx(2 / (3 / 1 + 3 / 1.5))
     # The second reference has no man, which is no fault of his place: both are 1/2, 1 and 0.
-    assert Tallies([tally]).value("F1_loc") == pytest.approx(0.5)
+    assert value(Tallies([tally]), "F1_loc") == pytest.approx(0.5)
     assert tally.classes["ball"][0] == 1  # The first reference has it without a box.
-    assert math.isnan(Tallies([Tally("a")]).value("F1_all"))
+    assert math.isnan(value(Tallies([Tally("a")]), "F1_all"))
 
 
 def test_intervals_cover_a_ratio_whose_photos_differ():
@@ -95,7 +95,7 @@ def test_intervals_cover_a_ratio_whose_photos_differ():
         phrases = random.integers(1, 20, 60)
         hits = random.binomial(phrases, random.uniform(0, 0.8, 60))
         tallies = Tallies([Tally("", {"p": pair}) for pair in zip(hits, phrases, strict=True)])
-        low, high = mean_interval(tallies.by_photo("p"))
+        low, high = interval(Measure("p"), [tallies])
         covered += low < 0.4 < high
     assert 0.91 < covered / 300 < 0.98
 
@@ -108,8 +108,8 @@ def written(path, measure, *pairs):
 def test_the_table_leaves_empty_what_was_not_measured(tmp_path):
     seeds = [written(tmp_path / f"{n}", "pointing_game", [n, 4], [2, 4], [2, 4]) for n in (2, 4)]
     blind = written(tmp_path / "blind", "other", [0, 0], [0, 0], [0, 0])
-    files = [tmp_path / f"grounding.{ending}" for ending in ("csv", "md", "tex")]
-    tabulate_tallies("d", "grounding", [("M", "xe")], ["B"], seeds, [blind], *files)
+    rows = [RowFiles("M", "xe", seeds), RowFiles("B", "baseline", [blind])]
+    files = tabulated(tmp_path, "grounding", rows)
     model, baseline = read_table(files[0])
     wanted = {"pointing_game": "58.33", "pointing_game sd": "11.79", "pointing": "", "F1_all": ""}
     # The photos' means over seeds are 3/4, 1/2 and 1/2, and Student's t is 4.303.
@@ -130,7 +130,9 @@ def test_the_table_leaves_empty_what_was_not_measured(tmp_path):
 def test_a_claim_by_another_measure(kept, asked, verdict, difference, tmp_path):
     high = written(tmp_path / "high", kept, *[[6, 10], [7, 10]] * 5)
     low = written(tmp_path / "low", kept, *[[2, 10]] * 10)
-    compare_methods("d", [{"measure": asked}], [high], [low], path := Path(tmp_path, "c.csv"))
+    # An outside result or an ensemble has fewer seeds than the method that it is compared with.
+    sides = RowFiles("m", "xe", [high, high]), RowFiles("b", "outside", [low])
+    compare_methods("d", [ClaimFiles("c", "xe", "test", *sides, asked)], path := tmp_path / "c")
     [row] = read_table(path)
     assert list(row.items())[-2:] == [("verdict", verdict), ("measure", asked)]
     assert row["difference"] == difference

@@ -13,6 +13,7 @@ from panocap.evaluation.nouns import stem
 from panocap.evaluation.results import read_pairs
 from panocap.evaluation.scores import Scores
 from panocap.runtime.errors import PanocapError
+from tests.evaluation.tabulating import value
 
 LINES = """person, man, baby, passenger
 dog,  collie, puppy
@@ -72,9 +73,9 @@ def test_chair_by_hand(tmp_path, caplog):
     assert "leaves out 1 of 4 photos" in caplog.text
     captions = {"1": "a man a dog a puppy", "2": "a dog and dog", "3": "sky", "4": "a bus"}
     tallies = tally_hallucination(captions, objects, SYNONYMS)
-    values = [tallies.value(name) for name in ("CHAIRs", "CHAIRi", "recall", "words")]
+    values = [value(tallies, name) for name in ("CHAIRs", "CHAIRi", "recall", "words")]
     assert values == pytest.approx([1 / 3, 2 / 5, 2 / 4, 11 / 3]) and tallies.left_out == 1
-    assert math.isnan(tally_hallucination({"3": "sky"}, {"3": set()}, SYNONYMS).value("CHAIRi"))
+    assert math.isnan(value(tally_hallucination({"3": "sky"}, {"3": set()}, SYNONYMS), "CHAIRi"))
 
 
 def test_instances_go_by_file_names_before_ids(tmp_path):
@@ -102,14 +103,15 @@ def test_objects_that_do_not_fit_are_an_error(content, message, tmp_path):
 
 def test_the_command(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("panocap.cli.score.score_captions", lambda *_: Scores({"CIDEr": 1}, []))
+    monkeypatch.setattr("panocap.cli.evaluate.score_captions", lambda *_: Scores({"CIDEr": 1}, []))
     saved(tmp_path / "p.json", [{"image_id": id, "caption": "a dog and a man"} for id in (1, 2)])
     saved(tmp_path / "r.json", [{"image_id": 1, "caption": "men"}, {"image_id": 2, "caption": "x"}])
     saved(tmp_path / "i.json", INSTANCES)
     (tmp_path / "s.txt").write_text(LINES.replace(",", ";"), encoding="utf-16", newline="\r\n")
     line = ["score", "p.json", "r.json", "--json", "--objects", "i.json"]
     assert main([*line, "--synonyms", "s.txt"]) == 0
-    assert json.loads(capsys.readouterr().out) == {"CIDEr": 1, "CHAIRs": 0.5, "CHAIRi": 0.5}
+    scores = list(json.loads(capsys.readouterr().out).items())
+    assert scores[-3:] == [("CIDEr", 1), ("CHAIRs", 0.5), ("CHAIRi", 0.5)]
     assert main(line) == 2 and "both --objects and --synonyms" in capsys.readouterr().err
     assert main([*line, "--synonyms", "i.json"]) == 2
     assert "i.json is not a list of synonyms" in capsys.readouterr().err
@@ -124,5 +126,5 @@ def test_a_published_model_scores_as_by_the_authors_code(samples):
     photos = [photo(id, *texts) for id, texts in references.items()]
     objects = true_objects(photos, [folder / "objects.json"], synonyms)
     tallies = tally_hallucination(captions, objects, synonyms)
-    values = tallies.value("CHAIRs"), tallies.value("CHAIRi")
+    values = value(tallies, "CHAIRs"), value(tallies, "CHAIRi")
     assert values == pytest.approx((0.0880, 0.0578), abs=0.002)

@@ -7,19 +7,20 @@ import subprocess
 import numpy as np
 import pytest
 
-from panocap.evaluation.latex import latex, score_samples, tallied_samples
-from panocap.evaluation.scores import METRICS, Scores
-from panocap.evaluation.statistics import resampled
-from panocap.evaluation.tallies import Tallies, Tally
-from tests.evaluation.test_tables import GOOD, POOR
+from panocap.evaluation.latex import latex
+from panocap.evaluation.result_table import ResultTable, Row
+from tests.evaluation.tabulating import tallied
 
 DAGGER = r"\rlap{$^\dagger$}"
-NOISE = np.random.default_rng(0).normal(size=(4, 1, 200))
-NOISE -= NOISE.mean(2, keepdims=True)
+NOISE = np.random.default_rng(0).normal(size=(4, 200))
+NOISE -= NOISE.mean(1, keepdims=True)
 
 
-def table(names, *rows):
-    return [dict(zip(names.split(","), row.split(","), strict=True)) for row in rows]
+def row(method, stage, **seeds):
+    """Each measure has a value x100, or a list of seeds' values. One photo allows no test."""
+    values = np.broadcast_arrays(*map(np.atleast_1d, seeds.values()))
+    runs = (dict(zip(seeds, run, strict=True)) for run in np.transpose(values)[..., None] / 100)
+    return Row(method, stage, [tallied(**run) for run in runs])
 
 
 def body(tex):
@@ -28,62 +29,57 @@ def body(tex):
     return [[line[:-3].split(" & ") for line in block.splitlines()] for block in blocks]
 
 
-def test_the_best_of_each_stage_is_bold_and_quoted_rows_stand_apart():
-    rows = ("d,a,xe,9,50.0 ± 1.0,9.1", "d,b,xe,9,49.0,9.5", "d,a,scst,9,60.0,9.0")
-    rows += ("d,theirs,outside,9,61.0,8.0", "d,c,scst,9,61.0,8.0", "d,a,quoted,,119.4,")
-    tex = latex(table("dataset,method,stage,images,CIDEr,words", *rows))
-    assert body(tex) == [
+def test_the_best_of_each_stage_is_bold():
+    rows = [row("a", "xe", recall=[49, 50, 51], words=910), row("b", "xe", recall=49, words=950)]
+    rows += [row("a", "scst", recall=60), row("theirs", "outside", recall=61.04)]
+    tex = latex(ResultTable("d", "hallucination", [*rows, row("c", "scst", recall=60.96)]))
+    assert [[cells[:2] + cells[4:] for cells in block] for block in body(tex)] == [
         [["a", "xe", r"\textbf{50.0}{\scriptsize$\pm$1.0}", "9.1"], ["b", "xe", "49.0", "9.5"]],
         [
-            ["a", "scst", "60.0", "9.0"],
-            ["theirs", "outside", r"\textbf{61.0}", "8.0"],
-            ["c", "scst", r"\textbf{61.0}", "8.0"],
+            ["a", "scst", "60.0", ""],
+            ["theirs", "outside", r"\textbf{61.0}", ""],
+            ["c", "scst", r"\textbf{61.0}", ""],
         ],
-        [["a", "quoted", "119.4", ""]],
     ]
-    assert tex.splitlines()[0].endswith("dataset: d, images: 9") and "dagger" not in tex
+    assert tex.splitlines()[0].endswith("dataset: d, images: 1, left_out: 0")
+    assert "dagger" not in tex
 
 
 def test_less_hallucination_is_better_and_a_ceiling_does_not_compete():
-    rows = ("1,xe,9.0 (8.0 to 10.0),40.0,-1.0", "2,xe,12.0,45.0,2.0", "best,baseline,0.0,90.0,")
-    assert body(latex(table("method,stage,CHAIRs,pointing,other_regions_loss", *rows))) == [
+    rows = [row("1", "xe", CHAIRs=9, recall=40), row("2", "xe", CHAIRs=12, recall=45)]
+    rows += [row("best", "baseline", CHAIRs=0, recall=90), row("low", "baseline", CHAIRs=50)]
+    assert body(latex(ResultTable("d", "hallucination", rows))) == [
         [
-            ["1", "xe", r"\textbf{9.0}", "40.0", "$-$1.0"],
-            ["2", "xe", "12.0", r"\textbf{45.0}", "2.0"],
+            ["1", "xe", r"\textbf{9.0}", "", "40.0", ""],
+            ["2", "xe", "12.0", "", r"\textbf{45.0}", ""],
         ],
-        [["best", "baseline", "0.0", "90.0", ""]],
+        [["best", "baseline", "0.0", "", "90.0", ""], ["low", "baseline", "50.0", "", "", ""]],
     ]
 
 
+def test_a_control_has_no_best_value():
+    rows = [row("1", "xe", other_global_loss=-1), row("2", "xe", other_global_loss=2)]
+    [block] = body(latex(ResultTable("d", "controls", rows)))
+    assert [cells[-1] for cells in block] == ["$-$1.0", "2.0"]
+
+
 def test_a_name_stays_text():
-    [[[name, _]]] = body(latex([{"method": r"[a]\*~^$#{} & <|>_--", "CIDEr": "1.0"}]))
+    rows = [row(r"[a]\*~^$#{} & <|>_--", "xe", recall=1)]
+    [[[name, *_]]] = body(latex(ResultTable("d", "hallucination", rows)))
     assert name == (
         r"{[}a]\textbackslash{}{*}\textasciitilde{}\textasciicircum{}\$\#\{\} \& "
         r"\textless{}\textbar{}\textgreater{}\_-{}-"
     )
 
 
-@pytest.mark.parametrize(("measure", "sign"), [("CIDEr", 1), ("CHAIRi", -1)])
+@pytest.mark.parametrize(("measure", "sign"), [("recall", 1), ("CHAIRi", -1)])
 def test_a_dagger_needs_a_paired_test_that_finds_the_loss(measure, sign):
     # The photos differ far more than the rows do, so only a paired test can tell the rows apart.
-    means = 50 + sign * np.array([0, -0.1, -1, -2])
-    values = means[:, None, None] + 30 * NOISE[3] + NOISE
-    rows = table(f"method,{measure}", *(f"m,{mean:.1f}" for mean in means))
-    tex = latex(rows, [{measure: own} for own in values[:3]])
-    assert [DAGGER in cell for _, cell in body(tex)[0]] == [False, False, True, False]
+    values = 50 + sign * np.array([[0], [-0.1], [-1]]) + 30 * NOISE[3] + NOISE[:3]
+    rows = [Row("m", "xe", [tallied(**{measure: of_row / 100})]) for of_row in values]
+    tex = latex(ResultTable("d", "hallucination", rows))
+    assert [DAGGER in "".join(cells) for cells in body(tex)[0]] == [False, False, True]
     assert "paired test, $p<0.05$" in tex
-
-
-def test_samples_have_the_scores_own_mean_and_the_jackknifes_spread():
-    samples = score_samples([GOOD, POOR], {"Mine": np.ones((2, 12))})
-    assert list(samples) == [*METRICS, "Mine"]
-    without = resampled(GOOD, 1 - np.eye(12))
-    for metric, left_out in zip(METRICS, without.T, strict=True):
-        assert samples[metric].mean(1) == pytest.approx([GOOD.corpus[metric], POOR.corpus[metric]])
-        assert samples[metric][0].var(ddof=1) / 12 == pytest.approx(11 * left_out.var())
-    assert score_samples([Scores({}, [])], {}) == tallied_samples([Tallies([])]) == {}
-    photos = [Tally(str(id), {"CHAIRs": [id % 2, 1]}) for id in range(4)]
-    assert tallied_samples([Tallies(photos)])["CHAIRs"] == pytest.approx(np.array([[0, 1, 0, 1]]))
 
 
 @pytest.mark.slow
@@ -92,11 +88,16 @@ def test_a_real_latex_sets_them(packages, tmp_path):
     if not shutil.which("pdflatex"):
         pytest.skip("needs pdflatex, with booktabs, on the PATH")
     names = [r"[a]\undefined~^#{", "* & 100% _ <|> --", "\u03bb=0.5 cafe\u0301 ±"]
-    wide = [{"method": n, "stage": "xe"} | dict.fromkeys(METRICS, "34.9 ± 0.3") for n in names]
-    wide[0] |= {"CIDEr": "119.4 ± 0.3", "pointing a_b": "1.0"}
-    samples = [{"CIDEr": mean + noise} for mean, noise in zip((9, 0, 0), NOISE, strict=False)]
-    (tmp_path / "wide.tex").write_text(latex(wide, samples), encoding="utf-8")
-    (tmp_path / "narrow.tex").write_text(latex(table("method,CIDEr", "a,1.0")))
+    measures = ("pointing", "pointing_any", "pointing_game", "pointing a_b", "pointing people")
+    wide = [
+        Row(name, "xe", [tallied(**dict.fromkeys(measures, mean + noise))] * 2)
+        for name, mean, noise in zip(names, (0.9, 0, 0), NOISE, strict=False)
+    ]
+    notes = ["A long note about my_model, which must wrap. " * 5]
+    tex = latex(ResultTable("d", "grounding", wide), notes)
+    (tmp_path / "wide.tex").write_text(tex, encoding="utf-8")
+    narrow = ResultTable("d", "hallucination", [row("a", "xe", recall=1)])
+    (tmp_path / "narrow.tex").write_text(latex(narrow, notes))
     floats = (
         rf"\begin{{table}}\centering\input{{{name}}}\caption{{Scores}}\end{{table}}"
         for name in ("wide", "narrow")

@@ -13,6 +13,7 @@ from panocap.models import attended
 from panocap.models.beam import Hypothesis, attention_of
 from panocap.regions.file import as_record, write_regions
 from panocap.steps import probes
+from tests.evaluation.tabulating import value
 from tests.support.makers import DEFAULTS, batch_of, model_file, photo_vectors, rectangle, store_of
 
 IDS = [str(number) for number in range(20)]  # More than one batch.
@@ -55,7 +56,7 @@ def test_each_word_is_judged_by_its_own_photos_regions(files, tmp_path):
     probes.score_grounding(location="likeliest", things=[path], stuff=[path], **inputs, **common)
     tallies = Tallies.read(common["tallies"])
     wanted = {"pointing": 0.8, "pointing w4": 0, "pointing_game": 0.8, "F1_all": 0.5, "regions": 4}
-    assert {name: tallies.value(name) for name in wanted} == wanted and tallies.left_out == 2
+    assert {name: value(tallies, name) for name in wanted} == wanted and tallies.left_out == 2
 
 
 def test_a_model_that_reads_only_the_global_feature_loses_nothing_with_other_regions(
@@ -72,6 +73,6 @@ def test_a_model_that_reads_only_the_global_feature_loses_nothing_with_other_reg
     Scores({}, images).write(tmp_path / "scores")
     probes.score_controls(decoding=DEFAULTS.decoding, scores=tmp_path / "scores", **files[2])
     tallies = Tallies.read(tmp_path / "tallies")
-    assert tallies.value("other_regions_loss") == pytest.approx(0)
-    assert tallies.value("other_global_loss") == pytest.approx(10 - tallies.value("other_global"))
-    assert tallies.value("other_global") < 5
+    assert value(tallies, "other_regions_loss") == pytest.approx(0)
+    assert value(tallies, "other_global_loss") == pytest.approx(10 - value(tallies, "other_global"))
+    assert value(tallies, "other_global") < 5

@@ -7,13 +7,12 @@ import pytest
 
 from panocap.data.entries import Entry, write_captions
 from panocap.data.vocabulary import Vocabulary
-from panocap.evaluation.rows import by_row
 from panocap.evaluation.scores import Scores
 from panocap.evaluation.tables import read_table
 from panocap.plan.cautions import Training, on_scoring
 from panocap.runtime.errors import PanocapError
-from panocap.steps.outside import read_outside
-from panocap.steps.sweeps import choose, take_chosen
+from panocap.steps.charts import choose, take_chosen
+from panocap.steps.scoring import read_outside
 
 
 @pytest.fixture(autouse=True)
@@ -50,11 +49,6 @@ def test_outside_captions_must_cover_each_test_photo_once():
         outside("r.csv", "image,caption\na.jpg,one\nval/a.jpg,again\nb.jpg,two\n")
 
 
-def test_rows_may_differ_in_their_seeds():
-    assert by_row("abcdef", [3, 1, 2]) == ["abc", "d", "ef"]
-    assert (by_row("abcd", 2), by_row([], 0)) == (["ab", "cd"], [])
-
-
 def test_a_sweep_chooses_the_best_mean_of_each_stage():
     ciders = {(1, "xe"): [0.9, 0.1], (2, "xe"): [0.6, 0.6], (1, "scst"): [0.8, 0.7]}
     ciders[2, "scst"] = [0.7, 0.7]
@@ -63,9 +57,10 @@ def test_a_sweep_chooses_the_best_mean_of_each_stage():
         for value, stage in ciders
     ]
     scores = [Path(f"{number}") for number in range(8)]
-    for path, cider in zip(scores, (c for own in ciders.values() for c in own), strict=True):
+    for path, cider in zip(scores, (c for seeds in ciders.values() for c in seeds), strict=True):
         Scores({"CIDEr": cider}, []).write(path)
-    choose(rows, [2] * 4, scores, Path("t.csv"), [Path("f.png"), Path("f.pdf")])
+    points = [row | {"files": scores[2 * n : 2 * n + 2]} for n, row in enumerate(rows)]
+    choose(points, Path("t.csv"), [Path("f.png"), Path("f.pdf")])
     table = [
         (r["width"], float(r["validation CIDEr"]), r["chosen"]) for r in read_table(Path("t.csv"))
     ]

@@ -109,7 +109,7 @@ def test_captions_and_references_must_be_of_the_same_images(scores):
 def test_a_subset_is_scored_by_itself(scores, tmp_path):
     scores.write(tmp_path / "test")
     write_subset(tmp_path / "subset", ["b", "a", "a training photo"])
-    score_subset(tmp_path / "test", tmp_path / "subset", tmp_path / "scores")
+    score_subset(tmp_path / "test", tmp_path / "scores", tmp_path / "subset")
     found = Scores.read(tmp_path / "scores")
     assert found == rescore(scores.images[:2])
     assert found.images[0]["CIDEr"] != scores.images[0]["CIDEr"]

@@ -6,11 +6,15 @@ import re
 import numpy as np
 import pytest
 
+from panocap.data.entries import Entry, write_captions
+from panocap.data.photos import write_images, write_subset
+from panocap.data.vocabulary import Vocabulary
 from panocap.evaluation.scores import METRICS, Scores, rescore, write_measured
-from panocap.evaluation.tables import aligned, markdown, read_table, write_table
+from panocap.evaluation.tables import FOR_REPORT, aligned, markdown, read_table, write_table
 from panocap.runtime.errors import PanocapError
-from panocap.steps.tables import compare_methods, tabulate
+from panocap.steps.tables import ClaimFiles, RowFiles, compare_methods, summarise
 from panocap.training.metrics import bleu_counts
+from tests.evaluation.tabulating import tabulated, tallied
 
 REFERENCES = [f"a {colour} {animal} runs" for colour in ("red", "tan") for animal in "uvwxyz"]
 METEOR = [4, 4, 1, 1, 3, 3, 1, 1, *[0] * 12, 1, 4, 4]
@@ -38,15 +42,19 @@ def stored(folder, *scores):
     return paths
 
 
-def tables(folder, rows, *scores, whole=None, name="table1", **plugins):
-    """The rows of the CSV file and of the Markdown, and the LaTeX."""
-    paths = [folder / f"{name}.{suffix}" for suffix in ("csv", "md", "tex")]
-    tabulate(
-        "mine", whole, [(row, "xe") for row in rows], stored(folder, *scores), *paths, **plugins
-    )
+def tables(folder, names, *scores, metrics=(), measured=(), **options):
+    """The rows of the CSV file and of the Markdown, and the LaTeX. Rows share the seeds evenly."""
+    files = np.reshape([*stored(folder, *scores), *measured], (1 + len(metrics), len(names), -1))
+    rows = [
+        RowFiles(name, "xe", list(files[0, n]), dict(zip(metrics, files[1:, n], strict=True)))
+        for n, name in enumerate(names)
+    ]
+    paths = tabulated(folder, "scores", rows, metrics=metrics, **options)
     with paths[0].open(encoding="utf-8", newline="") as file:
         written = list(csv.DictReader(file))
-    header, _, *body = map(cells_of, paths[1].read_text(encoding="utf-8").splitlines())
+    header, _, *body = map(
+        cells_of, paths[1].read_text(encoding="utf-8").split("\n\n")[0].splitlines()
+    )
     shown = [dict(zip(header, line, strict=True)) for line in body]
     return written, shown, paths[2].read_text(encoding="utf-8")
 
@@ -61,6 +69,7 @@ def test_a_row_has_the_released_columns_and_the_mean_of_its_own_seeds(tmp_path):
         *("dataset", "method", "stage", "images", *METRICS, "seeds", "words", "distinct"),
         "cut_off",
         *(f"{metric} {part}" for metric in METRICS for part in ("sd", "low", "high")),
+        "seen_by_start",
     ]
     ciders = [100 * scores.corpus["CIDEr"] for scores in (GOOD, POOR)]
     mean, deviation = np.mean(ciders), np.std(ciders, ddof=1)
@@ -79,7 +88,7 @@ def test_a_row_has_the_released_columns_and_the_mean_of_its_own_seeds(tmp_path):
 
 def test_what_cannot_be_computed_is_empty(tmp_path):
     [none, one], shown, tex = tables(tmp_path, ["a", "b"], Scores({}, []), scored(REFERENCES[:1]))
-    assert [cell for cell in none.values() if cell] == ["mine", "a", "xe", "0", "1"]
+    assert [cell for cell in none.values() if cell] == ["mine", "a", "xe", "0", "1", "0"]
     assert (one["ROUGE-L"], one["ROUGE-L sd"], one["ROUGE-L low"]) == ("100.00", "", "")
     assert [row["ROUGE-L"] for row in shown] == ["", "100.0"] and "nan" not in tex.lower()
 
@@ -101,8 +110,8 @@ def test_a_paper_is_quoted_on_its_own_data_only(tmp_path):
 
 def measured(folder, *values):
     paths = [folder / f"measured{number}.jsonl" for number in range(len(values))]
-    for path, own in zip(paths, values, strict=True):
-        write_measured(path, "lab:Metric", {str(id): value for id, value in enumerate(own)})
+    for path, of_run in zip(paths, values, strict=True):
+        write_measured(path, "lab:Metric", {str(id): value for id, value in enumerate(of_run)})
     return paths
 
 
@@ -120,24 +129,70 @@ def test_a_plug_in_metric_is_a_column_like_the_others(tmp_path):
     assert shown[0][r"=a\_b"] == "20.0 ± 14.1" and r"& Twin & =a\_b \\" in tex
 
 
+def test_a_plug_in_metric_of_other_images(tmp_path):
+    with pytest.raises(PanocapError, match=r"measured0\.jsonl is damaged .it is of other images"):
+        tables(tmp_path, "a", GOOD, metrics=["Mine"], measured=measured(tmp_path, [0] * 11))
+
+
+SEEN = {"a/1": "test", "a/2": "test", "ab/3": "test", "a/4": "val"}
+
+
 @pytest.mark.parametrize(
-    ("name", "images", "message"),
+    ("topic", "options", "count"),
     [
-        ("words", 12, "already have a column called words"),
-        ("CIDEr sd", 12, "already have a column called CIDEr sd"),
-        ("Mine", 11, "measured0.jsonl is damaged .it is of other images"),
+        ("scores", {}, 3),
+        ("scores", {"split": "val"}, 1),
+        ("scores", {"source": "a"}, 2),
+        ("scores", {"source": "ab", "split": "val"}, 0),
+        ("scores", {"subset": ["a/2", "a/4", "5"]}, 1),
+        ("hallucination", {}, 3),
     ],
 )
-def test_a_plug_in_metric_that_does_not_fit(name, images, message, tmp_path):
-    with pytest.raises(PanocapError, match=message):
-        tables(tmp_path, "a", GOOD, metrics=[name], measured=measured(tmp_path, [0] * images))
+def test_every_form_counts_the_photos_that_trained_a_start(topic, options, count, tmp_path, capsys):
+    if "subset" in options:
+        write_subset(tmp_path / "subset", options["subset"])
+        options = {"subset": tmp_path / "subset"}
+    files = stored(tmp_path, GOOD if topic == "scores" else tallied(CHAIRs=[0, 1]))
+    seen = [Entry(id, id, split, [], []) for id, split in SEEN.items()]
+    table, *forms = tabulated(tmp_path, topic, [RowFiles("m", "xe", files)], seen=seen, **options)
+    assert list(read_table(table)[0].items())[-1] == ("seen_by_start", str(count))
+    for text in (capsys.readouterr().out, *(path.read_text() for path in forms)):
+        counts = re.findall(r"(\d+) photo\(s\) are left out .* trained a starting model", text)
+        assert counts == [str(count)] * bool(count) and "may have been" not in text
+
+
+def test_every_form_warns_of_a_start_without_a_record(tmp_path, capsys):
+    rows = [RowFiles("m", "xe", stored(tmp_path, GOOD))]
+    paths = tabulated(tmp_path, "scores", rows, unrecorded_starts=["<b>old.safetensors"])
+    for text in (capsys.readouterr().out, *(path.read_text() for path in paths)):
+        assert re.search("old.safetensors .* may have been trained on these photos", text)
+        assert "<b>" not in text
+    notes = paths[1].read_text().strip().split("\n\n")[1:]
+    assert FOR_REPORT.read(paths[3])["notes"] == notes and "12 photo(s) are too few" in notes[1]
+
+
+def test_the_summary_counts_the_photos_that_trained_a_start(tmp_path):
+    paths = [tmp_path / name for name in ("images", "captions", "words", "dense", "summary")]
+    write_images(paths[0], [])
+    write_captions(paths[1], [], [Entry(id, id, split, [], []) for id, split in SEEN.items()])
+    Vocabulary(["a"]).write(paths[2])
+    write_subset(paths[3], [], boxes="predicted")
+    summarise(*paths, unrecorded_starts=["old.safetensors"])
+    assert paths[4].read_text().splitlines()[-3:] == [
+        "val photos left out that trained a starting model,1,",
+        "test photos left out that trained a starting model,3,",
+        "starting models that may have been trained on these photos,1,",
+    ]
 
 
 def test_each_claim_gets_its_own_verdict(tmp_path, capsys):
-    claim = {"claim": "c", "method": "m", "baseline": "b", "stage": "xe", "split": "test"}
     empty, path = Scores({}, []), tmp_path / "comparisons.csv"
     better, worse = stored(tmp_path, GOOD, POOR, empty), stored(tmp_path, POOR, GOOD, empty)
-    compare_methods("mine", [claim] * 3, better, worse, path)
+    sides = [
+        (RowFiles("m", "xe", [a]), RowFiles("b", "xe", [b]))
+        for a, b in zip(better, worse, strict=True)
+    ]
+    compare_methods("mine", [ClaimFiles("c", "xe", "test", *pair) for pair in sides], path)
     header, *lines = path.read_text().splitlines()
     assert header == (
         "dataset,claim,method,baseline,stage,split,images,seeds,difference,low,high,p,verdict"
@@ -149,7 +204,7 @@ def test_each_claim_gets_its_own_verdict(tmp_path, capsys):
         (f"{-gain:.2f}", "contradicted"),
     ]
     assert "contradicted" in capsys.readouterr().out
-    compare_methods("mine", [], [], [], path)
+    compare_methods("mine", [], path)
     assert path.read_text() == f"{header}\n" and read_table(path) == []
 
 

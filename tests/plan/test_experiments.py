@@ -12,7 +12,7 @@ from panocap.config import starting
 from panocap.config.loading import resolve
 from panocap.plan.data import DataPlan
 from panocap.plan.features import FeaturePlan
-from panocap.plan.results import ResultPlan
+from panocap.plan.results import ResultPlan, files_of
 from panocap.runtime.errors import PanocapError
 from tests.support.makers import DEFAULTS, changed, model_file
 from tests.support.tree import ROOT
@@ -111,9 +111,9 @@ def test_ensembles_and_outside_results_have_their_own_seeds_and_meet_every_stage
           - {claim: More is better, method: both, baseline: panoptic, measure: recall}
     """)
     rows = results.table_rows(Wildcards(table="table1"))
-    stages = [stage for _, stage in rows]
-    assert (stages, results.seed_counts(rows)) == (["xe", "xe", "scst", "outside"], [3, 1, 3, 2])
-    assert len(results.table_scores(Wildcards(table="validation"))) == 7
+    stages, seeds = [row["stage"] for row in rows], [len(row["files"]) for row in rows]
+    assert (stages, seeds) == (["xe", "xe", "scst", "outside"], [3, 1, 3, 2])
+    assert len(files_of(results.table_rows(Wildcards(table="validation")))) == 7
     assert results.members(Wildcards(method="both", objective="xe")) == [
         f"results/r/models/{key}/seed{seed}/trained/xe.safetensors"
         for key in ("panoptic", "grid")
@@ -122,7 +122,7 @@ def test_ensembles_and_outside_results_have_their_own_seeds_and_meet_every_stage
     assert results.methods["both"].attend == [["grid"], ["stuff"], ["things"]]
     assert [stage for _, stage, _ in results.claims] == ["xe", "scst", "xe"]
     theirs = [f"results/r/hallucination/theirs/seed{n}/outside.test.jsonl" for n in (0, 1)]
-    assert results.claim_scores("baseline")[:4] == theirs * 2
+    assert files_of(row["baseline"] for row in results.claim_rows())[:4] == theirs * 2
 
 
 def test_imported_features_need_no_segmenter():
@@ -174,6 +174,7 @@ def test_fine_tuning_makes_the_very_features_of_the_starting_model(starter, head
         assert len(digests) == (heads == "shipped")
     assert regions.things in results.features.regions("things")[0]  # No second segmenter runs.
     assert not results.from_nothing()
+    assert results.unrecorded_starts(wildcards) == ["starter.safetensors"]
 
 
 def test_a_starting_model_chooses_neither_code_nor_hosts_and_must_be_a_model(starter):

@@ -1,5 +1,6 @@
 """Where the true phrases and objects come from, and which jobs the new tables ask for."""
 
+import sys
 from pathlib import Path
 from types import SimpleNamespace as Wildcards
 
@@ -8,10 +9,9 @@ import pytest
 from panocap.config.loading import resolve
 from panocap.plan.data import DataPlan
 from panocap.plan.features import FeaturePlan
-from panocap.plan.results import ResultPlan
+from panocap.plan.results import ResultPlan, files_of
 from panocap.runtime.errors import PanocapError
-
-TOPIC = Wildcards(topic="grounding")
+from tests.support.tree import ROOT, command
 
 
 @pytest.fixture(autouse=True)
@@ -41,8 +41,8 @@ def test_phrases_are_downloaded_mirrored_or_read_in_place():
 
 def test_a_users_files_count_by_their_content():
     def jobs():
-        own = plan(data={"phrases": "truth.json", "objects": "truth.json"})
-        return {str(own.data.reading(role).depends) for role in ("phrases", "objects")}
+        results = plan(data={"phrases": "truth.json", "objects": "truth.json"})
+        return {str(results.data.reading(role).depends) for role in ("phrases", "objects")}
 
     Path("truth.json").write_text("[]")
     before = jobs()
@@ -58,13 +58,13 @@ def test_a_data_set_without_annotations_says_what_to_name():
 
 
 def test_baselines_need_no_regions_of_their_own():
-    assert list(plan(compare=["grid"]).baselines(TOPIC)) == ["centre"]
-    assert list(plan(compare=["instance"]).baselines(TOPIC)) == [
-        "centre",
-        "random",
-        "largest",
-        "ceiling",
-    ]
+    def baselines(method):
+        rows = plan(compare=[method]).table_rows(Wildcards(table="grounding_val"))
+        return [Path(row["files"][0]).name for row in rows if row["stage"] == "baseline"]
+
+    assert baselines("grid") == ["centre.val.jsonl"]
+    names = ("centre", "random", "largest", "ceiling")
+    assert baselines("instance") == [f"{name}.val.jsonl" for name in names]
 
 
 def test_a_claim_reads_the_files_of_its_measure():
@@ -72,9 +72,40 @@ def test_a_claim_reads_the_files_of_its_measure():
         sides = {"claim": "c", "method": "panoptic", "baseline": "grid"}
         return plan(compare=["grid", "panoptic"], claims=[sides | {"measure": m} for m in measures])
 
-    assert claims("pointing people", "CHAIRi").claim_scores("baseline") == [
+    rows = claims("pointing people", "CHAIRi").claim_rows()
+    assert files_of(row["baseline"] for row in rows) == [
         f"results/coco/{folder}/grid/seed0/xe.test.jsonl"
         for folder in ("grounding", "hallucination")
     ]
-    with pytest.raises(PanocapError, match=r"claims\.0\.measure: it should be CIDEr"):
-        claims("F1")
+    assert [row["split"] for row in claims("BLEU-4").claim_rows()] == ["test", "dense"]
+    for unknown in ("F1", "words"):
+        with pytest.raises(PanocapError, match=r"claims\.1\.measure: it should be .*CIDEr"):
+            claims("pointing_any", unknown)
+
+
+def test_an_outside_result_cannot_point():
+    claim = {"claim": "c", "method": "panoptic", "baseline": "theirs", "measure": "F1_all"}
+    with pytest.raises(PanocapError, match="theirs is captions alone, which F1_all cannot measure"):
+        plan(outside={"theirs": "a.json"}, claims=[claim])
+
+
+@pytest.mark.parametrize("name", ["CIDEr", "words", "method", "seen_by_start"])
+def test_a_plug_in_metric_cannot_take_a_columns_name(name):
+    with pytest.raises(PanocapError, match=rf"metrics\.{name}: the tables have such a column"):
+        plan(metrics={name: {"metric": "a:B"}})
+
+
+@pytest.mark.parametrize(
+    ("modules", "unused"),
+    [
+        ("plan.results", "torch zarr pandas scipy.special"),
+        ("steps.tables", "torch matplotlib scipy PIL"),
+        ("steps.scoring", "torch pandas scipy"),
+        ("steps.charts report.charts evaluation.scores", "torch pandas scipy"),
+        ("steps.report report.page", "torch matplotlib"),
+    ],
+)
+def test_jobs_import_only_what_they_use(modules, unused):
+    imports = "".join(f"import panocap.{module}; " for module in modules.split())
+    loaded = command(sys.executable, "-c", f"{imports}import sys; print(*sys.modules)", cwd=ROOT)
+    assert not set(unused.split()) & set(loaded.stdout.split())

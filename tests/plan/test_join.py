@@ -14,7 +14,7 @@ from panocap.plan.data import DataPlan
 from panocap.plan.features import FeaturePlan
 from panocap.plan.results import ResultPlan
 from panocap.runtime.errors import PanocapError
-from panocap.steps.scoring import score_source
+from panocap.steps.scoring import score_subset
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +37,9 @@ def test_each_source_has_its_own_files_settings_and_table():
     assert [results.data.having(role) for role in ("phrases", "objects")] == [[flickr], [coco]]
     assert results.data.reading("phrases").made[0].startswith("results/j/sources/flickr8k/")
     table = Wildcards(table="table1.big")
-    assert results.table_scores(table) == ["results/j/scores/grid/seed0/xe.test.big.jsonl"]
+    assert results.table_rows(table)[0]["files"] == [
+        "results/j/scores/grid/seed0/xe.test.big.jsonl"
+    ]
     assert "copy" not in str(results.shown_settings(table))  # A mirror may hold a password.
     with pytest.raises(PanocapError, match="takes a single data set"):
         results.submitted_predictions(table)
@@ -57,6 +59,6 @@ def test_a_source_is_scored_as_if_it_were_alone(monkeypatch):
         {"id": id, "caption": c, "references": [r], "meteor": []} for id, (c, r) in texts.items()
     ]
     Scores({}, images).write(Path("joined"))
-    score_source("a", Path("joined"), Path("a"))
+    score_subset(Path("joined"), Path("a"), source="a")
     own = [{id: [texts[id][side]] for id in ("a/1", "a/2")} for side in (1, 0)]
     assert Scores.read(Path("a")).corpus["CIDEr"] == pytest.approx(Cider().compute_score(*own)[0])

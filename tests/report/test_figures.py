@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 from panocap.regions.region import Region
-from panocap.report.figures import attention, cider_histogram, new_figure, of_examples, save, sweep
+from panocap.report.charts import cider_histogram, new_figure, save, sweep
+from panocap.report.figures import attention, of_examples
 from panocap.report.overlays import lit, show_regions
 from tests.support.galleries import LEFT, RIGHT, WEIGHTS, gallery
 from tests.support.makers import rectangle

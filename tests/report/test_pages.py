@@ -11,8 +11,7 @@ import yaml
 from panocap.api import Result, Word
 from panocap.data import entries
 from panocap.data.photos import write_images, write_subset
-from panocap.evaluation.rows import score_columns
-from panocap.evaluation.scores import Scores
+from panocap.evaluation.scores import Scores, write_measured
 from panocap.evaluation.tables import write_table
 from panocap.io.formats import write_lines
 from panocap.models.attended import FORMAT as ATTENTION
@@ -21,6 +20,9 @@ from panocap.report import page
 from panocap.report.cards import PALETTE, Failure, result_card
 from panocap.report.gallery import Sources, read_gallery
 from panocap.report.viewer import notebook_html, write_captions
+from panocap.steps.tables import RowFiles
+from tests.evaluation.tabulating import tabulated
+from tests.evaluation.test_tables import GOOD
 from tests.support.galleries import dressed_man, gallery
 from tests.support.makers import picture, rectangle
 
@@ -42,32 +44,39 @@ class Page(HTMLParser):
         self.elements[-1]["text"] += data.strip()
 
     def all(self, tag, key="text"):
-        return [found[key] for found in self.elements if found["tag"] == tag and key in found]
+        return [
+            element[key] for element in self.elements if element["tag"] == tag and key in element
+        ]
 
 
 def report(folder, methods, examples, text="mine"):
-    row = dict.fromkeys(score_columns([text]), 45.152) | {"method": "PanopticSegAtt", "stage": "xe"}
-    write_table(folder / "table1.csv", [row])
+    GOOD.write(scores := folder / "scores.jsonl")
+    write_measured(values := folder / "values.jsonl", "a:B", dict.fromkeys(GOOD.ciders(), 0.45152))
+    row = RowFiles("PanopticSegAtt", "xe", [scores] * 2, {text: [values] * 2})
+    *_, cells = tabulated(folder, "scores", [row], metrics=[text], whole="coco")
     columns = ("stage", "split", "verdict", "difference", "low", "high", "p", "images", "method")
     verdict = {"claim": text, "seeds": 3, "baseline": "b", **dict.fromkeys(columns, "x")}
     write_table(folder / "comparisons.csv", [verdict])
-    parts = page.results(folder / "comparisons.csv", [folder / "table1.csv"], "coco", [])
+    parts = page.results(folder / "comparisons.csv", [cells], [], [])
     parts |= page.circumstances({"name": text}, [])
     page.write(folder / "report.html", parts, methods, examples)
     return Page(folder / "report.html")
 
 
 def test_the_report_shows_its_parts_and_users_text_as_text(tmp_path):
-    found = report(tmp_path, *gallery(tmp_path, {"a": [10.04], "b": [20.0]}, MARKUP), MARKUP)
-    assert len(found.all("script")) == 1 and found.all("h1") == [f"panocap on {MARKUP}"]
-    assert found.all("th")[-3:] == ["CIDEr", "95% interval", MARKUP]
-    assert {MARKUP, "45.15 ± 45.15", "quoted", "119.4"} <= set(found.all("td"))
-    assert any("the 3 seeds" in text for text in found.all("p"))
-    assert found.all("img", "alt")[0] == f"a {MARKUP}" and found.all("small")[-1] == f"{MARKUP}0"
-    assert found.all("span")[1:] == ["a", MARKUP] * 2
-    assert found.all("figure", "data-scores") == ["[10.0,20.0]"]
-    assert json.loads(found.all("span", "data-weights")[1]) == {"things": [0.25, 0.75]}
-    chosen = [option["text"] for option in found.elements if "selected" in option]
+    written = report(tmp_path, *gallery(tmp_path, {"a": [10.04], "b": [20.0]}, MARKUP), MARKUP)
+    assert len(written.all("script")) == 1 and written.all("h1") == [f"panocap on {MARKUP}"]
+    assert written.all("th")[-3:] == ["CIDEr", "95% interval", MARKUP]
+    assert {MARKUP, "45.15 ± 0.00", "quoted", "119.4"} <= set(written.all("td"))
+    assert any(text.startswith("Caution: 12 photo(s) are too few") for text in written.all("p"))
+    assert any("the 3 seeds" in text for text in written.all("p"))
+    assert (
+        written.all("img", "alt")[0] == f"a {MARKUP}" and written.all("small")[-1] == f"{MARKUP}0"
+    )
+    assert written.all("span")[1:] == ["a", MARKUP] * 2
+    assert written.all("figure", "data-scores") == ["[10.0,20.0]"]
+    assert json.loads(written.all("span", "data-weights")[1]) == {"things": [0.25, 0.75]}
+    chosen = [option["text"] for option in written.elements if "selected" in option]
     assert chosen == [f"b {MARKUP}, xe", f"a {MARKUP}, xe"]
 
 
@@ -103,10 +112,10 @@ def test_a_full_report_leaves_out_photos_regardless_of_scores_and_order(tmp_path
     assert len(report(tmp_path, methods, examples).all("figure")) == 20
     most = (tmp_path / "report.html").stat().st_size * 2 // 3
     monkeypatch.setattr(page, "_MOST_BYTES", most)
-    found = report(tmp_path, methods, examples)
+    written = report(tmp_path, methods, examples)
     assert 0.9 * most < (tmp_path / "report.html").stat().st_size <= most
-    assert f"{len(found.all('figure'))} of 20, with the first seed." in found.all("p")
-    titles = found.all("small")[1::2]
+    assert f"{len(written.all('figure'))} of 20, with the first seed." in written.all("p")
+    titles = written.all("small")[1::2]
     methods, examples = gallery(tmp_path, {"a": range(30, 10, -1)})
     assert report(tmp_path, methods, examples[::-1]).all("small")[1::2] == titles
 
@@ -126,9 +135,9 @@ def test_a_method_with_a_segmenter_of_its_own_is_shown_on_its_own_regions(tmp_pa
     methods[1] = replace(methods[1], regions={"things": [own]})
     files = Sources(images, captions, dense, [shared], [], [scores] * 2, [attention] * 2)
 
-    found = report(tmp_path, methods, read_gallery(methods, files))
-    shapes = json.loads(found.all("figure", "data-shapes")[0])
-    layers = [name for text in found.all("span", "data-weights") for name in json.loads(text)]
+    written = report(tmp_path, methods, read_gallery(methods, files))
+    shapes = json.loads(written.all("figure", "data-shapes")[0])
+    layers = [name for text in written.all("span", "data-weights") for name in json.loads(text)]
     assert [shapes[name]["masks"][0][0] for name in layers] == ["shared", "own"]
 
 
@@ -148,13 +157,13 @@ def test_each_kind_of_region_gets_its_own_weights(tmp_path):
     card = result_card(result, picture())
     empty = result_card(Result("a name that is not Unicode \udcff", ""), picture())
     write_captions(tmp_path / "page.html", [card, empty, Failure(MARKUP, MARKUP)])
-    found = Page(tmp_path / "page.html")
-    [weights] = found.all("span", "data-weights")
+    written = Page(tmp_path / "page.html")
+    [weights] = written.all("span", "data-weights")
     assert json.loads(weights) == {"stuff": [0.1], "grid": [0.2], "things": [0.7]}
-    shapes = json.loads(found.all("figure", "data-shapes")[0])
+    shapes = json.loads(written.all("figure", "data-shapes")[0])
     assert shapes["things"] == {"masks": [[MARKUP, regions[2].mask["counts"]]]}
-    assert shapes["grid"] == {"box": [16, 12, 32, 36]} and found.all("p")[-1] == MARKUP
-    assert len(found.all("figure")) == 3 and len(found.all("script")) == 1
+    assert shapes["grid"] == {"box": [16, 12, 32, 36]} and written.all("p")[-1] == MARKUP
+    assert len(written.all("figure")) == 3 and len(written.all("script")) == 1
 
 
 def test_a_notebook_gets_coloured_phrases_without_a_script_or_the_words_weights(tmp_path):
@@ -163,13 +172,13 @@ def test_a_notebook_gets_coloured_phrases_without_a_script_or_the_words_weights(
         return Page(tmp_path / "cell.html")
 
     result = replace(dressed_man(tmp_path), words=[])
-    found = shown(result)
-    assert found.all("img", "alt") == [result.caption] and not found.all("script")
-    assert [text.removesuffix("on").removesuffix("in winter.") for text in found.all("mark")] == [
+    written = shown(result)
+    assert written.all("img", "alt") == [result.caption] and not written.all("script")
+    assert [text.removesuffix("on").removesuffix("in winter.") for text in written.all("mark")] == [
         "A red shirt",
         "a man",
     ]
-    assert all(map(str.__contains__, found.all("mark", "style"), PALETTE))
+    assert all(map(str.__contains__, written.all("mark", "style"), PALETTE))
     assert shown(Result("a.jpg", error=MARKUP)).all("p") == [f"a.jpg: {MARKUP}"]
 
 

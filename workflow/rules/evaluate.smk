@@ -1,6 +1,8 @@
 # Measuring captions and grounding, and the tables. No default target needs the rules of grounding,
 # hallucination or the controls, unless a claim names one of their measures.
 
+from panocap.plan.results import files_of, photos_of
+
 
 # Score predictions with COCO's official scorers.
 use rule step as score with:
@@ -16,26 +18,18 @@ use rule step as score with:
         **job("score", split=lambda w: w.split, language=CONFIG.data.language),
 
 
-# Score the dense or the unseen test photos by themselves.
+# Score the dense photos, the unseen photos or one source of a join by themselves.
 use rule step as score_subset with:
     input:
-        test=f"{OUT}/scores/{MODEL}.test.jsonl",
-        subset=f"{OUT}/{{subset}}.json",
+        whole=lambda w: f"{OUT}/scores/{MODEL}.{photos_of(w.photos)['split']}.jsonl".format(**w),
+        subset=lambda w: RESULTS.subset_file(w.photos),
     output:
-        scores=f"{OUT}/scores/{MODEL}.{{subset,dense|unseen}}.jsonl",
+        scores=f"{OUT}/scores/{MODEL}.{{photos}}.jsonl",
+    wildcard_constraints:
+        photos=r"dense|unseen|(val|test)\.[\w-]+",
     localrule: True
     params:
-        **job("score_subset"),
-
-
-# Score the photos of one source of a join by themselves.
-use rule step as score_source with:
-    input:
-        joined=f"{OUT}/scores/{MODEL}.{{split}}.jsonl",
-    output:
-        scores=f"{OUT}/scores/{MODEL}.{{split,val|test}}.{{source}}.jsonl",
-    params:
-        **job("score_source", source=lambda w: w.source),
+        **job("score_subset", source=lambda w: photos_of(w.photos)["source"]),
 
 
 # Score the same captions with SPICE or a plug-in.
@@ -99,7 +93,7 @@ use rule score_grounding as score_controls with:
         ),
 
 
-# Score a chooser that reads no word, or the best choice that the regions allow.
+# Score a baseline that reads no word, or the best choice that the regions allow.
 use rule step as score_baseline with:
     input:
         phrases=f"{OUT}/phrases.{{split}}.jsonl",
@@ -129,82 +123,56 @@ use rule step as score_hallucination with:
         ),
 
 
-# Table 1 is of the test split and Table 3 of its dense part. Tune on the validation table.
+# Make any table of results. Table 1 is of the test split, and Table 3 of its dense photos.
 use rule step as tabulate with:
     input:
+        lambda w: files_of(RESULTS.table_rows(w)),
         lambda w: f"{OUT}/summary.csv" if w.table == "table3" else [],
-        scores=RESULTS.table_scores,
-        measured=RESULTS.table_metrics,
+        subset=lambda w: RESULTS.subset_file(RESULTS.tables[w.table].part),
         captions=f"{OUT}/captions.jsonl",
         vocabulary=f"{OUT}/vocabulary.json",
     output:
         table=report(f"{OUT}/{{table}}.csv", category="Tables"),
         as_markdown=f"{OUT}/{{table}}.md",
         as_latex=f"{OUT}/{{table}}.tex",
+        for_report=f"{OUT}/tables/{{table}}.json",
     localrule: True
     params:
         **job(
             "tabulate",
-            dataset=lambda w: w.table.partition(".")[2] or CONFIG.name,
+            dataset=lambda w: RESULTS.table_photos(w)["source"] or CONFIG.name,
+            topic=lambda w: RESULTS.tables[w.table].topic,
+            split=lambda w: RESULTS.table_photos(w)["split"],
+            source=lambda w: RESULTS.table_photos(w)["source"],
+            rows=RESULTS.table_rows,
+            metrics=lambda w: list(RESULTS.table_rows(w)[0]["plugins"]),
             whole=DATA.whole,
-            rows=lambda w: RESULTS.names(RESULTS.table_rows(w)),
-            seeds=lambda w: RESULTS.seed_counts(RESULTS.table_rows(w)),
-            metrics=list(CONFIG.metrics),
+            unrecorded_starts=RESULTS.unrecorded_starts,
             from_nothing=Untracked(RESULTS.from_nothing()),
-        ),
-
-
-# The table of grounding, of hallucination or of the controls.
-use rule step as tabulate_tallies with:
-    input:
-        unpack(RESULTS.topic_tallies),
-    output:
-        table=report(f"{OUT}/{{topic}}{{val}}.csv", category="Tables"),
-        as_markdown=f"{OUT}/{{topic}}{{val}}.md",
-        as_latex=f"{OUT}/{{topic}}{{val}}.tex",
-    localrule: True
-    params:
-        **job(
-            "tabulate_tallies",
-            dataset=CONFIG.name,
-            topic=lambda w: w.topic,
-            rows=lambda w: RESULTS.names(RESULTS.topic_rows(w)),
-            seeds=lambda w: RESULTS.seed_counts(RESULTS.topic_rows(w)),
-            baselines=lambda w: list(RESULTS.baselines(w).values()),
         ),
 
 
 # Test each claim whose two methods were run.
 use rule step as compare_methods with:
     input:
-        better=RESULTS.claim_scores("method"),
-        worse=RESULTS.claim_scores("baseline"),
+        files_of(claim[side] for claim in RESULTS.claim_rows() for side in ("method", "baseline")),
     output:
         table=report(f"{OUT}/comparisons.csv", category="Tables"),
     localrule: True
     params:
-        **job(
-            "compare_methods",
-            dataset=CONFIG.name,
-            claims=RESULTS.claim_rows(),
-            seeds=RESULTS.claim_seeds(),
-        ),
+        **job("compare_methods", dataset=CONFIG.name, claims=RESULTS.claim_rows()),
 
 
 # Choose a sweep's best point on validation, and draw the score against the value.
 use rule step as choose with:
     input:
-        scores=lambda w: RESULTS.each_run("scores", "val.jsonl", RESULTS.sweep_rows(w.sweep)),
+        lambda w: files_of(RESULTS.sweep_points(w)),
     output:
         table=report(f"{OUT}/sweep_{{sweep}}.csv", category="Tables"),
         figures=[f"{OUT}/figures/sweep_{{sweep}}.{ending}" for ending in ("png", "pdf")],
     localrule: True
     params:
-        **job(
-            "choose",
-            rows=RESULTS.sweep_points,
-            seeds=lambda w: RESULTS.seed_counts(RESULTS.sweep_rows(w.sweep)),
-        ),
+        **job("choose", points=RESULTS.sweep_points),
 
 
 # Copy a file of the chosen point: its scores for a claim, or its model.
@@ -230,4 +198,4 @@ use rule step as summarise with:
         summary=f"{OUT}/summary.csv",
     localrule: True
     params:
-        **job("summarise"),
+        **job("summarise", unrecorded_starts=RESULTS.unrecorded_starts),

@@ -4,13 +4,12 @@
 # Draw the histogram of per-image CIDEr (Fig. 5) and the validation curves (Fig. 6).
 use rule step as plot_scores with:
     input:
-        scores=RESULTS.each_run("scores", "test.jsonl", RESULTS.trained_rows),
-        histories=RESULTS.histories,
+        [row["files"] + row["histories"] for row in RESULTS.chart_rows()],
     output:
         figures=[report(path, category="Figures") for path in RESULTS.charts],
     localrule: True
     params:
-        **job("plot_scores", rows=RESULTS.names(RESULTS.trained_rows)),
+        **job("plot_scores", rows=RESULTS.chart_rows()),
 
 
 if RESULTS.examples:
@@ -27,12 +26,13 @@ if RESULTS.examples:
             **job("draw_examples", methods=RESULTS.shown(), gallery=Untracked(RESULTS.gallery)),
 
 
-# Put it all on one page. Settings are only shown: one that matters has changed an input.
+# Put it all on one page. The settings are untracked: a change that matters changes an input too.
 use rule step as write_report with:
     input:
         RESULTS.gallery_files,
         comparisons=f"{OUT}/comparisons.csv",
-        tables=[f"{OUT}/{table}.csv" for table in RESULTS.test_tables + RESULTS.sweep_tables],
+        tables=[f"{OUT}/tables/{table}.json" for table in RESULTS.test_tables],
+        sweeps=[f"{OUT}/{table}.csv" for table in RESULTS.sweep_tables],
         figures=RESULTS.figures,
     output:
         report=report(f"{OUT}/report.html", category="Report"),
@@ -42,7 +42,6 @@ use rule step as write_report with:
         **job(
             "write_report",
             methods=RESULTS.shown(),
-            whole=DATA.whole,
             depends=lambda w: content_digest(PACKAGE / "report/templates"),
             gallery=Untracked(RESULTS.gallery),
             settings=Untracked(RESULTS.shown_settings),
@@ -80,7 +79,7 @@ use rule publish as publish_table with:
     output:
         published=[f"results/{{file}}{form}" for form in FORMS],
     wildcard_constraints:
-        file="|".join([*map(re.escape, RESULTS.tables), *(f"{t}(_val)?" for t in TOPICS)]),
+        file="|".join(map(re.escape, RESULTS.tables)),
 
 
 use rule step as publish_figures with:
