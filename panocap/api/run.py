@@ -104,7 +104,7 @@ class Run:
     def _scores(self, path: Path) -> pd.DataFrame:
         tallies = Scores.read(path).tallies()
         ids = pd.Index([photo.id for photo in tallies.photos], name="id")
-        columns = {
+        columns: dict[str, object] = {
             measure.name: measure.from_totals(measure.counts(tallies)) if len(ids) else []
             for measure in measures_of("scores")
             if measure.ranked

@@ -75,7 +75,8 @@ class Scores:
         """Each photo's counts for the table of scores. `plugins` has further values by photo."""
         photos, written = [], set()
         for place, image in enumerate(self.images):
-            photos.append(tally := Tally(image["id"], dict.fromkeys(METRICS[:4], image["bleu"])))
+            ngrams: list[float] = image["bleu"]
+            photos.append(tally := Tally(image["id"], dict.fromkeys(METRICS[:4], ngrams)))
             [tally.ratios["METEOR"]] = meteor.additive([image["meteor"]]).tolist()
             tally.add("ROUGE-L", image["ROUGE-L"])
             tally.add("CIDEr", image["CIDEr"])
