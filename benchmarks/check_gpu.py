@@ -23,8 +23,8 @@ import torchvision
 from benchmarks.timing import portrait
 from panocap.data.vocabulary import Vocabulary
 from panocap.evaluation.tables import aligned
-from panocap.features.bank import Bank
 from panocap.features.live import Extractor
+from panocap.features.loader import FeatureLoader
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.file import ModelFile, views_of
 from panocap.networks.batches import Batched
@@ -71,8 +71,8 @@ def training(method: str, self_critical: bool, hardware: Hardware, folder: Path)
             model, history = Path("xe"), Path("xe.csv")
             for epochs in (2, 3):
                 train_xe(
-                    design(method),
-                    changed(xe, epochs=epochs),
+                    architecture=design(method),
+                    schedule=changed(xe, epochs=epochs),
                     vocabulary=folder / "vocabulary.json",
                     model=model,
                     history=history,
@@ -80,7 +80,14 @@ def training(method: str, self_critical: bool, hardware: Hardware, folder: Path)
                 )
             if self_critical:
                 decoder, history = DEFAULTS.methods[method].model, Path("scst.csv")
-                train_scst(decoder, scst, start=model, model=Path("scst"), history=history, **given)
+                train_scst(
+                    decoder=decoder,
+                    schedule=scst,
+                    start=model,
+                    model=Path("scst"),
+                    history=history,
+                    **given,
+                )
             rows = csv.DictReader(history.read_text().splitlines())
             return np.array([row["reward" if self_critical else "loss"] for row in rows], float)
 
@@ -93,14 +100,16 @@ def search(method: str, streamed: bool, hardware: Hardware, folder: Path) -> Wor
     torch.manual_seed(0)
     vocabulary = Vocabulary.read(folder / "vocabulary.json")
     model = ModelFile.new(architecture, vocabulary, makers.WIDTH, {}).model.eval()
-    with patch("panocap.features.bank._fits", return_value=not streamed):
-        bank = Bank(stores, list(map(str, range(16))), views_of(architecture), hardware.device)
+    with patch("panocap.features.loader._fits", return_value=not streamed):
+        loader = FeatureLoader(
+            stores, list(map(str, range(16))), views_of(architecture), hardware.device
+        )
 
     def work() -> np.ndarray:
-        batch = bank.batch(np.arange(16))
+        batch = loader.batch(np.arange(16))
         with hardware.autocast():
             best = [f[0] for f in beam_search(model.to(hardware.device), batch, DEFAULTS.decoding)]
-            attention_of(model, batch, architecture.attend, [found.words for found in best])
+            attention_of(model, batch, architecture.attend, [found.tokens for found in best])
         return np.array([found.log_probability for found in best])
 
     return work

@@ -29,11 +29,11 @@ from panocap.features.store import write_store
 from panocap.models.beam import beam_search
 from panocap.models.file import ModelFile
 from panocap.networks.hardware import Hardware, choose, claim
+from panocap.training import cider
 from panocap.training.corpus import Corpus
 from panocap.training.cross_entropy import CrossEntropy
-from panocap.training.loop import Files, Trainer
-from panocap.training.resume import Run
-from panocap.training.self_critical import Reward, SelfCritical
+from panocap.training.loop import Trainer
+from panocap.training.self_critical import SelfCritical
 
 PHOTOS, WORDS, WIDTH, LENGTH, BEAM = 100, 9588, 2048, 16, 5
 METHOD = defaults().methods["instance"]
@@ -77,22 +77,24 @@ def ours(data: Workload, hardware: Hardware, folder: Path) -> Work:
     file.model.output.bias.data[END] = -100
 
     def training(objective: CrossEntropy | SelfCritical) -> Callable[[], None]:
-        files = Files(folder, folder, folder, 0)
-        trainer = Trainer(file, objective, corpus, objective.settings, 0, hardware, files)
-        run, [step] = Run(file.model, trainer.optimiser()), trainer.plan(0)
-        return lambda: trainer.take_step(run, 0, step)
+        trainer = Trainer(file, objective, 0, hardware)
+        [step] = trainer.plan(0)
+        return lambda: trainer.take_step(0, step)
 
     def search() -> object:
         with hardware.autocast():
             decoding = METHOD.decoding.model_copy(update={"beam": BEAM})
-            return beam_search(file.model.eval(), corpus.bank.batch(corpus.train), decoding)
+            return beam_search(file.model.eval(), corpus.loader.batch(corpus.train), decoding)
 
-    reward = Reward(data.references)
+    def ended(tokens: list[int]) -> list[str]:
+        return [*vocabulary.words_before_end(tokens), cider.END_WORD]
+
+    reward = cider.Cider(map(ended, photo) for photo in data.references)
     return {
-        "xe": training(CrossEntropy(corpus, vocabulary, METHOD.xe)),
-        "scst": training(SelfCritical(corpus, vocabulary, METHOD.scst)),
+        "xe": training(CrossEntropy(corpus, METHOD.xe)),
+        "scst": training(SelfCritical(corpus, file, METHOD.scst)),
         "beam": search,
-        "reward": lambda: reward(data.written, data.owners),
+        "reward": lambda: reward.score(list(map(ended, data.written.tolist())), data.owners),
     }
 
 

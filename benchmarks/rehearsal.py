@@ -169,11 +169,14 @@ def _untrained_model(folder: Path, design: dict[str, Any], stores: list[Path]) -
 
     from panocap.config.schema import Architecture
     from panocap.data.vocabulary import Vocabulary
-    from panocap.features.bank import Bank
+    from panocap.features.loader import FeatureLoader
     from panocap.models.file import ModelFile
 
-    bank, words = Bank(stores, [], [], torch.device("cpu")), Vocabulary.read(folder / "vocabulary")
-    ModelFile.new(Architecture(**design), words, bank.width, bank.recipe).write(folder / "xe")
+    loader, words = (
+        FeatureLoader(stores, [], [], torch.device("cpu")),
+        Vocabulary.read(folder / "vocabulary"),
+    )
+    ModelFile.new(Architecture(**design), words, loader.width, loader.recipe).write(folder / "xe")
 
 
 def main() -> None:

@@ -22,12 +22,10 @@ xe:
   epochs: 12
   # With under 96 training photos, batches shrink so that an epoch still has a dozen steps.
   batch_images: 8
-  max_words: 24
   learning_rate: 4.0e-4
   rate_decay: 0.9
   decay_every: 1
   sampling_max: 0
-decoding: {max_words: 24}
 
 # These name no `model`, so they take over the starting model's, with its regions and features.
 methods:

@@ -4,8 +4,9 @@ from panocap.config.schema import Architecture, Data
 from panocap.config.schema import Section as Settings
 from panocap.data.entries import Entry
 from panocap.data.sources import Source
+from panocap.data.vocabulary import Tokenizer
 from panocap.features.batch import Batch, Vectors
-from panocap.models.base import Model, State, Trace
+from panocap.models.base import Model, ParameterGroup, State, Trace
 from panocap.models.layers import Attention, FeatureEmbedding, padded
 from panocap.networks.hardware import Hardware
 from panocap.networks.linear import Linear
@@ -23,10 +24,12 @@ __all__ = [
     "Linear",
     "Model",
     "PanocapError",
+    "ParameterGroup",
     "Region",
     "Settings",
     "Source",
     "State",
+    "Tokenizer",
     "Trace",
     "Vectors",
     "padded",

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-import torch
 
-from panocap.features.bank import Bank
+from panocap.features.loader import FeatureLoader
 from panocap.io.journal import Journal
 from panocap.models.beam import beam_search
 from panocap.models.file import ModelFile
 from panocap.regions.file import read_regions
-from panocap.training.resume import Run
+from panocap.training.resume import Checkpoint
 from tests.support.makers import CPU, DEFAULTS, rectangle
 from tests.support.tree import STORED
 
@@ -19,12 +18,14 @@ SCORES = [-1.1579, -1.3466, -5.0035]
 
 def test_a_model_and_a_store_give_the_captions_that_they_gave():
     file = ModelFile.read(STORED / "model.safetensors")
-    bank = Bank([STORED / "features.zarr"], ["0", "1", "2"], ["things", "stuff"], CPU.device)
-    bank.check_recipe(file.recipe, file.networks, STORED)
+    loader = FeatureLoader(
+        [STORED / "features.zarr"], ["0", "1", "2"], ["things", "stuff"], CPU.device
+    )
+    loader.check_recipe(file.recipe, file.networks, STORED)
     found = [
-        best for best, *_ in beam_search(file.model, bank.batch(np.arange(3)), DEFAULTS.decoding)
+        best for best, *_ in beam_search(file.model, loader.batch(np.arange(3)), DEFAULTS.decoding)
     ]
-    assert [" ".join(file.vocabulary.decode(best.words)) for best in found] == CAPTIONS
+    assert [" ".join(best.words) for best in found] == CAPTIONS
     assert [best.log_probability for best in found] == pytest.approx(SCORES, abs=1e-3)
 
 
@@ -37,9 +38,9 @@ def test_regions():
 
 def test_resume_state(tmp_path):
     model = ModelFile.read(STORED / "model.safetensors").model
-    run = Run(model, torch.optim.AdamW(model.parameters()))
+    run = Checkpoint(model, DEFAULTS.xe, per_epoch=4)
     run.load(STORED / "resume.safetensors")
     assert (run.step, len(run.history)) == (120, 30)
-    assert all(run.optimiser.state[parameter]["step"] == 120 for parameter in model.parameters())
+    assert all(run.moments[parameter]["step"] == 120 for parameter in model.parameters())
     (tmp_path / "journal").write_bytes((STORED / "journal").read_bytes())
     assert list(Journal(tmp_path / "journal")) == [b"one", b"two"]

@@ -34,7 +34,7 @@ from panocap.data.decoding import read_ahead
 from panocap.data.user_images import Input, expand, load
 from panocap.data.words import join, tokenise
 from panocap.features import KIND_OF
-from panocap.features.bank import collate
+from panocap.features.batch import collate
 from panocap.features.live import Extractor
 from panocap.features.weights import network_names
 from panocap.io.download import public_url
@@ -53,7 +53,7 @@ _BATCH = 8
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _Extracted:
     size: tuple[int, int]
     regions: dict[str, list[Region]]
     features: dict[str, np.ndarray]
@@ -66,14 +66,14 @@ class Captioner:
     def __init__(self, file: ModelFile, segmenters: dict[str, Any], hardware: Hardware) -> None:
         """Not public: use `load`."""
         self._file, self._hardware = file, hardware
-        self._decoding = file.decoding or defaults().decoding
+        self._decoding = file.search_settings()
         recipe = Recipe.model_validate(file.recipe["features"])
         min_area = file.recipe["segmenters"].get("stuff", {}).get("min_area", 0)
         grid = "grid" in views_of(file.architecture)
         self._extractor = Extractor(recipe, segmenters, min_area, grid, hardware)
         file.model.to(hardware.device)
         decoders = [member.model for member in members_of(file.architecture)]
-        # Large segmenters use all cores well, and a plug-in may not bear two calls at once.
+        # Large segmenters use all cores well, and a plug-in may not be thread-safe.
         self._shares_cores = (
             hardware.device.type == "cpu"
             and all(settings.kind == "light" for settings in segmenters.values())
@@ -101,7 +101,7 @@ class Captioner:
         file = combine(paths, trust) if paths[1:] else ModelFile.read(paths[0], trust)
         path = paths[0]
         try:
-            if any(own["kind"] == "imported" for own in file.recipe["segmenters"].values()):
+            if any(part["kind"] == "imported" for part in file.recipe["segmenters"].values()):
                 raise PanocapError(
                     f"{path} was trained on imported features, which panocap cannot compute for a "
                     "new photo. Use a model that was trained on panocap's own."
@@ -150,16 +150,16 @@ class Captioner:
         decoding = usual.model_copy(update=changes)
 
         def captioned(loaded: Iterable[_Loaded]) -> Iterator[Result]:
-            seen = self._see(loaded)
-            while batch := list(islice(seen, _BATCH)):
-                good = [(path, photo) for path, photo in batch if isinstance(photo, _Seen)]
+            extracted = self._extract_features(loaded)
+            while batch := list(islice(extracted, _BATCH)):
+                good = [(path, photo) for path, photo in batch if isinstance(photo, _Extracted)]
                 results = self._describe(good, decoding, best, attention, sentence)
                 for path, photo in batch:
-                    sound = isinstance(photo, _Seen)
+                    sound = isinstance(photo, _Extracted)
                     yield next(results) if sound else Result(path, error=str(photo))
 
         loaded = read_ahead(load, expand(images))
-        # The first caption waits for no batch, in the networks or in the search.
+        # The first photo goes alone, so that its caption does not wait for a whole batch.
         yield from captioned(islice(loaded, 1))
         yield from side_by_side(captioned, loaded) if self._shares_cores else captioned(loaded)
 
@@ -171,60 +171,62 @@ class Captioner:
         file, words = self._file, tokenise(text) if isinstance(text, str) else []
         if not 1 <= len(words) <= MAX_WORDS:
             raise PanocapError(f"The text to ground must be a string of 1 to {MAX_WORDS:,} words.")
-        [(path, photo)] = self._see([load(image)])
-        if not isinstance(photo, _Seen):
+        [(path, photo)] = self._extract_features([load(image)])
+        if not isinstance(photo, _Extracted):
             return Result(path, error=str(photo))
         batch = collate([photo.features], self._hardware.device)
         with self._hardware.autocast():
-            ids = file.vocabulary.encode(" ".join(words))
+            ids = file.model.tokenizer.encode(" ".join(words))
             [weights] = attention_of(file.model, batch, file.architecture.attend, [ids])
         if not weights:
             raise PanocapError("This model has no attention to ground words by. Use one that has.")
         result = Result(path, join(words), None, [], *_attended(photo, words, weights))
         return with_preview(result, photo.preview)
 
-    def _see(self, loaded: Iterable[_Loaded]) -> Iterator[tuple[str | None, _Seen | PanocapError]]:
+    def _extract_features(
+        self, loaded: Iterable[_Loaded]
+    ) -> Iterator[tuple[str | None, _Extracted | PanocapError]]:
         loaded, ahead = tee(loaded)
-        seen = self._extractor.stream(p for _, p in ahead if isinstance(p, Image.Image))
+        extracted = self._extractor.stream(p for _, p in ahead if isinstance(p, Image.Image))
         for path, picture in loaded:
             if isinstance(picture, PanocapError):
                 yield path, picture
             else:
                 preview = preview_of(picture) if path is None else b""
-                yield path, _Seen(picture.info["size"], *next(seen), preview)
+                yield path, _Extracted(picture.info["size"], *next(extracted), preview)
 
     def _describe(
         self,
-        photos: list[tuple[str | None, _Seen]],
+        photos: list[tuple[str | None, _Extracted]],
         decoding: Decoding,
         best: int,
         attention: bool,
         sentence: bool,
     ) -> Iterator[Result]:
-        file, decode = self._file, self._file.vocabulary.decode
+        file = self._file
         batch = collate([photo.features for _, photo in photos], self._hardware.device)
         with self._hardware.autocast():
-            found = beam_search(file.model, batch, decoding)
-            captions = [hypotheses[0].words for hypotheses in found]
+            ranked = beam_search(file.model, batch, decoding)
+            captions = [hypotheses[0].tokens for hypotheses in ranked]
             weights = attention_of(file.model, batch, file.architecture.attend, captions)
         for row, (path, photo) in enumerate(photos):
-            if not captions[row]:
+            if not ranked[row][0].words:
                 yield Result(path, error="the model wrote an empty caption")
                 continue
             write = _as_sentence if sentence else join
             candidates = [
-                Candidate(write(decode(h.words)), h.log_probability)
-                for h in found[row][:best]
+                Candidate(write(h.words), h.log_probability, h.score, h.finished)
+                for h in ranked[row][:best]
                 if h.words
             ]
-            regions, words, phrases = _attended(photo, decode(captions[row]), weights[row])
+            regions, words, phrases = _attended(photo, ranked[row][0].words, weights[row])
             caption = candidates[0].caption
             result = Result(path, caption, None, candidates, regions, words * attention, phrases)
             yield with_preview(result, photo.preview)
 
 
 def _attended(
-    photo: _Seen, words: list[str], weights: dict[str, np.ndarray]
+    photo: _Extracted, words: list[str], weights: dict[str, np.ndarray]
 ) -> tuple[list[Segment], list[Word], list[Phrase]]:
     segments = [as_segment(r, photo.size) for view in weights for r in photo.regions[KIND_OF[view]]]
     table = np.concatenate([np.zeros((len(words), 0)), *weights.values()], 1).round(4).tolist()

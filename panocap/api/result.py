@@ -17,6 +17,8 @@ _PREVIEW = (480, 480)
 class Candidate:
     caption: str
     log_probability: float
+    score: float  # The log-probability after the model's penalties. It ranks the candidates.
+    finished: bool  # False if `max_words` cut it off. It then ranks after the finished ones.
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Result:
 
 
 def preview_of(picture: Image.Image) -> bytes:
-    """A small JPEG, of which a long list of results can afford one each."""
+    """A JPEG that is small enough for each of many results to keep one."""
     small = picture.copy()
     small.thumbnail(_PREVIEW)
     small.save(content := io.BytesIO(), "JPEG", quality=85)

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from panocap.cache.keys import training_key
 from panocap.io.files import digest, link, read_json, remove, write_json
 from panocap.runtime.errors import PanocapError
 from panocap.runtime.progress import log
+from panocap.training.job import TrainingJob
 
 
 class TrainingState:
-    """All under one key is one line of training: it differs only in its length, and in the code."""
+    """The runs that share a key differ only in their number of epochs, and in panocap's code."""
 
     def __init__(
         self, outputs: Sequence[Path], key: str, epochs: int, code: str, curves: Path | None = None
@@ -64,7 +66,7 @@ class TrainingState:
         self._mark_current()
 
     def epochs_trained(self) -> int:
-        """Those that ended since this job began, by the history's times."""
+        """The epochs that ended since this job began, by the history's times."""
         rows = csv.DictReader(self.outputs[-1].read_text(encoding="utf-8").splitlines())
         return sum(float(row["time"]) >= self.started for row in rows)
 
@@ -72,8 +74,13 @@ class TrainingState:
         write_json(self.folder.parent / "current.json", [self.folder.name, self.finished.name])
 
 
+def training_state(job: TrainingJob, code: str) -> TrainingState:
+    outputs = [job.model, job.history]
+    return TrainingState(outputs, training_key(job), job.schedule.epochs, code, job.curves)
+
+
 def superseded(states: Path) -> list[Path]:
-    """What a `.state` folder holds of other settings than those that it last ran with."""
+    """The parts of a `.state` folder that belong to other settings than its last job's."""
     try:
         key, label = read_json(states / "current.json")
     except (FileNotFoundError, PanocapError):

@@ -12,6 +12,7 @@ from functools import cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from panocap.config.decoders import DECODERS
 from panocap.config.plugins import allow_workspace_imports, is_plugin
 from panocap.io.files import digest_of, read_json
 from panocap.io.formats import Json
@@ -24,7 +25,6 @@ UNCHANGED = "as released"
 OUTSIDE = ("cache", "config", "io", "plan", "runtime", "workspace")
 _LOGGING = re.compile(r"print|log\.(debug|info|warning|error|exception|critical|log)")
 _SEGMENTERS = ("light", "deeplab", "detectron2", "transformers")
-_DECODERS = ("updown", "grounded", "transformer", "soft_attention", "hard_attention", "show_tell")
 _HAVE_DOCSTRINGS = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -43,13 +43,14 @@ def backbone_code(recipe: Json) -> list[str]:
 
 
 def model_code(model: str) -> str:
-    return model if is_plugin(model) else f"panocap.models.{model}"
+    return model if is_plugin(model) else DECODERS[model].path.partition(":")[0]
 
 
 @cache
 def costly_parts() -> dict[str, tuple[str, ...]]:
     """The roots of each part whose results are reused. Each has a stored known answer."""
-    decoders = {name: model_code(name) for name in _DECODERS} | {"plug-in": "panocap.extend"}
+    decoders = {name: model_code(name) for name in DECODERS if name != "ensemble"}
+    decoders["plug-in"] = "panocap.extend"
     return {
         "features": ("panocap.features.backbones", "panocap.features.pooling"),
         "fit_light": (step_root("fit_light"),),
@@ -64,7 +65,7 @@ def costly_parts() -> dict[str, tuple[str, ...]]:
 
 
 def results_code(task: str, *chosen: str, variant: str = "") -> str:
-    """Like `code`, but blind to a release that only rearranges. It decides what is reused.
+    """Decides what is reused. Unlike `code`, it ignores edits that known answers show harmless.
 
     `task` is "features", "fit_light", "segmenter", "xe" or "scst". `chosen` has the segmenter's
     kind, the decoder, or a recipe's plug-ins. A release may change the results of one `variant`
@@ -101,13 +102,13 @@ def step_root(step: str) -> str:
 @cache
 def hashes(*roots: str) -> dict[str, str]:
     """The hash of each root, and of each module that it can load."""
-    found: dict[str, str] = {}
+    by_module: dict[str, str] = {}
     pending = [root if _is_step(root) else _checked(root) for root in roots]
     while pending:
-        if (name := pending.pop()) not in found:
-            found[name], imports = _read(name)
+        if (name := pending.pop()) not in by_module:
+            by_module[name], imports = _read(name)
             pending += imports
-    return found
+    return by_module
 
 
 def _ours(name: str) -> bool:
@@ -208,7 +209,7 @@ def _reached_from(function: str, tree: ast.Module) -> list[ast.stmt]:
 
 
 class _WithoutWords(ast.NodeTransformer):
-    """Takes out all that is only said to people."""
+    """Removes docstrings, logging and the wording of errors, which change no result."""
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         if isinstance(node, _HAVE_DOCSTRINGS) and ast.get_docstring(node) is not None:

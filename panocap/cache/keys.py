@@ -19,6 +19,7 @@ from panocap.io.digests import content_digest
 from panocap.io.files import digest, digest_of
 from panocap.io.formats import Json
 from panocap.io.tensors import checked_header, with_header
+from panocap.training.job import CrossEntropyJob, TrainingJob
 
 if TYPE_CHECKING:  # The Snakefile imports this module, and does without NumPy.
     from panocap.regions.region import Region
@@ -57,6 +58,8 @@ def local_weights(recipe: Json) -> dict[str, str]:
 
 
 def regions_key(recipe: Json, code: str | None = None, networks: Json | None = None) -> str:
+    if recipe["kind"] == "annotations":  # No network computes these, and they are never cached.
+        code = fingerprint.UNCHANGED
     is_eomt = "eomt" in recipe.get("weights", "").lower()
     variant = "Mask2Former" if recipe["kind"] == "transformers" and not is_eomt else ""
     code = code or fingerprint.results_code("segmenter", recipe["kind"], variant=variant)
@@ -93,37 +96,23 @@ def heads_key(settings: Json, data: schema.Data, files: Sequence[Path]) -> str:
     )
 
 
-def training_key(
-    schedule: schema.Schedule,
-    seed: int,
-    precision: str,
-    captions: Path,
-    stores: Sequence[Path],
-    start: Path | None,
-    architecture: schema.Architecture | None = None,
-    vocabulary: Path | None = None,
-    plugin: str | None = None,
-    matches: Path | None = None,
-    recipes: Sequence[Json] = (),
-) -> str:
-    """Without `epochs`, on which no step depends, and without panocap's own code.
-
-    `recipes` are those of the stores as the config gives them, with the paths that stores hide.
-    """
-    settings = schedule.model_dump(exclude={"epochs", "precision", "start_from"})
-    entries = read_captions(captions, "train", "val")
+def training_key(job: TrainingJob) -> str:
+    """Without `epochs`, on which no step depends, and without panocap's own code."""
+    settings = job.schedule.model_dump(exclude={"epochs", "precision", "start_from"})
+    entries = read_captions(job.captions, "train", "val")
     ids = {entry.id for entry in entries}
-    features = [row for p in stores for row in _contents(p, recipes)]
+    features = [row for path in job.stores for row in _contents(path, job.recipes)]
+    xe = job if isinstance(job, CrossEntropyJob) else None
     return digest_of(
         [
-            [settings, seed, schedule.precision or precision],
+            [settings, job.seed, job.schedule.precision or job.precision],
             [(entry.id, entry.split, entry.tokens) for entry in entries],
             sorted(row for row in features if row[0] in ids),
-            start and _model_digest(start),
-            architecture and architecture.model_dump(),
-            vocabulary and Vocabulary.read(vocabulary).words,
-            plugin and fingerprint.plugin_code(plugin),
-            *([digest(matches)] if matches else []),
+            job.start and _model_digest(job.start),
+            xe and xe.architecture.model_dump(),
+            xe and Vocabulary.read(xe.vocabulary).words,
+            fingerprint.plugin_code(job.decoder) if is_plugin(job.decoder) else None,
+            *([digest(xe.matches)] if xe and xe.matches else []),
         ]
     )
 

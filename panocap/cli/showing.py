@@ -42,8 +42,9 @@ def as_line(result: Result, several: bool, attention: bool) -> str:
 def as_text(result: Result, several: bool, attention: bool) -> str:
     name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(result.path))
     lines = [f"{name}\t{f'ERROR: {result.error}' if result.error else result.caption}"]
-    if several:
-        lines += [f"  {each.log_probability:7.2f}  {each.caption}" for each in result.candidates]
+    for each in result.candidates if several else []:
+        note = f"log-probability {each.log_probability:.2f}" + ", cut off" * (not each.finished)
+        lines.append(f"  {each.score:7.2f}  {each.caption}  ({note})")
     for word in result.words if attention else []:
         ranked = sorted(
             zip(word.weights, (r.label for r in result.regions), strict=True), reverse=True

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from panocap.config.methods import SHOW_ATTEND_TELL
+from panocap.config.decoders import decoder_row
 from panocap.config.plugins import class_path, is_plugin
 from panocap.config.schema import Config, Data, Method, OutsideSegmenter, Raw, Recipe, Segmenter
 
@@ -63,7 +63,7 @@ def _ensemble_faults(method: Method, config: Config) -> Iterator[str]:
         return
     if len(method.ensemble) * len(method.seeds or config.seeds) < 2:
         yield "ensemble: one model is none. Add a method, or give it `seeds: [0, 1, 2]`"
-    if any(len(set(own)) < len(own) for own in (method.ensemble, method.seeds)):
+    if any(len(set(listed)) < len(listed) for listed in (method.ensemble, method.seeds)):
         yield "ensemble: each method and each seed may stand only once"
     for key, member in ((key, config.methods[key]) for key in method.ensemble):
         if not (member.train and method.train):
@@ -76,12 +76,16 @@ def _region_faults(config: Config) -> Iterator[str]:
     places = {f"methods.{key}.": method.regions for key, method in in_use(config).items()}
     for kind in ("things", "stuff"):
         shared = getattr(config.regions, kind)
-        own = {p: getattr(r, kind) for p, r in places.items() if getattr(r, kind) != shared}
-        for prefix, name in ({"": shared} | own).items():
+        others = {p: getattr(r, kind) for p, r in places.items() if getattr(r, kind) != shared}
+        for prefix, name in ({"": shared} | others).items():
             place = f"{prefix}regions.{kind}"
             yield from _unknown(place, name, "segmenters", config.segmenters)
             if name in config.segmenters and kind not in finds(config.segmenters[name]):
                 yield f"{place}: {name} does not find {kind}; name another segmenter"
+
+
+def is_own_data(source: str) -> bool:
+    return source == "own" or is_plugin(source)
 
 
 def data_sets(config: Config) -> dict[str, Data]:
@@ -91,7 +95,7 @@ def data_sets(config: Config) -> dict[str, Data]:
 
 def _data_faults(config: Config) -> Iterator[str]:
     for place, data in data_sets(config).items():
-        if data.source == "own" or is_plugin(data.source):
+        if is_own_data(data.source):
             missing = [key for key in ("folder", "captions") if not getattr(data, key)]
             yield from (f"{place}.{key}: your own data needs this path" for key in missing)
         elif data.captions and data.source != "flickr30k":
@@ -118,7 +122,9 @@ def pluggable(config: Config) -> Iterator[tuple[str, str, Raw]]:
             if recipe.overview:
                 yield f"features.{method.recipe}.overview", recipe.overview, {}
     all_regions = [config.regions, *(method.regions for method in methods.values())]
-    for key in sorted({name for own in all_regions for name in (own.things, own.stuff)}):
+    for key in sorted(
+        {name for regions in all_regions for name in (regions.things, regions.stuff)}
+    ):
         if isinstance(segmenter := config.segmenters.get(key), OutsideSegmenter):
             yield f"segmenters.{key}", segmenter.kind, segmenter.settings
     for key, metric in config.metrics.items():
@@ -128,8 +134,8 @@ def pluggable(config: Config) -> Iterator[tuple[str, str, Raw]]:
 def trained_here(config: Config, path: str | None) -> str | None:
     """The method whose model file `path` is, if this very run makes it."""
     pattern = rf"results/{config.name}/models/([\w-]+)/seed\d+/(xe|scst)\.safetensors"
-    found = re.fullmatch(pattern, os.path.relpath(path)) if path else None
-    return found[1] if found and found[1] in config.methods else None
+    match = re.fullmatch(pattern, os.path.relpath(path)) if path else None
+    return match[1] if match and match[1] in config.methods else None
 
 
 def _cycles(config: Config) -> Iterator[str]:
@@ -146,20 +152,18 @@ def _cycles(config: Config) -> Iterator[str]:
 
 
 def _method_faults(method: Method, recipe: Recipe) -> Iterator[str]:
-    heads = len(method.attend)
+    row = decoder_row(method.model)
     if not method.train and not method.xe.start_from:
         yield "train: without training it needs a model file in xe.start_from"
-    if method.model == "show_tell" and heads:
-        yield "attend: show_tell has no attention, so this must be []"
-    if method.model in SHOW_ATTEND_TELL and heads != 1:
-        yield f"attend: {method.model} has one head, such as [[grid]]"
-    if method.model == "updown" and not heads:
-        yield "attend: updown needs a head, such as [[things]]"
-    if method.model == "grounded":
-        if not heads or "grid" in method.attend[0]:
-            yield "attend: grounded points among its first head, such as [[things, stuff], [grid]]"
+    if len(method.attend) not in row.heads:
+        needs = {0: "no attention, so this must be []", 1: "one head, such as [[grid]]"}
+        some_heads = "at least one head, such as [[things]]"
+        yield f"attend: {method.model} has {needs.get(row.heads[-1], some_heads)}"
+    if row.points:
+        if method.attend and "grid" in method.attend[0]:
+            yield f"attend: {method.model} points among its first head, such as [[things, stuff]]"
         if recipe.imported or not recipe.attributes:
-            yield f"recipe: grounded needs `attributes: true`, which {method.recipe} does not have"
+            yield f"recipe: {method.model} needs `attributes: true`, which {method.recipe} lacks"
     elif method.xe.boxes:
         yield "xe.boxes: boxes teach the pointer of `model: grounded`; set it to false here"
     if recipe.imported:

@@ -145,6 +145,7 @@ show_attend_tell:
   baseline_decay: 0.9
   entropy: 0.002
 
+# With your own data, each `max_words` below is `auto` instead: it follows the training captions.
 xe:
   precision: null
   epochs: 50

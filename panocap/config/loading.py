@@ -8,14 +8,15 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from panocap.config.conflicts import conflicts
-from panocap.config.layers import RENAMED, invalid, laid_over, with_nulls
-from panocap.config.methods import complete, over
-from panocap.config.schema import Config, Raw
+from panocap.config.conflicts import conflicts, is_own_data
+from panocap.config.methods import complete, laid_over, over
+from panocap.config.schema import Config, Raw, invalid
 from panocap.config.starting import with_quick_gelu
 from panocap.io.download import public_url
 
 DEFAULTS = Path(__file__).with_name("defaults.yaml")
+RENAMED = {"rate": "learning_rate", "average": "ema"}  # The former names of two keys.
+_FOR_OWN_DATA = {section: {"max_words": "auto"} for section in ("xe", "scst", "decoding")}
 
 
 @cache
@@ -25,8 +26,10 @@ def defaults() -> Config:
 
 def resolve(*layers: Raw) -> Config:
     """The defaults, with each layer laid over those before it."""
-    base = yaml.safe_load(DEFAULTS.read_bytes())
-    raw = dict(reduce(laid_over, map(with_nulls, layers), base))
+    base, layers = yaml.safe_load(DEFAULTS.read_bytes()), tuple(map(_with_nulls, layers))
+    if _has_own_data(reduce(laid_over, layers, base)):
+        base = laid_over(base, _FOR_OWN_DATA)
+    raw = dict(reduce(laid_over, layers, base))
     for section in ("features", "segmenters"):
         raw[section] = _without_secrets(raw[section])
     _inherit(raw)
@@ -41,6 +44,21 @@ def resolve(*layers: Raw) -> Config:
     return config
 
 
+def _with_nulls(value: Any) -> Any:
+    """Nested `--config` values arrive as strings. Pydantic converts all of them but null."""
+    if isinstance(value, dict):
+        return {key: _with_nulls(item) for key, item in value.items()}
+    return None if value in ("null", "None", "~") else value
+
+
+def _has_own_data(raw: Raw) -> bool:
+    try:
+        joined = [(given or {}).get("source", key) for key, given in raw["sources"].items()]
+        return any(map(is_own_data, joined or [raw["data"]["source"]]))
+    except (AttributeError, TypeError):
+        return False  # The schema names the fault.
+
+
 def _without_secrets(value: Any) -> Any:
     """No job, log or record may hold the password in a URL of weights."""
     if isinstance(value, dict):  # A plug-in's own settings must reach it as they are.
@@ -49,21 +67,24 @@ def _without_secrets(value: Any) -> Any:
 
 
 def _inherit(raw: Raw) -> None:
-    """A recipe overrides the default one, and a source `data`."""
+    """Each recipe inherits from the default recipe, and each source inherits from `data`."""
     for key in ("seeds", "compare"):
         if not isinstance(raw[key], list):
             raw[key] = [raw[key]]
     if isinstance(recipes := raw["features"], dict):
         raw["features"] = {
-            key: with_quick_gelu(over(recipes.get("default"), own)) for key, own in recipes.items()
+            key: with_quick_gelu(over(recipes.get("default"), given))
+            for key, given in recipes.items()
         }
     if isinstance(sources := raw["sources"], dict) and isinstance(raw["data"], dict):
-        for key, own in sources.items():
+        for key, given in sources.items():
             shared = raw["data"] | {"source": key, "mirror": raw["mirror"]}
-            sources[key] = laid_over(shared, own or {})
+            sources[key] = laid_over(shared, given or {})
     if isinstance(outside := raw["outside"], dict):
-        for key, own in outside.items():
-            outside[key] = {"name": key} | (own if isinstance(own, dict) else {"results": own})
+        for key, given in outside.items():
+            outside[key] = {"name": key} | (
+                given if isinstance(given, dict) else {"results": given}
+            )
 
 
 def _explain(error: ValidationError, raw: Raw) -> list[str]:

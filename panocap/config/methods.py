@@ -1,45 +1,54 @@
 """From methods as people write them, in a few words each, to methods with every setting.
 
-All of this happens before the schema's check, so what has the wrong type is left for that to name.
+All of this happens before the schema's check, which then names any value of the wrong type.
 """
 
 import re
 from contextlib import suppress
 from typing import Any
 
-from panocap.config.layers import invalid, laid_over
-from panocap.config.schema import Raw
+from panocap.config.decoders import decoder_row
+from panocap.config.schema import Raw, invalid
 from panocap.config.starting import taken_over
 from panocap.io.files import digest_of
 
-SHOW_ATTEND_TELL = ("soft_attention", "hard_attention")
 # The later a section takes effect, the more work the points of its sweep can share.
 _LATENESS = {"scst": 1, "decoding": 2}
 
 
 def complete(raw: Raw, defaults: Raw) -> None:
-    """A method's own settings win over those that it extends, and those over the shared ones."""
-    written = {key: own for key, own in raw["methods"].items() if isinstance(own, dict)}
-    for key, own in list(written.items()):
-        written[key] = {"name": key} | own
-        if own.get("sweep"):
+    """A method's settings win over its parent's (`extends`), and those win over the shared ones."""
+    written = {key: method for key, method in raw["methods"].items() if isinstance(method, dict)}
+    for key, method in list(written.items()):
+        written[key] = {"name": key} | method
+        if method.get("sweep"):
             _add_points(key, written, raw)
     extended = {key: _extended([key], written) for key in written}
-    methods = {key: _with_shared(key, own, raw, defaults) for key, own in extended.items()}
-    for key, own in extended.items():
-        if own.get("ensemble"):
-            methods[key] = _with_shared(key, _of_members(key, own, methods), raw, defaults)
+    methods = {key: _with_shared(key, method, raw, defaults) for key, method in extended.items()}
+    for key, method in extended.items():
+        if method.get("ensemble"):
+            methods[key] = _with_shared(key, _of_members(key, method, methods), raw, defaults)
     raw["methods"] = raw["methods"] | methods
 
 
-def over(base: Any, own: Any) -> Any:
-    return {**base, **own} if isinstance(base, dict) and isinstance(own, dict) else own
+def laid_over(base: Any, top: Any) -> Any:
+    """One piece of YAML over another, merged at every depth."""
+    if not (isinstance(base, dict) and isinstance(top, dict)):
+        return top
+    if "kind" in base and top.get("kind", base["kind"]) != base["kind"]:
+        return top  # A segmenter of another kind has other keys.
+    return base | {key: laid_over(base.get(key), value) for key, value in top.items()}
+
+
+def over(base: Any, top: Any) -> Any:
+    """Like `laid_over`, for the first level only."""
+    return base | top if isinstance(base, dict) and isinstance(top, dict) else top
 
 
 def _extended(chain: list[str], written: Raw) -> Raw:
-    own = written[chain[-1]]
-    if (name := own.get("extends")) is None:
-        return own
+    method = written[chain[-1]]
+    if (name := method.get("extends")) is None:
+        return method
     place = f"methods.{chain[-1]}.extends"
     if not isinstance(name, str) or name not in written:
         raise invalid(
@@ -48,27 +57,27 @@ def _extended(chain: list[str], written: Raw) -> Raw:
     if name in chain:
         raise invalid(f"{place}: {' extends '.join([*chain, name])}. Break the circle")
     parent = _extended([*chain, name], written)
-    of_another_model = own.get("model", parent.get("model")) != parent.get("model")
-    private = {"sweep", *(("settings", "show_attend_tell") if of_another_model else ())}
-    return laid_over({key: value for key, value in parent.items() if key not in private}, own)
+    of_another_model = method.get("model", parent.get("model")) != parent.get("model")
+    of_its_model = "settings", *decoder_row(parent.get("model")).sections
+    private = {"sweep", *(of_its_model if of_another_model else ())}
+    return laid_over({key: value for key, value in parent.items() if key not in private}, method)
 
 
-def _with_shared(key: str, own: Raw, raw: Raw, defaults: Raw) -> Raw:
-    xe = over(raw["xe"], own.get("xe", {}))
+def _with_shared(key: str, method: Raw, raw: Raw, defaults: Raw) -> Raw:
+    xe = over(raw["xe"], method.get("xe", {}))
     start = xe.get("start_from") if isinstance(xe, dict) else None
-    if isinstance(start, str) and "model" not in own and not own.get("ensemble"):
-        own = laid_over(taken_over(key, start, raw, defaults), own)
+    if isinstance(start, str) and "model" not in method and not method.get("ensemble"):
+        method = laid_over(taken_over(key, start, raw, defaults), method)
     shared = {section: raw[section] for section in ("decoder", "xe", "scst", "decoding")}
-    if own.get("model") in SHOW_ATTEND_TELL:
-        shared["show_attend_tell"] = raw["show_attend_tell"]
+    shared |= {section: raw[section] for section in decoder_row(method.get("model")).sections}
     regions = raw["regions"] if isinstance(raw["regions"], dict) else defaults["regions"]
     shared["regions"] = {name: regions[name] for name in ("things", "stuff", "min_stuff_area")}
-    return own | {name: over(values, own.get(name, {})) for name, values in shared.items()}
+    return method | {name: over(values, method.get(name, {})) for name, values in shared.items()}
 
 
-def _of_members(key: str, own: Raw, methods: Raw) -> Raw:
+def _of_members(key: str, method: Raw, methods: Raw) -> Raw:
     """An ensemble reads all that its members read, and decodes as the first of them does."""
-    names = own["ensemble"] if isinstance(own["ensemble"], list) else [own["ensemble"]]
+    names = method["ensemble"] if isinstance(method["ensemble"], list) else [method["ensemble"]]
     for name in names:
         if not isinstance(name, str) or name not in methods or methods[name].get("ensemble"):
             single = ", ".join(str(k) for k, m in methods.items() if not m.get("ensemble"))
@@ -78,19 +87,19 @@ def _of_members(key: str, own: Raw, methods: Raw) -> Raw:
         views = sorted({view for m in members for head in m.get("attend", []) for view in head})
     first = {k: v for k, v in members[0].items() if k in ("recipe", "regions", "decoding")}
     design = {"model": "ensemble", "settings": {}, "attend": [[view] for view in views]}
-    return laid_over(first, own) | design | {"ensemble": names}
+    return laid_over(first, method) | design | {"ensemble": names}
 
 
 def points(key: str, sweep: dict[str, list[Any]]) -> dict[str, Raw]:
     """The key of each row of a sweep, and its values in the order in which they were written."""
-    found: dict[str, Raw] = {key: {}}
+    rows: dict[str, Raw] = {key: {}}
     for setting in _in_order_of_effect(sweep):
-        found = {
+        rows = {
             _point(name, setting, value): values | {setting: value}
-            for name, values in found.items()
+            for name, values in rows.items()
             for value in sweep[setting]
         }
-    return {name: {setting: own[setting] for setting in sweep} for name, own in found.items()}
+    return {name: {setting: values[setting] for setting in sweep} for name, values in rows.items()}
 
 
 def _add_points(key: str, written: Raw, raw: Raw) -> None:
@@ -104,11 +113,11 @@ def _add_points(key: str, written: Raw, raw: Raw) -> None:
         for parent, value in ((parent, value) for parent in parents for value in sweep[setting]):
             if (point := _point(parent, setting, value)) in written:
                 raise invalid(f"methods.{key}.sweep.{setting}: each value may stand only once")
-            own = value
+            change = value
             for name in reversed(setting.split(".")):
-                own = {name: own}
+                change = {name: change}
             name = f"{written[parent]['name']}, {label}={value}"
-            written[point] = {"extends": parent, "name": name} | own
+            written[point] = {"extends": parent, "name": name} | change
             level.append(point)
     raw["compare"] = [row for name in raw["compare"] for row in (level if name == key else [name])]
 

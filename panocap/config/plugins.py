@@ -8,14 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from panocap.config.decoders import DECODERS
 from panocap.config.schema import Section
 from panocap.runtime.errors import PanocapError, bullets
 
-_LIKE_PLUGINS = {
-    "grounded": "panocap.models.grounded:Grounded",
-    "transformer": "panocap.models.transformer:Transformer",
-    "spice": "panocap.evaluation.spice:Spice",
-}
+_METRICS = {"spice": "panocap.evaluation.spice:Spice"}
 
 
 def is_plugin(name: str) -> bool:
@@ -24,8 +21,10 @@ def is_plugin(name: str) -> bool:
 
 
 def class_path(name: str) -> str | None:
-    """Where the class is, for a plug-in or for a built-in part that is written like one."""
-    return name if is_plugin(name) else _LIKE_PLUGINS.get(name)
+    """Where the class is, for a plug-in or for a built-in part that takes `settings` like one."""
+    if name in DECODERS and DECODERS[name].has_settings:
+        return DECODERS[name].path
+    return name if is_plugin(name) else _METRICS.get(name)
 
 
 def allow_workspace_imports() -> None:

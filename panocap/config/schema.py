@@ -14,11 +14,15 @@ from pydantic import (
     Discriminator,
     Field,
     NonNegativeInt,
+    PlainSerializer,
     PositiveInt,
     Tag,
+    WrapValidator,
 )
 
+from panocap.config.decoders import DECODERS, MAX_HEADS
 from panocap.config.limits import MAX_BEAM, MAX_WORDS
+from panocap.runtime.errors import PanocapError, bullets
 
 Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]  # Safe in a path.
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -33,6 +37,13 @@ IF_USED = Field(exclude_if=lambda value: not value)
 # Far above any real network, and low enough that a damaged model file cannot exhaust memory.
 Units = Annotated[int, Field(ge=1, le=16384)]
 Side = Annotated[int, Field(ge=32, le=4096)]
+# "auto" follows the training captions. It is held as 0 until a job has read those.
+MaxWords = Annotated[
+    int,
+    Field(ge=1, le=MAX_WORDS),
+    WrapValidator(lambda value, check: 0 if value == "auto" else check(value)),
+    PlainSerializer(lambda value: value or "auto"),
+]
 
 
 def _import_path_or(*built_in: str) -> AfterValidator:
@@ -215,7 +226,7 @@ class Schedule(Section):
     keep_best: Literal["cider", "bleu4", "last"]
     patience: PositiveInt | None
     batch_images: PositiveInt
-    max_words: PositiveInt
+    max_words: MaxWords
     learning_rate: Positive
     rate_decay: Share
     decay_every: PositiveInt
@@ -245,7 +256,7 @@ class SelfCritical(Schedule):
 
 class Decoding(Section):
     beam: Annotated[int, Field(ge=1, le=MAX_BEAM)]
-    max_words: Annotated[int, Field(ge=1, le=MAX_WORDS)]
+    max_words: MaxWords
     length_penalty: NonNegative
     suppress_unknown: bool
     location: Literal["likeliest", "sample", "expected"]
@@ -254,18 +265,13 @@ class Decoding(Section):
 
 Head = Annotated[list[Literal["boxes", "things", "stuff", "grid"]], Field(min_length=1)]
 
-_MODELS = (
-    *("updown", "grounded", "transformer", "soft_attention", "hard_attention", "show_tell"),
-    "ensemble",
-)
-
 
 class Architecture(Section):
     """What a model file must say for its network to be built again."""
 
-    model: Annotated[str, _import_path_or(*_MODELS)]
+    model: Annotated[str, _import_path_or(*DECODERS)]
     settings: OwnSettings = {}
-    attend: Annotated[list[Head], Field(max_length=16)]
+    attend: Annotated[list[Head], Field(max_length=MAX_HEADS)]
     decoder: Decoder
     show_attend_tell: ShowAttendTell | None = None  # For that paper's two models.
 
@@ -306,15 +312,20 @@ class Claim(Section):
     measure: str = "CIDEr"
 
 
-class Config(Section):
+class Execution(Section):
+    """Keys that change no result. Each reaches the training jobs, and reruns nothing."""
+
+    device: Literal["auto", "cpu", "cuda"]
+    devices: PositiveInt
+    save_seconds: NonNegative
+
+
+class Config(Execution):
     name: Key
     compare: Annotated[list[Key], Field(min_length=1)]
     seeds: Annotated[list[NonNegativeInt], Field(min_length=1)]
     mirror: str | None
-    device: Literal["auto", "cpu", "cuda"]
     threads: PositiveInt
-    devices: PositiveInt
-    save_seconds: NonNegative
     precision: Precision
     data: Data
     sources: dict[Key, Source]
@@ -337,3 +348,7 @@ class Config(Section):
 
 
 Raw = dict[str, Any]
+
+
+def invalid(*problems: str) -> PanocapError:
+    return PanocapError(f"The config is not valid:{bullets(problems)}\nSee config/README.md.")

@@ -5,12 +5,12 @@ import json
 import re
 from pathlib import Path
 
-from panocap.config.layers import invalid
 from panocap.config.plugins import is_plugin
-from panocap.config.schema import Raw
+from panocap.config.schema import Architecture, Raw, invalid
 from panocap.io.download import is_url, public_url
 from panocap.io.files import digest_of, read_json
 from panocap.io.formats import Format
+from panocap.runtime.errors import PanocapError, bullets
 
 STARTER = Path(__file__).parents[1] / "models/starter.safetensors"
 SHIPPED_HEADS = Path(__file__).parents[1] / "regions/light_heads.safetensors"
@@ -68,7 +68,7 @@ def taken_over(key: str, start: str, raw: Raw, defaults: Raw) -> Raw:
     try:
         method = dict(header["architecture"], decoding=dict(header.get("decoding", {})))
         features, segmenters = header["recipe"]["features"], header["recipe"]["segmenters"]
-        _refuse_outside(key, path, [method, features, *segmenters.values()], defaults)
+        _check_trust(key, path, [method, features, *segmenters.values()], defaults)
         method["recipe"] = _add(raw["features"], "start", features)
         method["regions"] = regions = {}
         for kind, recipe in segmenters.items():
@@ -80,15 +80,45 @@ def taken_over(key: str, start: str, raw: Raw, defaults: Raw) -> Raw:
             ):
                 recipe["heads"] = "shipped"
             regions[kind] = _add(raw["segmenters"], recipe["kind"], recipe)
-        for section in ("decoder", "decoding"):  # What the user has chosen for all methods holds.
+        for section in ("decoder", "decoding"):  # The config's own choices win over the file's.
             method[section] |= {
                 name: value
                 for name, value in raw[section].items()
-                if value != defaults[section].get(name)
+                if value != defaults[section].get(name) or value == "auto"
             }
     except (LookupError, TypeError, AttributeError, ValueError):
         raise invalid(f"methods.{key}: the settings of {path} do not fit this config") from None
     return method
+
+
+def start_requirements(architecture: Architecture, features: Raw, is_trained: bool = True) -> Raw:
+    """The settings on which a method and the model that it starts from must agree."""
+    required: Raw = {"model": architecture.model, "attend": architecture.attend}
+    if is_trained:  # Otherwise the file's network is used as it is.
+        sizes = architecture.decoder.model_dump(exclude={"dropout"})
+        required["settings"] = architecture.settings
+        required |= {f"decoder.{key}": value for key, value in sizes.items()}
+    if features.get("imported"):  # Stores name such features like this.
+        features = {"backbone": "imported", "pooling": "imported"}
+    names = ("backbone", "pooling", "overview")
+    required |= {f"features.{key}": features.get(key) for key in names}
+    switches = ("class_token", "attributes", "quick_gelu")
+    return required | {f"features.{key}": bool(features.get(key)) for key in switches}
+
+
+def check_start(method: str, path: object, of_file: Raw, of_method: Raw) -> None:
+    """The last two arguments are `start_requirements`."""
+    faults = [
+        f"{key}: {json.dumps(value)}, not {json.dumps(of_method[key])}"
+        for key, value in of_file.items()
+        if of_method[key] != value
+    ]
+    if faults:
+        raise PanocapError(
+            f"To start from {path}, {method} needs that model's settings:{bullets(faults)}\n"
+            "Give the method these. A method without `model` takes over all that it does not set. "
+            "To train from nothing instead, set its xe.start_from to null."
+        )
 
 
 def _add(section: Raw, prefix: str, settings: Raw) -> str:
@@ -96,7 +126,7 @@ def _add(section: Raw, prefix: str, settings: Raw) -> str:
     return name
 
 
-def _refuse_outside(key: str, path: Path, parts: list[Raw], defaults: Raw) -> None:
+def _check_trust(key: str, path: Path, parts: list[Raw], defaults: Raw) -> None:
     """A file from elsewhere must not choose the code that runs, or the hosts that are asked."""
     known = [name for segmenter in defaults["segmenters"].values() for name in segmenter.values()]
     for name in (value for part in parts for value in part.values() if isinstance(value, str)):

@@ -1,19 +1,60 @@
-"""The words that a model can write, and their ids."""
+"""How a model's tokens relate to words, and the tokenizer that has one token for each word."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
 
+from panocap.config.limits import MAX_WORDS
+from panocap.config.loading import defaults
+from panocap.data.entries import read_captions
 from panocap.io.formats import Format
 
 FORMAT = Format("vocabulary", 1)
-END = 0  # Also starts a caption, and pads one.
-UNKNOWN = 1
+END, UNKNOWN = 0, 1  # The ids that `Vocabulary` gives them. Other code asks a model's tokenizer.
 _SPECIAL = ["<end>", "<unk>"]
 
 
-class Vocabulary:
+class Tokenizer:
+    """`decode(encode(caption))` must have one word for each word of the caption.
+
+    The four special ids may be equal or differ.
+    """
+
+    start: int
+    end: int
+    padding: int
+    unknown: int | None = None
+    tokens_per_word = 1  # A caption of `max_words` may take this many times as many tokens.
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def encode(self, caption: str) -> list[int]:
+        """The tokens of words that are joined by spaces, without a start or an end."""
+        raise NotImplementedError
+
+    def decode(self, ids: Sequence[int]) -> list[str]:
+        """The words of tokens among which there is no start, end or padding."""
+        raise NotImplementedError
+
+    def spans(self, ids: Sequence[int]) -> list[slice]:
+        """For each word of `decode(ids)`, the positions of its tokens."""
+        counts = [len(self.decode(ids[: position + 1])) for position in range(len(ids))]
+        numbers = range(1, max(counts, default=0) + 1)
+        return [slice(bisect_left(counts, n), bisect_right(counts, n)) for n in numbers]
+
+    def words_before_end(self, ids: Iterable[int]) -> list[str]:
+        return self.decode(list(takewhile(lambda id: id != self.end, ids)))
+
+
+class Vocabulary(Tokenizer):
+    """The words of the training captions. Unless a model has its own, this is its tokenizer."""
+
+    start = end = padding = END
+    unknown = UNKNOWN
+
     def __init__(self, words: Sequence[str]) -> None:
         self.words = list(words)  # Without the special tokens.
         self.tokens = _SPECIAL + self.words
@@ -31,8 +72,11 @@ class Vocabulary:
     def encode(self, caption: str) -> list[int]:
         return [self.ids.get(word, UNKNOWN) for word in caption.split()]
 
-    def decode(self, ids: Iterable[int]) -> list[str]:
-        return [self.tokens[id] for id in takewhile(lambda id: id != END, ids)]
+    def decode(self, ids: Sequence[int]) -> list[str]:
+        return [self.tokens[id] for id in ids]
+
+    def spans(self, ids: Sequence[int]) -> list[slice]:
+        return [slice(position, position + 1) for position in range(len(ids))]
 
     def write(self, path: Path) -> None:
         FORMAT.write(path, words=self.words)
@@ -40,3 +84,14 @@ class Vocabulary:
     @classmethod
     def read(cls, path: Path) -> "Vocabulary":
         return cls(FORMAT.read(path)["words"])
+
+
+def words_needed(captions: Path, public: Sequence[str]) -> int:
+    """What `max_words: auto` stands for: room for each of the user's own training captions.
+
+    Photos whose ids start with one of `public` are of public data sets, and do not count.
+    """
+    entries = (e for e in read_captions(captions, "train") if not e.id.startswith(tuple(public)))
+    longest = max((len(text.split()) for entry in entries for text in entry.tokens), default=0)
+    usual = defaults().xe.max_words
+    return usual if longest <= usual else min(longest + 1, MAX_WORDS)  # The end takes a place too.

@@ -1,9 +1,13 @@
 """The features of a few photos, as a model takes them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
+
+from panocap.features import GLOBAL
 
 
 @dataclass(frozen=True)
@@ -21,3 +25,17 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.global_feature)
+
+
+def as_batch(views: dict[str, Vectors]) -> Batch:
+    return Batch(views.pop(GLOBAL).flat, views)
+
+
+def collate(photos: Sequence[Mapping[str, np.ndarray]], device: torch.device) -> Batch:
+    """A batch from features that were never stored, as `photo_features` returns them."""
+
+    def stack(arrays: list[np.ndarray]) -> Vectors:
+        vectors = torch.from_numpy(np.concatenate(arrays)).to(device).float()
+        return Vectors(vectors, np.array([len(array) for array in arrays]))
+
+    return as_batch({view: stack([photo[view] for photo in photos]) for view in photos[0]})

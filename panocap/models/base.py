@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
+from panocap.config.schema import Architecture
+from panocap.data.vocabulary import Tokenizer, Vocabulary
 from panocap.features.batch import Batch
 from panocap.runtime.errors import PanocapError
 
@@ -32,26 +34,35 @@ class State:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Targets:
     """The captions of a training step, a row each."""
 
     batch: Batch
     photo: Tensor  # [rows]: each row's place in the batch.
-    words: Tensor  # [rows, length], padded with END.
-    right: Tensor  # [n, 3]: a row, a word's place, and a slot of the first head that fits its box.
+    tokens: Tensor  # [rows, length], padded.
+    box_labels: Tensor  # [n, 3]: a row, a token's position, and a slot that fits its box.
 
 
 @dataclass(frozen=True)
 class Trace:
-    """A model's reading of captions, step by step. Rows are longest first, and only drop off."""
+    """A model's reading of captions, step by step. Rows are sorted longest first."""
 
     losses: Sequence[Tensor]  # Each [rows]: the cross-entropy of the step's words.
     states: Sequence[State]
-    lesson: Lesson | None = None
+    targets: Targets | None = None
 
     def per_caption(self, steps: Sequence[Tensor]) -> Tensor:
         """Sum a [rows, ...] tensor of each step."""
         return nn.utils.rnn.pad_sequence(list(steps)).sum(1)
+
+
+@dataclass(frozen=True)
+class ParameterGroup:
+    """The factors multiply the schedule's `learning_rate` and `weight_decay`."""
+
+    parameters: Sequence[nn.Parameter]
+    rate_factor: float = 1
+    decay_factor: float = 1
 
 
 def stored_name(name: str) -> str:
@@ -62,22 +73,53 @@ def stored_name(name: str) -> str:
 
 
 class Model(nn.Module):
-    """`start` once, then `step` and `logits` per word."""
+    """`start` once, then `step` and `logits` per token. By default, a token is a word."""
 
     # These have a row per word.
     PER_WORD: tuple[str, ...] = ("embed_word.weight", "output.weight", "output.bias")
     LOSS_PER = "token"  # What `loss` is a mean over: "token" or "caption".
+    # False if `__init__` restores the frozen parameters, so that no file needs to hold them.
+    STORES_FROZEN = True
+    tokenizer: Tokenizer  # `from_architecture` sets it.
     embed_word: nn.Embedding
     dropout: nn.Dropout
     output: nn.Linear
     location = "likeliest"  # Where hard attention looks when it is not training.
 
+    @classmethod
+    def from_architecture(
+        cls, architecture: Architecture, features: int, vocabulary: Vocabulary, *settings: Any
+    ) -> Self:
+        """`settings` has the checked `Settings`, if the class declares any."""
+        tokenizer = cls.make_tokenizer(vocabulary, *settings)
+        model = cls(architecture, features, len(tokenizer), *settings)
+        model.tokenizer = tokenizer
+        return model
+
+    @classmethod
+    def make_tokenizer(cls, vocabulary: Vocabulary, *settings: Any) -> Tokenizer:
+        """The model file holds both arguments, so they must always give the same tokenizer."""
+        return vocabulary
+
+    def parameter_groups(self) -> list[ParameterGroup]:
+        return [ParameterGroup(list(self.parameters()))]
+
     def stored_weights(self) -> dict[str, Tensor]:
-        return {stored_name(name): tensor for name, tensor in self.state_dict().items()}
+        """The tensors of model files and resume states. They share memory with the model."""
+        left_out = {
+            name
+            for prefix, module in self.named_modules()  # An ensemble's members decide one by one.
+            if isinstance(module, Model) and not module.STORES_FROZEN
+            for name, parameter in module.named_parameters(prefix, remove_duplicate=False)
+            if not parameter.requires_grad
+        }
+        return {stored_name(n): t for n, t in self.state_dict().items() if n not in left_out}
 
     def load_stored(self, tensors: Mapping[str, Tensor]) -> None:
+        if tensors.keys() != self.stored_weights().keys():
+            raise RuntimeError("The tensors have other names than the model's.")
         names = {stored_name(name): name for name in self.state_dict()}
-        self.load_state_dict({names.get(name, name): tensor for name, tensor in tensors.items()})
+        self.load_state_dict({names[name]: t for name, t in tensors.items()}, strict=False)
 
     def expect_words(self, counts: Tensor) -> None:
         """Start at these frequencies, or the LSTMs saturate to learn them and stall for epochs."""
@@ -101,7 +143,8 @@ class Model(nn.Module):
     def read(self, state: State, words: Sequence[Tensor]) -> Tensor | None:
         """The outputs of a `step` on each of `words`, joined, if the model can get them at once.
 
-        Rows are longest first, and only drop off. The `Trace` of such a reading has no states.
+        Rows are sorted longest first, so each position has the first rows of the position before.
+        The `Trace` of such a reading has no states.
         """
         return None
 
@@ -110,16 +153,16 @@ class Model(nn.Module):
         return self.output(self.dropout(output)).float()
 
     def point(self, batch: Batch, words: Tensor) -> dict[tuple[str, ...], Tensor]:
-        """If a model has a better answer than its attention: [photos, length, slots] by views.
+        """A pointer's [photos, length, slots] weights, by views. They replace the attention.
 
-        `words` is a caption for each photo, padded with END.
+        `words` has the padded tokens of a caption for each photo.
         """
         return {}
 
     def support(self, batch: Batch, words: Tensor) -> Tensor | None:
-        """[words, photos], if the model can say: under 0 where regions speak against a word."""
+        """[words, photos] scores, if it has any. Under 0, the regions make a word unlikely."""
         return None
 
     def loss(self, trace: Trace) -> Tensor:
-        """What cross-entropy training lowers: unless a model says more, the mean per token."""
+        """The loss of cross-entropy training. By default it is the mean per token."""
         return torch.cat(list(trace.losses)).mean()

@@ -1,7 +1,7 @@
 """Beam search over a whole batch, and the attention behind the captions that it finds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,84 +9,95 @@ from torch import Tensor
 from torch.nn import functional
 
 from panocap.config.schema import Decoding
-from panocap.data.vocabulary import END
+from panocap.data.vocabulary import Tokenizer
 from panocap.features.batch import Batch
 from panocap.models.base import Model
-from panocap.models.rollout import next_word
+from panocap.models.rollout import next_token
 from panocap.networks.linear import one_batch
 
 
 @dataclass(frozen=True)
 class Hypothesis:
-    words: list[int]  # Without END.
-    log_probability: float  # With END, if it got there.
+    tokens: list[int]  # Without the end.
+    words: list[str]
+    log_probability: float  # With that of the end, if the caption is finished.
     finished: bool
+    score: float = 0  # The log-probability after the settings' penalties. It ranks the captions.
 
 
 @torch.inference_mode()
 @one_batch()
 def beam_search(model: Model, batch: Batch, settings: Decoding) -> list[list[Hypothesis]]:
     """Up to `beam` captions per photo, best first. Unfinished ones come after finished ones."""
-    model.location = settings.location
+    model.location, tokenizer = settings.location, model.tokenizer
     state = model.start(batch)
     photos, device = len(batch), state.photo.device
-    words = torch.full((photos, 1, 1), END, device=device)  # [photos, beams, 1 + position]
-    scores = torch.zeros(photos, 1, device=device)
+    # A row per beam: its tokens from the start on, and its log-probability after each of them.
+    tokens = torch.full((photos, 1), tokenizer.start, device=device)
+    totals = scores = torch.zeros(photos, 1, device=device)
     steps = []
-    for _ in range(settings.max_words):
-        output, state = model.step(state, words[:, :, -1].flatten())
-        log_probabilities = next_word(model, output, settings.suppress_unknown)
-        beams, vocabulary = scores.shape[1], log_probabilities.shape[1]
+    for _ in range(settings.max_words * tokenizer.tokens_per_word):
+        output, state = model.step(state, tokens[:, -1])
+        log_probabilities = next_token(model, output, settings.suppress_unknown)
+        beams, choices = scores.shape[1], log_probabilities.shape[1]
         candidates = (scores.view(-1, 1) + log_probabilities).view(photos, -1)
         scores, chosen = candidates.topk(min(settings.beam, candidates.shape[1]))
-        parent = (
-            chosen // vocabulary + beams * torch.arange(photos, device=device)[:, None]
-        ).flatten()
-        word = chosen % vocabulary
-        words = torch.cat(
-            [words.flatten(0, 1)[parent].unflatten(0, (photos, -1)), word[..., None]], 2
-        )
-        steps.append((words, scores))
+        first_rows = beams * torch.arange(photos, device=device)[:, None]
+        parent, token = (chosen // choices + first_rows).flatten(), chosen % choices
+        tokens = torch.cat([tokens[parent], token.view(-1, 1)], 1)
+        totals = torch.cat([totals[parent], scores.view(-1, 1)], 1)
+        steps.append([table[:, 1:].unflatten(0, (photos, -1)) for table in (tokens, totals)])
         # A finished caption leaves the beam, and the next step fills its place.
-        scores = scores.masked_fill(word == END, -torch.inf)
+        scores = scores.masked_fill(token == tokenizer.end, -torch.inf)
         state = state.select(parent)
-    found = _hypotheses(steps)
-    doubts = _doubts(model, batch, found) if settings.support else [{}] * photos
-    return [_best(own, doubt, settings) for own, doubt in zip(found, doubts, strict=True)]
+    captions = _hypotheses(steps, tokenizer, settings.max_words)
+    penalties = _word_penalties(model, batch, captions) if settings.support else [{}] * photos
+    return [_ranked(*pair, settings) for pair in zip(captions, penalties, strict=True)]
 
 
-def _hypotheses(steps: list[tuple[Tensor, Tensor]]) -> list[list[Hypothesis]]:
-    found: list[list[Hypothesis]] = [[] for _ in steps[0][1]]
-    for position, step in enumerate(steps, 1):
-        words, scores = (tensor.cpu().numpy() for tensor in step)
-        ended = words[:, :, -1] == END
-        for photo, beam in np.argwhere((ended | (position == len(steps))) & (scores > -np.inf)):
-            caption = [word for word in words[photo, beam].tolist() if word != END]
-            found[photo].append(
-                Hypothesis(caption, float(scores[photo, beam]), bool(ended[photo, beam]))
-            )
-    return found
+def _hypotheses(
+    steps: list[list[Tensor]], tokenizer: Tokenizer, max_words: int
+) -> list[list[Hypothesis]]:
+    """Each photo's captions: those that ended, and those that were in the beam at the last step."""
+    photos: list[dict[object, Hypothesis]] = [{} for _ in steps[0][0]]
+    for step in steps:
+        tokens, totals = (table.cpu().numpy() for table in step)
+        ended = tokens[:, :, -1] == tokenizer.end
+        is_possible = totals[:, :, -1] > -np.inf
+        for photo, beam in np.argwhere((ended | (step is steps[-1])) & is_possible):
+            finished = bool(ended[photo, beam])
+            caption = tokens[photo, beam, : -1 if finished else None].tolist()
+            if len(words := tokenizer.decode(caption)) > max_words:  # Possible with subwords.
+                caption = caption[: tokenizer.spans(caption)[max_words - 1].stop]
+                words, finished = words[:max_words], False
+            total = float(totals[photo, beam, len(caption) + finished - 1])
+            photos[photo][*caption, finished] = Hypothesis(caption, words, total, finished)
+    return [list(captions.values()) for captions in photos]
 
 
-def _doubts(model: Model, batch: Batch, found: list[list[Hypothesis]]) -> list[dict[int, float]]:
-    """For each photo, how far its regions speak against each word."""
-    words = sorted(
-        {END, *(word for own in found for hypothesis in own for word in hypothesis.words)}
-    )
-    support = model.support(batch, torch.tensor(words, device=batch.global_feature.device))
+def _word_penalties(
+    model: Model, batch: Batch, captions: list[list[Hypothesis]]
+) -> list[dict[int, float]]:
+    """For each photo, how unlikely its regions make each token."""
+    written = (token for of_photo in captions for caption in of_photo for token in caption.tokens)
+    tokens = sorted({model.tokenizer.end, *written})
+    support = model.support(batch, torch.tensor(tokens, device=batch.global_feature.device))
     if support is None:
-        return [{}] * len(found)
-    return [dict(zip(words, own, strict=True)) for own in (-support.T).relu().tolist()]
+        return [{}] * len(captions)
+    return [dict(zip(tokens, row, strict=True)) for row in (-support.T).relu().tolist()]
 
 
-def _best(found: list[Hypothesis], doubt: dict[int, float], settings: Decoding) -> list[Hypothesis]:
-    def rank(hypothesis: Hypothesis) -> tuple[bool, float]:
-        length = len(hypothesis.words) + hypothesis.finished
-        against = settings.support * sum(doubt.get(word, 0) for word in hypothesis.words)
-        score = (hypothesis.log_probability - against) / length**settings.length_penalty
-        return hypothesis.finished, score
+def _ranked(
+    captions: list[Hypothesis], penalties: dict[int, float], settings: Decoding
+) -> list[Hypothesis]:
+    def scored(caption: Hypothesis) -> Hypothesis:
+        length = len(caption.tokens) + caption.finished
+        penalty = settings.support * sum(penalties.get(token, 0) for token in caption.tokens)
+        score = (caption.log_probability - penalty) / length**settings.length_penalty
+        return replace(caption, score=score)
 
-    return sorted(found, key=rank, reverse=True)[: settings.beam]
+    ranked = sorted(map(scored, captions), key=lambda c: (c.finished, c.score), reverse=True)
+    return ranked[: settings.beam]
 
 
 @torch.inference_mode()
@@ -94,25 +105,32 @@ def _best(found: list[Hypothesis], doubt: dict[int, float], settings: Decoding) 
 def attention_of(
     model: Model, batch: Batch, attend: Sequence[Sequence[str]], captions: list[list[int]]
 ) -> list[dict[str, np.ndarray]]:
-    """For each photo and view, [words, regions] weights: a pointer's, or else the attention."""
-    longest, device = max(1, *map(len, captions)), batch.global_feature.device
-    words = torch.tensor([[*own, *[END] * longest][:longest] for own in captions], device=device)
+    """For each photo and view, [words, regions] weights: a pointer's, or else the attention.
+
+    `captions` are tokens. A word of several tokens has the mean of their weights.
+    """
+    longest, tokenizer = max(1, *map(len, captions)), model.tokenizer
+    rows = [[*caption, *[tokenizer.padding] * (longest - len(caption))] for caption in captions]
+    tokens = torch.tensor(rows, device=batch.global_feature.device)
+    spans = list(map(tokenizer.spans, captions))
     photos: list[dict[str, np.ndarray]] = [{} for _ in captions]
-    heads = model.point(batch, words).items() or _attended(model, batch, attend, words)
-    for views, head in heads:
-        for photo, weights in enumerate(head.cpu().numpy()):
+    for views, head in model.point(batch, tokens).items() or _attended(
+        model, batch, attend, tokens
+    ):
+        for photo, by_token in enumerate(head.cpu().numpy()):
+            by_word = np.array([by_token[span].mean(0) for span in spans[photo]], by_token.dtype)
             ends = np.cumsum([batch.views[view].counts[photo] for view in views])
-            parts = np.split(weights[: len(captions[photo])], ends, 1)
+            parts = np.split(by_word.reshape(len(by_word), by_token.shape[1]), ends, 1)
             photos[photo].update(zip(views, parts[:-1], strict=True))  # The last part is padding.
     return photos
 
 
 def _attended(
-    model: Model, batch: Batch, attend: Sequence[Sequence[str]], words: Tensor
+    model: Model, batch: Batch, attend: Sequence[Sequence[str]], tokens: Tensor
 ) -> list[tuple[Sequence[str], Tensor]]:
     state, steps = model.start(batch), []
-    for word in functional.pad(words[:, :-1], (1, 0), value=END).T:
-        _, state = model.step(state, word)
+    for token in functional.pad(tokens[:, :-1], (1, 0), value=model.tokenizer.start).T:
+        _, state = model.step(state, token)
         steps.append(state.attention)
     heads = [torch.stack(head, 1) for head in zip(*steps, strict=True)]
     # A plug-in may read its views without attending to them.

@@ -4,13 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from panocap.config.schema import Architecture
+from panocap.data.vocabulary import Vocabulary
 from panocap.features.batch import Batch
 from panocap.features.weights import shareable_recipe
 from panocap.io.formats import Json
@@ -35,6 +36,14 @@ class Ensemble(Model):
         self.views = views_of(architecture)
         self.attends = [member.attend for member in members_of(architecture)]
         self.members = cast(Sequence[Model], nn.ModuleList(members))
+        self.tokenizer = members[0].tokenizer
+
+    @classmethod
+    def from_architecture(
+        cls, architecture: Architecture, features: int, vocabulary: Vocabulary, *_: Any
+    ) -> Self:
+        members = members_of(architecture)
+        return cls(architecture, [build_model(member, features, vocabulary) for member in members])
 
     def start(self, batch: Batch) -> State:
         for member in self.members:
@@ -47,12 +56,12 @@ class Ensemble(Model):
     def step(self, state: State, word: Tensor) -> tuple[Tensor, State]:
         before, counts = state.memory
         scores, states = [], []
-        for member, own in zip(self.members, before, strict=True):
-            output, after = member.step(own, word)
+        for member, previous in zip(self.members, before, strict=True):
+            output, after = member.step(previous, word)
             scores.append(member.logits(output).log_softmax(1))
             states.append(after)
         mean = torch.stack(scores).logsumexp(0) - math.log(len(scores))
-        attention = self._by_view([own.attention for own in states], counts, state.photo)
+        attention = self._by_view([after.attention for after in states], counts, state.photo)
         return mean, _Joint(state.photo, (), (states, counts), attention)
 
     def logits(self, output: Tensor) -> Tensor:
@@ -67,7 +76,7 @@ class Ensemble(Model):
         }
 
     def support(self, batch: Batch, words: Tensor) -> Tensor | None:
-        given = [own for m in self.members if (own := m.support(batch, words)) is not None]
+        given = [score for m in self.members if (score := m.support(batch, words)) is not None]
         return torch.stack(given).mean(0) if given else None
 
     def _by_view(
@@ -88,18 +97,13 @@ class Ensemble(Model):
                     )
                     first = first + counts[view]
         return tuple(
-            torch.stack(own).mean(0) if own else photo.new_zeros(len(photo), counts[view].max())
-            for view, own in tables.items()
+            torch.stack(parts).mean(0) if parts else photo.new_zeros(len(photo), counts[view].max())
+            for view, parts in tables.items()
         )
 
 
-def build(architecture: Architecture, features: int, words: int) -> Ensemble:
-    members = [build_model(member, features, words) for member in members_of(architecture)]
-    return Ensemble(architecture, members)
-
-
 def combine(paths: Sequence[Path], trusted: str | bool = False) -> ModelFile:
-    """The ensemble of these model files. A member that is an ensemble joins with all its own."""
+    """The ensemble of these model files. A member that is an ensemble adds all of its members."""
     files = [ModelFile.read(path, trusted) for path in paths]
     given: dict[str, tuple[object, Path]] = {}
     for path, file in zip(paths, files, strict=True):
@@ -137,8 +141,14 @@ def combine(paths: Sequence[Path], trusted: str | bool = False) -> ModelFile:
 def _shared(file: ModelFile) -> Json:
     """What members must agree on, since they read one batch and add up scores word by word."""
     recipe = shareable_recipe(file.recipe)
+    tokenizer = file.model.tokenizer
     return {
         "vocabulary": file.vocabulary.words,
+        "tokenizer": (
+            type(tokenizer),
+            len(tokenizer),
+            tokenizer.encode(" ".join(file.vocabulary.words)),
+        ),
         "features": (recipe["features"], file.width),
         **{f"segmenter of {kind}": s for kind, s in recipe["segmenters"].items()},
         **{f"pretrained networks for {part}": digests for part, digests in file.networks.items()},

@@ -1,7 +1,6 @@
 """The model file: everything that it takes to caption a photo, with no config."""
 
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,10 @@ from pydantic import BaseModel, Field, PositiveInt, ValidationError
 from torch import Tensor
 
 from panocap.config import plugins
+from panocap.config.decoders import decoder_row
+from panocap.config.loading import defaults
 from panocap.config.schema import Architecture, Decoding
+from panocap.config.starting import check_start, start_requirements
 from panocap.data.vocabulary import Vocabulary
 from panocap.features.weights import shareable, shareable_recipe
 from panocap.io.formats import Format, Json
@@ -24,7 +26,7 @@ FORMAT = Format("model", 1, cure="Copy it again from where it was made, or train
 class ModelFile:
     model: Model
     architecture: Architecture
-    vocabulary: Vocabulary
+    vocabulary: Vocabulary  # The words that trained it. Its tokens are `model.tokenizer`'s.
     width: int  # Of a feature vector.
     recipe: Json  # `features`, and the `segmenters` for things and stuff.
     training: Json = field(default_factory=dict)  # For the record: stage, seed, epoch, precision.
@@ -42,8 +44,15 @@ class ModelFile:
         recipe: Json,
         networks: Json | None = None,
     ) -> "ModelFile":
-        model = build_model(architecture, width, len(vocabulary))
+        model = build_model(architecture, width, vocabulary)
         return cls(model, architecture, vocabulary, width, recipe, networks=networks or {})
+
+    def search_settings(self, given: Decoding | None = None) -> Decoding:
+        """The `given` settings, or else the file's. With `max_words: auto`, the file's counts."""
+        stored = self.decoding or defaults().decoding
+        settings = given or stored
+        max_words = settings.max_words or stored.max_words or defaults().decoding.max_words
+        return settings.model_copy(update={"max_words": max_words})
 
     def write(self, path: Path, float16: bool = False) -> None:
         """`float16` halves the file by rounding its matrices. They are read back as float32."""
@@ -96,7 +105,7 @@ class ModelFile:
 
 
 def _halved(tensor: Tensor) -> Tensor:
-    """Vectors are few, and the standardisation among them spans more than float16's range."""
+    """Vectors stay as they are: they are small, and a standardiser's exceed float16's range."""
     fits = tensor.is_floating_point() and tensor.dim() > 1 and tensor.half().isfinite().all()
     return tensor.half() if fits else tensor
 
@@ -132,16 +141,14 @@ def _check_sizes(header: _Header, network: Architecture, weights: float, path: P
         raise FORMAT.damaged(path, "its header asks for a far larger network than it holds")
 
 
-def build_model(architecture: Architecture, features: int, words: int) -> Model:
+def build_model(architecture: Architecture, features: int, vocabulary: Vocabulary) -> Model:
     """Imported by name, so that editing one model retrains only the methods that use it."""
-    if not (name := plugins.class_path(architecture.model)):
-        module = import_module(f"panocap.models.{architecture.model}")
-        return module.build(architecture, features, words)
-    outside = plugins.load(name)
-    if not (isinstance(outside, type) and issubclass(outside, Model)):
-        raise PanocapError(f"{name} must be a subclass of panocap.extend.Model.")
-    settings = [plugins.check(name, architecture.settings)] if hasattr(outside, "Settings") else []
-    return outside(architecture, features, words, *settings)
+    path = decoder_row(architecture.model).path
+    decoder = plugins.load(path)
+    if not (isinstance(decoder, type) and issubclass(decoder, Model)):
+        raise PanocapError(f"{path} must be a subclass of panocap.extend.Model.")
+    settings = [plugins.check(path, architecture.settings)] if hasattr(decoder, "Settings") else []
+    return decoder.from_architecture(architecture, features, vocabulary, *settings)
 
 
 def untrusted(path: object, deed: str) -> PanocapError:
@@ -157,22 +164,11 @@ def views_of(architecture: Architecture) -> list[str]:
 def transfer(old: ModelFile, new: ModelFile, path: Path) -> None:
     """Copy the weights of `old`, read from `path`. Words that only `new` has stay untrained."""
 
-    def essentials(file: ModelFile) -> dict[str, object]:
-        decoder = file.architecture.decoder.model_dump(exclude={"dropout"})
+    def requirements(file: ModelFile) -> Json:
         features = shareable(file.recipe["features"])
-        return {
-            "model": file.architecture.model,
-            "settings": file.architecture.settings,
-            "attend": file.architecture.attend,
-            **{f"decoder.{key}": value for key, value in decoder.items()},
-            **{f"features.{key}": features[key] for key in ("backbone", "pooling")},
-            "features.quick_gelu": features.get("quick_gelu", False),
-            "feature width": file.width,
-        }
+        return start_requirements(file.architecture, features) | {"feature width": file.width}
 
-    theirs, ours = essentials(old), essentials(new)
-    if needs := [f"{key}: {value}" for key, value in theirs.items() if ours[key] != value]:
-        raise PanocapError(f"To start from {path}, the method needs its {'; '.join(needs)}.")
+    check_start("the method", path, requirements(old), requirements(new))
     before, after = (file.networks.get("features", {}) for file in (old, new))
     if roles := [role for role in before if after.get(role, before[role]) != before[role]]:
         raise PanocapError(
@@ -181,9 +177,9 @@ def transfer(old: ModelFile, new: ModelFile, path: Path) -> None:
         )
     place = {token: row for row, token in enumerate(new.vocabulary.tokens)}
     rows = [place[token] for token in old.vocabulary.tokens]
-    weights = new.model.state_dict()
-    for name, tensor in old.model.state_dict().items():
-        if name in new.model.PER_WORD:
+    weights = new.model.stored_weights()
+    for name, tensor in old.model.stored_weights().items():
+        if name in new.model.PER_WORD and isinstance(new.model.tokenizer, Vocabulary):
             weights[name][rows] = tensor
         else:
             weights[name].copy_(tensor)

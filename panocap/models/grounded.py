@@ -9,7 +9,7 @@ from torch import Tensor
 from panocap.config.schema import Architecture, Section
 from panocap.features.batch import Batch
 from panocap.models.base import Trace
-from panocap.models.pointer import Pointer, Targets
+from panocap.models.pointer import Pointer, RegionKeys, box_loss
 from panocap.models.updown import UpDown
 
 
@@ -33,17 +33,20 @@ class Grounded(UpDown):
 
     def point(self, batch: Batch, words: Tensor) -> dict[tuple[str, ...], Tensor]:
         photo = torch.arange(len(batch), device=words.device)
-        return {tuple(self.attend[0]): self.pointer(self._targets(batch), photo, words).exp()}
+        scores = self.pointer(self._regions(batch), photo, words, self.tokenizer)
+        return {tuple(self.attend[0]): scores.exp()}
 
     def support(self, batch: Batch, words: Tensor) -> Tensor:
-        return self.pointer.support(self._targets(batch), words)
+        return self.pointer.support(self._regions(batch), words)
 
     def loss(self, trace: Trace) -> Tensor:
-        assert trace.lesson
-        lesson = trace.lesson
-        taught = self._targets(lesson.batch), lesson.photo, lesson.words
-        loss = super().loss(trace) + self.pointer.matching_loss(*taught)
-        return loss + self.pointer.box_loss(*taught, lesson.right) if len(lesson.right) else loss
+        targets = trace.targets
+        assert targets
+        captions = self._regions(targets.batch), targets.photo, targets.tokens, self.tokenizer
+        loss = super().loss(trace) + self.pointer.matching_loss(*captions)
+        if len(targets.box_labels):
+            return loss + box_loss(self.pointer(*captions), targets.box_labels)
+        return loss
 
-    def _targets(self, batch: Batch) -> Targets:
-        return self.pointer.targets([batch.views[view] for view in self.attend[0]])
+    def _regions(self, batch: Batch) -> RegionKeys:
+        return self.pointer.region_keys([batch.views[view] for view in self.attend[0]])

@@ -45,6 +45,3 @@ class HardAttention(SoftAttention):
 
 def _only(location: Tensor, alpha: Tensor) -> Tensor:
     return torch.zeros_like(alpha).scatter_(1, location[:, None], 1)
-
-
-build = HardAttention

@@ -36,6 +36,3 @@ class ShowTell(Model):
         h, c = state.recurrent
         h, c = lstm(self.gates(torch.cat([self.dropout(self.embed_word(word).relu()), h], 1)), c)
         return h, replace(state, recurrent=(h, c))
-
-
-build = ShowTell

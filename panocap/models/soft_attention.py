@@ -64,6 +64,3 @@ class SoftAttention(Model):
         missed = (1 - attended).masked_fill(first.memory.padding[first.photo], 0)
         penalty = self.settings.coverage * missed.square().sum(1)
         return (trace.per_caption(trace.losses) + penalty).mean()
-
-
-build = SoftAttention

@@ -68,6 +68,3 @@ class UpDown(Model):
         contexts = [m.read(state.photo, a) for (_, m), a in zip(heads, alphas, strict=True)]
         h2, c2 = lstm(self.language_gates(torch.cat([*contexts, h1, h2], 1)), c2)  # Eq. 7, 19
         return h2, replace(state, recurrent=(h1, c1, h2, c2), attention=tuple(alphas))
-
-
-build = UpDown

@@ -5,8 +5,15 @@ from pathlib import Path
 
 from panocap.cache.fingerprint import model_code
 from panocap.config.conflicts import in_use, trained_here
-from panocap.config.schema import Architecture, Decoding, Method
-from panocap.config.starting import model_header, model_path
+from panocap.config.schema import Architecture, Decoding, Execution, Method
+from panocap.config.starting import (
+    MODEL_FORMAT,
+    check_start,
+    model_header,
+    model_path,
+    start_requirements,
+)
+from panocap.features.weights import shareable
 from panocap.io.digests import content_digest
 from panocap.io.files import digest_of
 from panocap.io.formats import Json
@@ -14,7 +21,7 @@ from panocap.plan import Wildcards
 from panocap.plan.features import FeaturePlan
 from panocap.runtime.errors import PanocapError
 
-# What neither objective depends on.
+# Neither objective depends on these keys of a method.
 _BESIDE_TRAINING = {"name", "extends", "sweep", "self_critical", "decoding"}
 
 
@@ -30,7 +37,7 @@ class ModelPlan:
         if not (method := self.methods[key]).train:
             return ["start"]
         trained = [method, *(self.methods[member] for member in method.ensemble)]
-        return ["xe", "scst"] if all(own.self_critical for own in trained) else ["xe"]
+        return ["xe", "scst"] if all(each.self_critical for each in trained) else ["xe"]
 
     def is_trained(self, key: str) -> bool:
         return key in self.methods and self.methods[key].train and not self.methods[key].ensemble
@@ -41,7 +48,7 @@ class ModelPlan:
         return self.config.seeds if self.is_trained(key) else [0]
 
     def folder(self, key: str, seed: int | str, objective: str) -> str:
-        """Where its weights are made. If it trains as a method that it extends does, there."""
+        """Where a method's weights are made. It shares those of a parent that trains alike."""
 
         def settings(method: Method) -> Json:
             return method.model_dump(exclude=_BESIDE_TRAINING | {"scst"} - {objective})
@@ -73,7 +80,29 @@ class ModelPlan:
         """A model to start from that this very run makes. Any other is the user's file."""
         path = Path(self.methods[wildcards.method].xe.start_from or "")
         key = trained_here(self.config, str(path))
+        # Snakemake asks for a job's inputs before it starts any job, so the check stands here.
+        self._check_start(wildcards.method, key)
         return [self.weights(key, path.parent.name.removeprefix("seed"), path.stem)] if key else []
+
+    def _check_start(self, key: str, source: str | None) -> None:
+        """`source` is the method of this run that makes the model to start from, if any does."""
+        method = self.methods[key]
+        if not (start := method.xe.start_from) or not (source or model_path(start).is_file()):
+            return
+        if source:
+            design: Architecture = self.methods[source]
+            features = self.config.features[self.methods[source].recipe].model_dump()
+        else:
+            header = model_header(model_path(start))
+            try:
+                design = Architecture(**header["architecture"])
+                features = header["recipe"]["features"]
+            except (ValueError, LookupError, TypeError):
+                raise MODEL_FORMAT.damaged(Path(start), "its settings cannot be read") from None
+        recipe = self.config.features[method.recipe].model_dump()
+        of_file = start_requirements(design, shareable(features), method.train)
+        of_method = start_requirements(method, shareable(recipe), method.train)
+        check_start(f"methods.{key}", start, of_file, of_method)
 
     def matches(self, wildcards: Wildcards) -> list[str]:
         taught = self.methods[wildcards.method].xe.boxes
@@ -128,6 +157,9 @@ class ModelPlan:
         method = self.methods[wildcards.method]
         segmenters = map(self.features.segmenter, (method.regions.things, method.regions.stuff))
         return [part.model_dump() for part in (self.config.features[method.recipe], *segmenters)]
+
+    def execution(self) -> Json:
+        return self.config.model_dump(include=set(Execution.model_fields))
 
     def trusted(self, wildcards: Wildcards) -> str:
         """The decoders that a method's model file may import, with spaces between."""

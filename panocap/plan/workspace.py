@@ -20,12 +20,12 @@ _PARTS = ("Snakefile", "config", "profiles", "docs")
 
 def environment(basedir: str) -> str:
     """What rules run in under `--sdm conda`: the workspace's own file, if it has one."""
-    own = Path(basedir, "envs/panocap.yaml")
-    return str(own if own.exists() else ENVIRONMENT)
+    local = Path(basedir, "envs/panocap.yaml")
+    return str(local if local.exists() else ENVIRONMENT)
 
 
 def check_plugins(config: Config) -> None:
-    """Importing one may take seconds, so it is checked only when it or its settings are new."""
+    """Importing a plug-in may take seconds, so only new code or new settings are checked."""
     for _, name, settings in pluggable(config):
         if (path := plugins.class_path(name)) and (settings or path == name):
             question = ["plug-in", path, repr(settings), code(path)]

@@ -12,6 +12,7 @@ from panocap.config.starting import MODEL_FORMAT, model_header
 from panocap.data import leaks
 from panocap.data.entries import read_captions
 from panocap.data.photos import read_images
+from panocap.data.vocabulary import words_needed
 from panocap.features.weights import shareable_recipe
 from panocap.io.tensors import checked_header, write_file
 
@@ -39,9 +40,14 @@ def export_model(
     content = trained.read_bytes()
     header = checked_header(content, MODEL_FORMAT, trained)
     header["recipe"] = shareable_recipe(header["recipe"])
-    if decoding.model_dump() != header.get("decoding", defaults().decoding.model_dump()):
+    parents, usual = list(map(model_header, starts)), defaults().decoding.model_dump()
+    if not decoding.max_words:  # It is `auto`. A starting model may know longer captions.
+        lengths = [source.get("decoding", usual)["max_words"] for source in (header, *parents)]
+        lengths += [words_needed(captions, public)] if captions else []
+        decoding = decoding.model_copy(update={"max_words": max(lengths)})
+    if decoding.model_dump() != header.get("decoding", usual):
         header["decoding"] = decoding.model_dump()
-    marks = {mark for path in starts for mark in leaks.decode(model_header(path).get("photos", ""))}
+    marks = {mark for parent in parents for mark in leaks.decode(parent.get("photos", ""))}
     if captions and images:
         ids = {entry.id for entry in read_captions(captions, "train")}
         for photo in (photo for photo in read_images(images) if photo.id in ids):

@@ -8,7 +8,7 @@ import torch
 from panocap.config.schema import Decoding, Precision
 from panocap.data.entries import read_captions
 from panocap.data.words import join
-from panocap.features.bank import Bank
+from panocap.features.loader import FeatureLoader
 from panocap.io.files import write_json
 from panocap.io.formats import Json, write_lines
 from panocap.models import attended
@@ -31,19 +31,21 @@ def predict(
     attention: Path,
 ) -> None:
     entries, file = read_captions(captions, split), ModelFile.read(model, trusted=decoder)
-    attend = file.architecture.attend
+    attend, decoding = file.architecture.attend, file.search_settings(decoding)
     records: list[Json] = []
     torch.manual_seed(0)  # Hard attention may sample.
     with claim(device, precision) as hardware, hardware.autocast():
-        bank = Bank(stores, [e.id for e in entries], views_of(file.architecture), hardware.device)
-        bank.check_recipe(file.recipe, file.networks, model)
+        loader = FeatureLoader(
+            stores, [e.id for e in entries], views_of(file.architecture), hardware.device
+        )
+        loader.check_recipe(file.recipe, file.networks, model)
         network, progress = file.model.to(hardware.device), Progress("photos", len(entries))
-        for batch in bank.batches(np.arange(len(entries))):
-            best = [found[0] for found in beam_search(network, batch, decoding)]
-            weights = attention_of(network, batch, attend, [found.words for found in best])
+        for batch in loader.batches(np.arange(len(entries))):
+            best = [ranked[0] for ranked in beam_search(network, batch, decoding)]
+            weights = attention_of(network, batch, attend, [caption.tokens for caption in best])
             records += [
-                attended.as_record(file.vocabulary.decode(found.words), found.log_probability, own)
-                for found, own in zip(best, weights, strict=True)
+                attended.as_record(caption.words, caption.log_probability, by_view)
+                for caption, by_view in zip(best, weights, strict=True)
             ]
             progress.advance(len(batch))
     pairs = list(zip(entries, records, strict=True))

@@ -24,8 +24,8 @@ from panocap.evaluation.language import is_english
 from panocap.evaluation.scores import Cider, Scores
 from panocap.evaluation.tallies import Tallies, Tally
 from panocap.features import KIND_OF
-from panocap.features.bank import Bank
 from panocap.features.batch import Batch
+from panocap.features.loader import FeatureLoader
 from panocap.io.formats import read_lines
 from panocap.models import attended
 from panocap.models.beam import attention_of, beam_search
@@ -52,11 +52,11 @@ def score_grounding(
     device: str,
     tallies: Path,
 ) -> None:
-    """The stored weights of a model's own captions are rounded, so those are read again too."""
+    """The model reads its own captions again too, since their stored weights are rounded."""
     truth, file = Phrases.read(phrases), ModelFile.read(model, trusted=decoder)
     ids, views, classes = list(truth.sentences), views_of(file.architecture), set(truth.classes)
-    own = {record["id"]: record["words"] for record in read_lines(attention, attended.FORMAT)}
-    texts = [[own[id], *(sentence.words for sentence in truth.sentences[id])] for id in ids]
+    captions = {record["id"]: record["words"] for record in read_lines(attention, attended.FORMAT)}
+    texts = [[captions[id], *(sentence.words for sentence in truth.sentences[id])] for id in ids]
     boxes = {"things": read_boxes(things, "things", set(ids))}
     boxes["stuff"] = read_boxes(stuff, "stuff", set(ids))
     if "grid" in views:
@@ -65,10 +65,10 @@ def score_grounding(
     photos = []
     torch.manual_seed(0)  # Hard attention may sample.
     with claim(device, precision) as hardware, hardware.autocast():
-        bank = Bank(stores, ids, views, hardware.device)
-        bank.check_recipe(file.recipe, file.networks, model)
+        loader = FeatureLoader(stores, ids, views, hardware.device)
+        loader.check_recipe(file.recipe, file.networks, model)
         file.model.to(hardware.device).location = location
-        readings = track(_read(file, bank, texts), "photos", len(ids))
+        readings = track(_read(file, loader, texts), "photos", len(ids))
         for id, words, weights in zip(ids, texts, readings, strict=True):
             photos.append(tally := Tally(id))
             if not weights[0]:  # A model without attention has no score, rather than one of zero.
@@ -86,7 +86,7 @@ def score_grounding(
                     count_phrase(tally, phrase, overlap, lies_inside(box, phrase))
             tally.add("regions", sum(map(len, places.values())))
             if has_regions:
-                count_caption(tally, own[id], written, truth.sentences[id], classes)
+                count_caption(tally, captions[id], written, truth.sentences[id], classes)
     Tallies(photos, truth.left_out).write(tallies)
 
 
@@ -97,15 +97,15 @@ def _cells(images: Path, ids: set[str], recipe: Recipe) -> dict[str, list[Box]]:
 
 
 def _read(
-    file: ModelFile, bank: Bank, texts: list[list[list[str]]]
+    file: ModelFile, loader: FeatureLoader, texts: list[list[list[str]]]
 ) -> Iterator[list[dict[str, np.ndarray]]]:
     """For each photo, the weights of each of its texts."""
     for start in range(0, len(texts), _PHOTOS):
         some = texts[start : start + _PHOTOS]
-        batch = bank.batch(np.repeat(start + np.arange(len(some)), list(map(len, some))))
-        words = [file.vocabulary.encode(" ".join(text)) for own in some for text in own]
-        weights = iter(attention_of(file.model, batch, file.architecture.attend, words))
-        yield from ([next(weights) for _ in own] for own in some)
+        batch = loader.batch(np.repeat(start + np.arange(len(some)), list(map(len, some))))
+        tokens = [file.model.tokenizer.encode(" ".join(text)) for photo in some for text in photo]
+        weights = iter(attention_of(file.model, batch, file.architecture.attend, tokens))
+        yield from ([next(weights) for _ in photo] for photo in some)
 
 
 def score_controls(
@@ -130,19 +130,22 @@ def score_controls(
     torch.manual_seed(0)
     with claim(device, precision) as hardware, hardware.autocast():
         ids = [image["id"] for image in images]
-        bank = Bank(stores, ids, views_of(file.architecture), hardware.device)
-        bank.check_recipe(file.recipe, file.networks, model)
+        loader = FeatureLoader(stores, ids, views_of(file.architecture), hardware.device)
+        loader.check_recipe(file.recipe, file.networks, model)
         network = file.model.to(hardware.device)
-        for own, other in zip(
-            bank.batches(np.arange(len(ids))), bank.batches(partners), strict=True
+        for right, other in zip(
+            loader.batches(np.arange(len(ids))), loader.batches(partners), strict=True
         ):
-            mixed = Batch(own.global_feature, other.views), Batch(other.global_feature, own.views)
+            mixed = (
+                Batch(right.global_feature, other.views),
+                Batch(other.global_feature, right.views),
+            )
             for written, batch in zip(captions.values(), mixed, strict=True):
-                found = beam_search(network, batch, decoding)
-                written += [join(file.vocabulary.decode(best.words)) for best, *_ in found]
+                ranked = beam_search(network, batch, file.search_settings(decoding))
+                written += [join(best.words) for best, *_ in ranked]
 
     references = [image["references"] for image in images]
-    english = is_english([text for own in references for text in own], language)
+    english = is_english([text for texts in references for text in texts], language)
     photos = [Tally(image["id"], {"CIDEr": [image["CIDEr"], 1]}) for image in images]
     for control, written in captions.items():
         ciders = Cider()(list(tokenise(written, english)), references)

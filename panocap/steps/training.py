@@ -1,117 +1,50 @@
-"""Training by cross-entropy, and then self-critically.
+"""Training by cross-entropy, and then self-critically. `panocap.training.job` has the arguments.
 
-PyTorch is imported only if there is training to do, so a job that takes over a result is quick.
+PyTorch is imported only if there is training to do, so a job that reuses a result is quick.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from typing import Any
 
-from panocap.cache.checkpoints import TrainingState
+from panocap.cache.checkpoints import training_state
 from panocap.cache.fingerprint import results_code
-from panocap.cache.keys import training_key
-from panocap.config import schema
-from panocap.config.plugins import is_plugin
-from panocap.io.formats import Json
+from panocap.training.job import CrossEntropyJob, SelfCriticalJob, TrainingJob
 
 
-def train_xe(
-    architecture: schema.Architecture,
-    schedule: schema.CrossEntropy,
-    seed: int,
-    precision: schema.Precision,
-    captions: Path,
-    vocabulary: Path,
-    stores: list[Path],
-    device: str,
-    save_seconds: float,
-    curves: Path,
-    model: Path,
-    history: Path,
-    start: Path | None = None,
-    matches: Path | None = None,
-    devices: int = 1,
-    recipes: Sequence[Json] = (),
-) -> int:
+def train_xe(**arguments: Any) -> int:
     """Train one method from nothing, or from the model file `start`."""
-    plugin = architecture.model if is_plugin(architecture.model) else None
-    inputs = captions, stores, start, architecture, vocabulary
-    key = training_key(
-        schedule,
-        seed,
-        precision,
-        *inputs,
-        plugin=plugin,
-        recipes=recipes,
-        matches=matches,
-    )
-    code = results_code("xe", architecture.model, variant="fine-tuning" if start else "")
-    state = TrainingState([model, history], key, schedule.epochs, code, curves)
-    if state.restore():
-        return 0
+    job = CrossEntropyJob(**arguments)
+    return _reuse_or_train(job, _cross_entropy, variant="fine-tuning" if job.start else "")
+
+
+def train_scst(**arguments: Any) -> int:
+    """Go on from a method's best cross-entropy weights."""
+    return _reuse_or_train(SelfCriticalJob(**arguments), _self_critical)
+
+
+def _cross_entropy(*arguments: Any) -> None:
     from panocap.training.cross_entropy import train
-    from panocap.training.launch import on_devices
-    from panocap.training.loop import Files
 
-    state.begin()
-    files = Files(state.resume, history, curves, save_seconds)
-    work = partial(
-        train,
-        architecture,
-        schedule,
-        seed,
-        vocabulary,
-        start,
-        matches,
-        captions,
-        stores,
-        files,
-        model,
-    )
-    on_devices(work, device, schedule.precision or precision, devices)
-    state.keep()
-    return state.epochs_trained()
+    train(*arguments)
 
 
-def train_scst(
-    decoder: str,
-    schedule: schema.SelfCritical,
-    seed: int,
-    precision: schema.Precision,
-    start: Path,
-    captions: Path,
-    stores: list[Path],
-    device: str,
-    save_seconds: float,
-    curves: Path,
-    model: Path,
-    history: Path,
-    devices: int = 1,
-    recipes: Sequence[Json] = (),
-) -> int:
-    """Go on from a method's best cross-entropy weights. `decoder` is the method's `model`."""
-    plugin = decoder if is_plugin(decoder) else None
-    key = training_key(
-        schedule,
-        seed,
-        precision,
-        captions,
-        stores,
-        start,
-        plugin=plugin,
-        recipes=recipes,
-    )
-    code = results_code("scst", decoder)
-    state = TrainingState([model, history], key, schedule.epochs, code, curves)
-    if state.restore():
-        return 0
-    from panocap.training.launch import on_devices
-    from panocap.training.loop import Files
+def _self_critical(*arguments: Any) -> None:
     from panocap.training.self_critical import train
 
+    train(*arguments)
+
+
+def _reuse_or_train(job: TrainingJob, train: Callable[..., None], variant: str = "") -> int:
+    """Returns the number of epochs that this job trained."""
+    job = job.with_max_words()
+    state = training_state(job, results_code(job.STAGE, job.decoder, variant=variant))
+    if state.restore():
+        return 0
+    from panocap.training.launch import on_devices
+
     state.begin()
-    files = Files(state.resume, history, curves, save_seconds)
-    work = partial(train, decoder, schedule, seed, start, captions, stores, files, model)
-    on_devices(work, device, schedule.precision or precision, devices)
+    precision = job.schedule.precision or job.precision
+    on_devices(partial(train, job, state.resume), job.device, precision, job.devices)
     state.keep()
     return state.epochs_trained()

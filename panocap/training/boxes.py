@@ -7,7 +7,7 @@ from panocap.features import KIND_OF
 from panocap.io.formats import Format, read_lines
 
 FORMAT = Format("matches", 1)
-Marks = list[tuple[int, int]]  # A word's place in its caption, and a slot that is right for it.
+BoxLabels = list[tuple[int, int]]  # A word's position in its caption, and a slot that fits its box.
 
 
 class Matches:
@@ -18,20 +18,20 @@ class Matches:
 
     def __init__(self, path: Path, views: Sequence[str]) -> None:
         kinds = [KIND_OF[view] for view in views]
-        self.marks = {
-            (record["id"], caption): _marks(phrases, record["counts"], kinds)
+        self.labels = {
+            (record["id"], caption): _labels(phrases, record["counts"], kinds)
             for record in read_lines(path, FORMAT)
             for caption, phrases in record["captions"].items()
         }
 
-    def of(self, id: str, caption: str) -> Marks:
-        return self.marks.get((id, caption), [])
+    def of(self, id: str, caption: str) -> BoxLabels:
+        return self.labels.get((id, caption), [])
 
 
-def _marks(phrases: list, counts: Mapping[str, int], kinds: Sequence[str]) -> Marks:
+def _labels(phrases: list, counts: Mapping[str, int], kinds: Sequence[str]) -> BoxLabels:
     """A head's slots hold its views one after another."""
-    marks, first = [], 0
+    labels, first = [], 0
     for kind in kinds:
-        marks += [(last, first + index) for last, fitting in phrases for index in fitting[kind]]
+        labels += [(last, first + index) for last, fitting in phrases for index in fitting[kind]]
         first += counts[kind]
-    return marks
+    return labels

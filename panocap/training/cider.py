@@ -1,12 +1,14 @@
-"""CIDEr-D over word ids, as pycocoevalcap defines it, in a few array operations."""
+"""CIDEr-D over words, as pycocoevalcap defines it, in a few array operations."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
-Sentence = Sequence[int]
+Sentence = Sequence[int]  # The numbers that `Cider` gives the words.
+END_WORD = ""  # Stands for the end of a caption, where that is scored like a word.
 _ORDERS = 4
 _SIGMA = 6
 # N-grams are compared by a 64-bit hash. In all of COCO, one collision has a chance of about 1e-6.
@@ -29,24 +31,33 @@ class _Vectors:
 class Cider:
     """Scores captions against `references`, which also give the document frequencies."""
 
-    def __init__(self, references: Sequence[Sequence[Sentence]]) -> None:
-        self.references = references
+    def __init__(
+        self, references: Iterable[Iterable[Iterable[str]]], vocabulary: Sequence[str] = ()
+    ) -> None:
+        # The words' numbers decide the order of sums, and so their last bits. Numbering the
+        # vocabulary first keeps those bits as they are in stored models.
+        self.numbers = numbers = {END_WORD: 0} | {w: n for n, w in enumerate(vocabulary, 2)}
+        self.references = [
+            [[numbers.setdefault(word, len(numbers) + 1) for word in words] for words in photo]
+            for photo in references
+        ]
         present = []
-        for start in range(0, len(references), _PHOTOS_AT_ONCE):
-            sentences, photo = _flatten(references[start : start + _PHOTOS_AT_ONCE])
+        for start in range(0, len(self.references), _PHOTOS_AT_ONCE):
+            sentences, photo = _flatten(self.references[start : start + _PHOTOS_AT_ONCE])
             sentence, _, key = _ngrams(sentences)
             present.append(key[np.unique(_mix(key, photo[sentence]), return_index=True)[1]])
         keys, frequency = np.unique(np.concatenate(present), return_counts=True)
-        self.rarest = np.log(len(references))
+        self.rarest = np.log(len(self.references))
         # An n-gram of one photo weighs as much as an unseen one, so the table can do without it.
         self.keys = np.append(keys[frequency > 1], np.uint64(2**64 - 1))
         self.idf = np.append(self.rarest - np.log(frequency[frequency > 1]), self.rarest)
 
-    def score(self, captions: Sequence[Sentence], photos: np.ndarray) -> np.ndarray:
+    def score(self, captions: Sequence[Sequence[str]], photos: np.ndarray) -> np.ndarray:
         """The score of each caption, given its photo's position in the references."""
         wanted, photo = np.unique(photos, return_inverse=True)
         sentences, owner = _flatten([self.references[index] for index in wanted])
-        ours, theirs = self._vectors(captions), self._vectors(sentences)
+        ours = self._vectors([list(map(self._number, words)) for words in captions])
+        theirs = self._vectors(sentences)
         left, right = _join(
             _mix(ours.key, photo[ours.sentence]), _mix(theirs.key, owner[theirs.sentence])
         )
@@ -58,6 +69,10 @@ class Cider:
         )
         total = np.bincount(caption, clipped / np.maximum(norms, 1e-30) * penalty, len(captions))
         return 10 * total / _ORDERS / np.bincount(owner)[photo]
+
+    def _number(self, word: str) -> int:
+        """A word that is new gets a hash, which does not depend on the captions scored before."""
+        return self.numbers[word] if word in self.numbers else 2**32 + zlib.crc32(word.encode())
 
     def _vectors(self, sentences: Sequence[Sentence]) -> _Vectors:
         sentence, order, key = _ngrams(sentences)

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from panocap.config.schema import Architecture, CrossEntropy
-from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
+from panocap.data.vocabulary import Vocabulary
 from panocap.models.base import Model
 from panocap.models.file import ModelFile, transfer
 from panocap.runtime.errors import some
@@ -23,7 +23,8 @@ from panocap.training.corpus import Corpus
 
 _PLACES_PER_WORD = 20
 _CAPTIONS_AT_ONCE = 100
-# In logits: how much likelier a new word like these is in its own places than in an average one.
+# An article fits almost anywhere. So a new word that resembles one gets a lower logit, by this
+# much, at an average position than at the positions where the captions have it.
 _LEAN = 6
 _FIT_ANYWHERE = ("a", "an", "the")
 _FEWEST_STEPS = 12  # In an epoch. A new style takes about so many.
@@ -51,16 +52,18 @@ def with_new_words(
     old: ModelFile, path: Path, architecture: Architecture, vocabulary: Vocabulary, corpus: Corpus
 ) -> ModelFile:
     """The weights and words of `old`, read from `path`, and the words of `vocabulary` too."""
+    if not isinstance(old.model.tokenizer, Vocabulary):  # Its tokenizer can spell new words.
+        vocabulary = old.vocabulary
     joined = Vocabulary(list(dict.fromkeys(vocabulary.words + old.vocabulary.words)))
-    bank = corpus.bank
-    new = ModelFile.new(architecture, joined, bank.width, bank.recipe, bank.networks)
+    loader = corpus.loader
+    new = ModelFile.new(architecture, joined, loader.width, loader.recipe, loader.networks)
     transfer(old, new, path)
     if not (words := [word for word in vocabulary.words if word not in old.vocabulary.ids]):
         return new
-    expected, own, usual = _places(old, words, corpus)
+    expected, in_place, usual = _places(old, words, corpus)
     # Squared, so that the many unlikely words do not blur the few that fit.
     blend = (expected + 1e-12).square()
-    blend[:, [END, UNKNOWN]] = 0
+    blend[:, [old.vocabulary.end, old.vocabulary.unknown]] = 0
     blend /= blend.sum(1, keepdim=True)
     rows = [joined.ids[word] for word in words]
     theirs, ours = old.model.state_dict(), new.model.state_dict()
@@ -69,20 +72,20 @@ def with_new_words(
     nearest = old.vocabulary.decode(blend.argmax(1).tolist())
     if type(new.model).logits is Model.logits and "output.bias" in ours:  # A plug-in's may differ.
         # As a mere copy of "a", an opening "our" would turn up in mid-sentence too.
-        towards = (own - usual) * torch.tensor([[like in _FIT_ANYWHERE] for like in nearest])
+        towards = (in_place - usual) * torch.tensor([[like in _FIT_ANYWHERE] for like in nearest])
         lean = _LEAN * towards / towards.square().sum(1, keepdim=True).clamp(min=1e-6)
         ours["output.weight"][rows] += lean
-        ours["output.bias"][rows] -= (lean * own).sum(1)
+        ours["output.bias"][rows] -= (lean * in_place).sum(1)
     pairs = (f"{word} (like {like})" for word, like in zip(words, nearest, strict=True))
     log.info(f"adding {len(words):,} new word(s): {some(pairs)}")
     return new
 
 
 def _places(old: ModelFile, words: list[str], corpus: Corpus) -> tuple[Tensor, Tensor, Tensor]:
-    """What the old model makes of some places of each word.
+    """Run the old model on some captions with each new word.
 
-    Its [words, old tokens] summed probabilities, its [words, hidden] mean outputs, and its mean
-    output elsewhere.
+    Returns its [words, old tokens] summed probabilities where each word stands, its [words, hidden]
+    mean outputs there, and its mean output at all other positions.
     """
     index = {word: row for row, word in enumerate(words)}
     chosen, seen = [], Counter[str]()
@@ -92,16 +95,17 @@ def _places(old: ModelFile, words: list[str], corpus: Corpus) -> tuple[Tensor, T
             if any(seen[word] < _PLACES_PER_WORD for word in new):
                 chosen.append((photo, caption))
                 seen.update(new)
-    model = old.model.to(corpus.bank.device)
+    model = old.model.to(corpus.loader.device)
     known = len(words)  # One more row takes all other places, and another the padding.
     sums = torch.zeros(known + 2, len(old.vocabulary))
     outputs, counts = torch.zeros(2, known + 2, 1)
     for first in range(0, len(chosen), _CAPTIONS_AT_ONCE):
         photos, captions = zip(*chosen[first : first + _CAPTIONS_AT_ONCE], strict=True)
-        previous = _columns([[END, *old.vocabulary.encode(text)[:-1]] for text in captions], END)
+        tokens = [[old.vocabulary.start, *old.vocabulary.encode(text)[:-1]] for text in captions]
+        previous = _columns(tokens, old.vocabulary.padding)
         rows = _columns([[index.get(w, known) for w in c.split()] for c in captions], known + 1)
-        state = model.start(corpus.bank.batch(np.array(photos)))
-        for word, row in zip(previous.to(corpus.bank.device), rows, strict=True):
+        state = model.start(corpus.loader.batch(np.array(photos)))
+        for word, row in zip(previous.to(corpus.loader.device), rows, strict=True):
             output, state = model.step(state, word)
             sums.index_add_(0, row, model.logits(output).softmax(1).cpu())
             placed = functional.one_hot(row, known + 2).T.float()

@@ -1,17 +1,15 @@
 """The training loop, for every model and both objectives."""
 
-import math
 import time
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import zip_longest
 from pathlib import Path
-from typing import Protocol, cast
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from panocap.config.schema import Schedule
 from panocap.io.history import write_history
@@ -21,11 +19,17 @@ from panocap.networks.hardware import Hardware
 from panocap.runtime.progress import SCORES, Progress, log, readable
 from panocap.training import parallel
 from panocap.training.corpus import Corpus, Step
-from panocap.training.resume import Run
+from panocap.training.job import TrainingJob
+from panocap.training.resume import Checkpoint
 from panocap.training.validation import Validation, clearly_beats
 
 
 class Objective(Protocol):
+    corpus: Corpus
+
+    @property
+    def settings(self) -> Schedule: ...
+
     def plan(self, random: np.random.Generator) -> list[Step]:
         """An epoch's steps. Every epoch has as many."""
 
@@ -33,87 +37,116 @@ class Objective(Protocol):
         """The "loss", and any other figures to report. Epochs count from 0."""
 
 
-@dataclass(frozen=True)
-class Files:
-    state: Path
-    history: Path
-    curves: Path
-    save_seconds: float
-
-
 @dataclass
 class Trainer:
     file: ModelFile
     objective: Objective
-    corpus: Corpus
-    schedule: Schedule
     seed: int
     hardware: Hardware
-    files: Files
-    start: ModelFile | None = None  # What is being fine-tuned. It is kept if it is clearly better.
+    start: ModelFile | None = None  # The model being fine-tuned. It is kept if clearly better.
 
     def __post_init__(self) -> None:
+        self.corpus, self.schedule = self.objective.corpus, self.objective.settings
         self.model = self.file.model.to(self.hardware.device)
-        self.validate = Validation(self.corpus, self.file.vocabulary, self.schedule.max_words)
+        self.per_epoch = len(self.plan(0))
+        self.state = Checkpoint(self.model, self.schedule, self.per_epoch)
+        self.validation = Validation(self.corpus, self.file, self.schedule.max_words)
         self.forward = parallel.synchronised(self.model, self.objective)
-        self.writes = parallel.rank() == 0
 
-    def train(self, stage: str, model: Path) -> None:
-        """Train, or go on training, and write the best epoch's weights to `model`."""
-        per_epoch = len(self.plan(0))
-        run = Run(self.model, self.optimiser(), self._ema(per_epoch))
+    def train(self, job: TrainingJob, resume: Path) -> None:
+        """Train, or go on from `resume`, and write the best epoch's weights to the job's model."""
+        state, per_epoch, writes = self.state, self.per_epoch, parallel.rank() == 0
         steps = per_epoch * self.schedule.epochs
-        if self.files.state.exists() and run.load(self.files.state, steps, per_epoch):
-            log.info(f"resuming after {run.step:,} of {steps:,} steps")
+        if resume.exists() and state.load(resume):
+            log.info(f"resuming after {state.step:,} of {steps:,} steps")
         elif cider := self.file.training.get("val_cider"):
             log.info(f"starting from {_figures({'val_cider': cider})}")
-        to_beat = self._validate_start(self.start) if self.start else {}
+        if self.start:
+            self.start.model.to(self.hardware.device)
+            self.start_validation = Validation(self.corpus, self.start, self.schedule.max_words)
+            self.start_measures = self._measure(self.start_validation)
+            log.info(f"the starting model: {_figures(self.start_measures)}")
         log.info(f"training on {len(self.corpus.train):,} photos, in {per_epoch:,} steps an epoch")
-        progress, saved = Progress("steps", steps, run.step), time.monotonic()
-        while not self._finished(run):
-            epoch, first = divmod(run.step, per_epoch)
+        progress, saved = Progress("steps", steps, state.step), time.monotonic()
+        while not self._finished():
+            epoch, first = divmod(state.step, per_epoch)
             plan = self.plan(epoch)[first:]
             for step, coming in zip_longest(plan, plan[1:]):
                 if coming:
-                    self.corpus.bank.prefetch(parallel.own_part(coming).photos)
-                self.take_step(run, epoch, step)
+                    self.corpus.loader.prefetch(parallel.local_part(coming).photos)
+                self.take_step(epoch, step)
                 progress.advance()
                 if not coming:
-                    self._end_epoch(run, epoch + 1, per_epoch, progress.time_left())
-                due = self._finished(run) or time.monotonic() - saved >= self.files.save_seconds
-                if due and self.writes:
-                    run.save(self.files.state)
+                    state.check_finite(resume)
+                    self._end_epoch(epoch + 1, progress.time_left())
+                if not coming and writes:
+                    write_history(state.history, job.history, job.curves)
+                if writes and (self._finished() or time.monotonic() - saved >= job.save_seconds):
+                    state.save(resume)
                     saved = time.monotonic()
-        self._write_history(run)
-        if self.writes:
-            self._best(run, stage, to_beat).write(model)
+        if writes:
+            write_history(state.history, job.history, job.curves)
+            self._best(job.STAGE).write(job.model)
 
-    def _validate_start(self, start: ModelFile) -> dict[str, float]:
-        validate = Validation(self.corpus, start.vocabulary, self.schedule.max_words)
+    def plan(self, epoch: int) -> list[Step]:
+        return self.objective.plan(np.random.default_rng([self.seed, 0, epoch]))
+
+    def take_step(self, epoch: int, step: Step) -> None:
+        schedule, state = self.schedule, self.state
+        random = np.random.default_rng([self.seed, 1 + parallel.rank(), state.step])
+        torch.manual_seed(int(random.integers(2**63)))
         with self.hardware.autocast():
-            model = start.model.to(self.hardware.device).eval()
-            measures = parallel.from_first(lambda: validate(model))
-        log.info(f"the starting model: {_figures(measures)}")
-        return measures
+            measures = self.forward(self.model.train(), parallel.local_part(step), epoch)
+        self.model.zero_grad()
+        measures["loss"].backward()
+        torch.nn.utils.clip_grad_value_(self.model.parameters(), schedule.clip)
+        state.update(
+            schedule.learning_rate * schedule.rate_decay ** (epoch // schedule.decay_every)
+        )
+        measures = parallel.averaged(measures)
+        # Summed on the device and read once an epoch, so that a GPU never waits for the host.
+        state.sums = {n: value.detach() + state.sums.get(n, 0) for n, value in measures.items()}
 
-    def _best(self, run: Run, stage: str, to_beat: dict[str, float]) -> ModelFile:
+    def _end_epoch(self, epoch: int, left: timedelta) -> None:
+        state, history = self.state, self.state.history
+        measures = {name: state.sums[name].item() / self.per_epoch for name in sorted(state.sums)}
+        state.sums = {}
+        with state.averaged():
+            measures |= self._measure(self.validation)
+        history.append({"epoch": epoch, "step": state.step, "time": round(time.time()), **measures})
+        score = "epoch" if self.schedule.keep_best == "last" else f"val_{self.schedule.keep_best}"
+        if epoch == 1 or history[-1][score] > history[state.best_epoch - 1][score]:
+            state.keep_epoch()
+        log.info(f"epoch {epoch} of {self.schedule.epochs}: {_figures(measures)}, {left} left")
+
+    def _measure(self, validation: Validation) -> dict[str, float]:
+        with self.hardware.autocast():
+            return parallel.from_first(validation.measures)
+
+    def _finished(self) -> bool:
+        epochs, patience = len(self.state.history), self.schedule.patience or self.schedule.epochs
+        return epochs == self.schedule.epochs or epochs - self.state.best_epoch >= patience
+
+    def _best(self, stage: str) -> ModelFile:
         """The starting model counts as epoch 0. It keeps its own words, and so its captions."""
+        state = self.state
         if self.schedule.keep_best == "last":  # A resumed run may have begun by another rule.
-            self._keep_epoch(run)
-        file, best = self.file, run.history[run.best_epoch - 1]
-        self.model.load_state_dict(run.best)
+            state.keep_epoch()
+        file, best = self.file, state.history[state.best_epoch - 1]
+        self.model.load_stored(state.best)
         # Unlike CIDEr, BLEU gives credit for words that every caption has, such as an opening.
         score = "val_cider" if self.schedule.keep_best == "cider" else "val_bleu4"
-        if self.start and self._is_clearly_better(self.start, score):
+        if self.start and self._start_is_clearly_better(score):
             log.warning(
-                f"keeping the starting model, since its {score} of {100 * to_beat[score]:.1f} is "
-                f"clearly above the {100 * best[score]:.1f} of epoch {best['epoch']}. More "
-                "photos, or another xe.learning_rate, may help"
+                f"keeping the starting model, since its {score} of "
+                f"{100 * self.start_measures[score]:.1f} is clearly above the "
+                f"{100 * best[score]:.1f} of epoch {best['epoch']}. More photos, or another "
+                "xe.learning_rate, may help"
             )
             file = replace(file, model=self.start.model, vocabulary=self.start.vocabulary)
-            best = to_beat | {"epoch": 0}
+            best = self.start_measures | {"epoch": 0}
         else:
-            log.info(f"keeping epoch {run.best_epoch}")
+            log.info(f"keeping epoch {state.best_epoch}")
         record = {
             "stage": stage,
             "seed": self.seed,
@@ -123,80 +156,11 @@ class Trainer:
         }
         return replace(file, training=file.training | record)
 
-    def _is_clearly_better(self, start: ModelFile, score: str) -> bool:
+    def _start_is_clearly_better(self, score: str) -> bool:
         """A tie, or a lead that luck can explain, is no reason to throw training away."""
-
-        def by_photo(file: ModelFile) -> np.ndarray:
-            validate = Validation(self.corpus, file.vocabulary, self.schedule.max_words)
-            with self.hardware.autocast():
-                return validate.by_photo(file.model.eval(), score)
-
-        return clearly_beats(by_photo(start), by_photo(self.file), score)
-
-    def _keep_epoch(self, run: Run) -> None:
-        """Make the epoch that has just ended the best one."""
-        weights = (run.ema.module if run.ema else self.model).state_dict()
-        run.best_epoch = len(run.history)
-        run.best = {name: tensor.to("cpu", copy=True) for name, tensor in weights.items()}
-
-    def optimiser(self) -> torch.optim.Optimizer:
-        adam = torch.optim.AdamW if self.schedule.decoupled_decay else torch.optim.Adam
-        return adam(self.model.parameters(), weight_decay=self.schedule.weight_decay, fused=True)
-
-    def _ema(self, per_epoch: int) -> AveragedModel | None:
-        """It takes out the noise of a high rate, which a short run cannot afford to lower."""
-        if not self.schedule.ema:
-            return None
-        decay = math.exp(-1 / (self.schedule.ema * per_epoch))
-        return AveragedModel(self.model, multi_avg_fn=get_ema_multi_avg_fn(decay))
-
-    def plan(self, epoch: int) -> list[Step]:
-        return self.objective.plan(np.random.default_rng([self.seed, 0, epoch]))
-
-    def _finished(self, run: Run) -> bool:
-        epochs, patience = len(run.history), self.schedule.patience or self.schedule.epochs
-        return epochs == self.schedule.epochs or epochs - run.best_epoch >= patience
-
-    def take_step(self, run: Run, epoch: int, step: Step) -> None:
-        schedule = self.schedule
-        random = np.random.default_rng([self.seed, 1 + parallel.rank(), run.step])
-        torch.manual_seed(int(random.integers(2**63)))
-        rate = schedule.learning_rate * schedule.rate_decay ** (epoch // schedule.decay_every)
-        run.optimiser.param_groups[0]["lr"] = rate
         with self.hardware.autocast():
-            measures = self.forward(self.model.train(), parallel.own_part(step), epoch)
-        run.optimiser.zero_grad()
-        measures["loss"].backward()
-        torch.nn.utils.clip_grad_value_(self.model.parameters(), schedule.clip)
-        run.optimiser.step()
-        if run.ema:
-            run.ema.update_parameters(self.model)
-        run.step += 1
-        measures = parallel.averaged(measures)
-        # Summed on the device and read once an epoch, so that a GPU never waits for the host.
-        run.sums = {
-            name: value.detach() + run.sums.get(name, 0) for name, value in measures.items()
-        }
-
-    def _end_epoch(self, run: Run, epoch: int, per_epoch: int, left: timedelta) -> None:
-        run.check_finite(self.files.state)
-        measures = {name: run.sums[name].item() / per_epoch for name in sorted(run.sums)}
-        run.sums = {}
-        model = cast(Model, run.ema.module) if run.ema else self.model
-        with self.hardware.autocast():
-            measures |= parallel.from_first(lambda: self.validate(model.eval()))
-        run.history.append(
-            {"epoch": epoch, "step": run.step, "time": round(time.time()), **measures}
-        )
-        score = "epoch" if self.schedule.keep_best == "last" else f"val_{self.schedule.keep_best}"
-        if epoch == 1 or run.history[-1][score] > run.history[run.best_epoch - 1][score]:
-            self._keep_epoch(run)
-        self._write_history(run)
-        log.info(f"epoch {epoch} of {self.schedule.epochs}: {_figures(measures)}, {left} left")
-
-    def _write_history(self, run: Run) -> None:
-        if self.writes:
-            write_history(run.history, self.files.history, self.files.curves)
+            of_start = self.start_validation.by_photo(score)
+            return clearly_beats(of_start, self.validation.by_photo(score), score)
 
 
 def _figures(measures: dict[str, float]) -> str:

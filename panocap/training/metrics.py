@@ -1,5 +1,6 @@
 """BLEU as pycocoevalcap defines it, and how often captions stop in mid-phrase."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
@@ -7,30 +8,7 @@ import numpy as np
 
 Sentence = Sequence[Hashable]
 _ORDERS = 4
-_DANGLING = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "and",
-        "or",
-        "of",
-        "in",
-        "on",
-        "at",
-        "to",
-        "with",
-        "for",
-        "by",
-        "from",
-        "is",
-        "are",
-        "his",
-        "her",
-        "their",
-        "its",
-    ]
-)
+_DANGLING = re.compile("an?|the|and|or|of|in|on|at|to|with|for|by|from|is|are|his|her|their|its")
 
 
 def bleu_counts(caption: Sentence, references: Sequence[Sentence]) -> list[int]:
@@ -59,4 +37,5 @@ def _ngrams(words: Sentence, order: int) -> Counter[Hashable]:
 
 
 def cut_off_share(captions: Sequence[Sequence[str]]) -> float:
-    return sum(bool(words) and words[-1] in _DANGLING for words in captions) / max(1, len(captions))
+    cut_off = sum(bool(words and _DANGLING.fullmatch(words[-1])) for words in captions)
+    return cut_off / max(1, len(captions))

@@ -1,6 +1,6 @@
 """One training run on several devices: a process for each, with a part of every batch.
 
-Without other processes, each of these leaves its argument as it is.
+Without other processes, each function here leaves its argument as it is.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,7 @@ def processes() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
-def own_part(step: Step) -> Step:
+def local_part(step: Step) -> Step:
     """An epoch's last step may have too few photos to go round. Then all take the whole of it."""
     if len(step.photos) < processes():
         return step

@@ -4,34 +4,96 @@ There is no random state in it: each step's randomness follows from the seed and
 """
 
 import math
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
-from torch.optim.swa_utils import AveragedModel
+from torch import Tensor
+from torch.optim.adam import adam
+from torch.optim.adamw import adamw
 
+from panocap.config.schema import Schedule
 from panocap.io.formats import Format, Json
 from panocap.io.tensors import read_tensors, under, write_tensors
-from panocap.models.base import stored_name
+from panocap.models.base import Model, stored_name
 from panocap.runtime.errors import PanocapError
 
 FORMAT = Format("resume state", 1, cure="Delete it to start this training again.")
+_ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 
 
-@dataclass
-class Run:
-    model: nn.Module
-    optimiser: torch.optim.Optimizer
-    ema: AveragedModel | None = None  # Of `model`, if the schedule asks for one.
-    step: int = 0  # Steps done, over all epochs.
-    sums: dict[str, Tensor] = field(default_factory=dict)  # Of this epoch's losses and rewards.
-    history: list[Json] = field(default_factory=list)  # A row per epoch.
-    best: dict[str, Tensor] = field(default_factory=dict)  # The weights of `best_epoch`.
-    best_epoch: int = 0
+class Checkpoint:
+    """A model with its optimiser's state, its moving average and its history."""
+
+    def __init__(self, model: Model, schedule: Schedule, per_epoch: int) -> None:
+        self.model, self.schedule, self.per_epoch = model, schedule, per_epoch
+        self.groups = model.parameter_groups()
+        self.trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        self.moments: dict[Tensor, dict[str, Tensor]] = {}  # Adam's state, by parameter.
+        self.average: dict[str, Tensor] = {}  # Of `trained`, if the schedule has an `ema`.
+        self.step = 0  # Steps done, over all epochs.
+        self.sums: dict[str, Tensor] = {}  # Of this epoch's losses and rewards.
+        self.history: list[Json] = []  # A row per epoch.
+        self.best: dict[str, Tensor] = {}  # The weights of `best_epoch`.
+        self.best_epoch = 0
+
+    @torch.no_grad()
+    def update(self, rate: float) -> None:
+        """One step of Adam on the gradients, and of the moving average.
+
+        This calls PyTorch's functional Adam, since its optimiser classes import the compiler,
+        which takes about as long as importing the rest of PyTorch.
+        """
+        step_of_adam = adamw if self.schedule.decoupled_decay else adam
+        for group in self.groups:
+            parameters: list[Tensor] = [p for p in group.parameters if p.grad is not None]
+            lists: dict[str, list] = defaultdict(list)
+            for p in parameters:
+                if p not in self.moments:
+                    moments = {name: torch.zeros_like(p) for name in ("exp_avg", "exp_avg_sq")}
+                    self.moments[p] = moments | {"step": torch.zeros((), device=p.device)}
+                for name, tensor in (("gradient", p.grad), *self.moments[p].items()):
+                    lists[name].append(tensor)
+            step_of_adam(
+                parameters,
+                lists["gradient"],
+                lists["exp_avg"],
+                lists["exp_avg_sq"],
+                [],
+                lists["step"],
+                fused=True,
+                lr=rate * group.rate_factor,
+                weight_decay=self.schedule.weight_decay * group.decay_factor,
+                **_ADAM,  # type: ignore[arg-type]
+            )
+        self.step += 1
+        # The average takes out the noise of a high rate, which a short run cannot afford to lower.
+        if self.average:
+            share = 1 - math.exp(-1 / (self.schedule.ema * self.per_epoch))
+            torch._foreach_lerp_([*self.average.values()], [*self.trained.values()], share)
+        elif self.schedule.ema:
+            self.average = {name: p.clone() for name, p in self.trained.items()}
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Within this, the model has the averaged weights. A frozen base is never copied."""
+        latest = {name: self.trained[name].data for name in self.average}
+        for name in latest:
+            self.trained[name].data = self.average[name]
+        yield
+        for name in latest:
+            self.trained[name].data = latest[name]
+
+    def keep_epoch(self) -> None:
+        """Make the epoch that has just ended the best one."""
+        self.best_epoch = len(self.history)
+        with self.averaged():
+            self.best = {n: t.to("cpu", copy=True) for n, t in self.model.stored_weights().items()}
 
     def check_finite(self, path: Path) -> None:
-        if not all(t.isfinite().all() for t in (*self.sums.values(), *self.model.parameters())):
+        if not all(t.isfinite().all() for t in (*self.sums.values(), *self.trained.values())):
             raise PanocapError(
                 f"The loss is not finite by step {self.step}. Lower learning_rate, or set "
                 "xe.precision or scst.precision to fp32, which leaves regions and features as they "
@@ -40,48 +102,39 @@ class Run:
 
     def save(self, path: Path) -> None:
         self.check_finite(path)
-        groups = {"model": self.model.state_dict(), "best": self.best, "sums": self.sums}
-        if self.ema:
-            groups["average"] = self.ema.state_dict()
-        groups |= {f"adam{i}": state for i, state in self.optimiser.state_dict()["state"].items()}
-        tensors = {
-            stored_name(f"{group}/{name}"): t
-            for group in groups
-            for name, t in groups[group].items()
-        }
+        groups = {"model/": self.model.stored_weights(), "best/": self.best, "sums/": self.sums}
+        groups["average/module."] = {stored_name(name): t for name, t in self.average.items()}
+        for index, parameter in enumerate(self.model.parameters()):
+            groups[f"adam{index}/"] = self.moments.get(parameter, {})
+        tensors = {prefix + name: t for prefix in groups for name, t in groups[prefix].items()}
         header = FORMAT.header(step=self.step, history=self.history, best_epoch=self.best_epoch)
         write_tensors(path, header, tensors)
 
-    def load(self, path: Path, most_steps: float = math.inf, per_epoch: int | None = None) -> bool:
-        """False, with nothing changed, if the state is past `most_steps`."""
+    def load(self, path: Path) -> bool:
+        """False, with nothing changed, if the state is past the schedule's last step."""
         header, tensors = read_tensors(path, FORMAT)
         step, history = header["step"], header["history"]
-        if per_epoch and history:  # Version 0.1 gave a small fine-tune fewer steps an epoch.
-            step += len(history) * per_epoch - history[-1]["step"]
-        if step > most_steps:
+        if history:  # Version 0.1 gave a small fine-tune fewer steps an epoch.
+            step += len(history) * self.per_epoch - history[-1]["step"]
+        if step > self.per_epoch * self.schedule.epochs:
             return False
-        self.step, self.history = step, history
-        self.best_epoch = header["best_epoch"]
+        self.step, self.history, self.best_epoch = step, history, header["best_epoch"]
+        device = next(self.model.parameters()).device
 
-        def weights(group: str, module: nn.Module) -> dict[str, Tensor]:
-            return {name: tensors[stored_name(f"{group}/{name}")] for name in module.state_dict()}
+        def on_device(prefix: str) -> dict[str, Tensor]:
+            return {name: t.to(device, copy=True) for name, t in under(prefix, tensors).items()}
 
+        self.best, self.sums = under("best/", tensors), on_device("sums/")
         try:
-            self.best = weights("best", self.model) if self.best_epoch else {}
-            self.model.load_state_dict(weights("model", self.model))
-            if self.ema:
-                self.ema.load_state_dict(weights("average", self.ema))
+            self.model.load_stored(under("model/", tensors))
+            if self.schedule.ema:
+                average = on_device("average/module.")
+                self.average = {name: average[stored_name(name)] for name in self.trained}
         except (KeyError, RuntimeError):
             raise PanocapError(
                 f"{path} does not fit the model as its code is now. Delete it to start again."
             ) from None
-        parameters = list(self.model.parameters())
-        self.sums = {
-            name: t.to(parameters[0].device) for name, t in under("sums/", tensors).items()
-        }
-        # The moments only. Rates come from the settings, never from a file.
-        moments = {
-            i: state for i in range(len(parameters)) if (state := under(f"adam{i}/", tensors))
-        }
-        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
+        for index, parameter in enumerate(self.model.parameters()):
+            if moments := on_device(f"adam{index}/"):
+                self.moments[parameter] = moments
         return True

@@ -3,8 +3,7 @@
 import numpy as np
 import torch
 
-from panocap.data.vocabulary import END, Vocabulary
-from panocap.models.base import Model
+from panocap.models.file import ModelFile
 from panocap.models.rollout import rollout
 from panocap.training.cider import Cider
 from panocap.training.corpus import Corpus
@@ -15,35 +14,37 @@ _SIGNIFICANCE = 0.05
 
 
 class Validation:
-    def __init__(self, corpus: Corpus, vocabulary: Vocabulary, max_words: int) -> None:
-        self.corpus, self.vocabulary, self.max_words = corpus, vocabulary, max_words
-        self.cider = Cider(corpus.references(corpus.val, vocabulary))
+    def __init__(self, corpus: Corpus, file: ModelFile, max_words: int) -> None:
+        self.corpus, self.model, self.max_words = corpus, file.model, max_words
+        self.references = list(corpus.references(corpus.val))
+        self.cider = Cider(self.references, file.vocabulary.words)
 
-    def __call__(self, model: Model) -> dict[str, float]:
-        captions = self._captions(model)
+    def measures(self) -> dict[str, float]:
+        captions = self._captions()
         ciders, counts = self._tallies(captions)
         return {
             "val_cider": float(ciders.mean()),
             "val_bleu4": float(bleu(counts.sum(0))[3]),
             "val_words": float(np.mean([len(caption) for caption in captions])),
-            "val_cut_off": cut_off_share([self.vocabulary.decode(words) for words in captions]),
+            "val_cut_off": cut_off_share(captions),
         }
 
-    def by_photo(self, model: Model, score: str) -> np.ndarray:
+    def by_photo(self, score: str) -> np.ndarray:
         """[photos, n]: what each photo adds to the totals behind val_cider or val_bleu4."""
-        ciders, counts = self._tallies(self._captions(model))
+        ciders, counts = self._tallies(self._captions())
         return ciders[:, None] if score == "val_cider" else counts
 
     @torch.no_grad()
-    def _captions(self, model: Model) -> list[list[int]]:
+    def _captions(self) -> list[list[str]]:
+        model = self.model.eval()
         return [
-            [word for word in row if word != END]
-            for batch in self.corpus.bank.batches(self.corpus.val, 250)
+            model.tokenizer.words_before_end(row)[: self.max_words]
+            for batch in self.corpus.loader.batches(self.corpus.val, 250)
             for row in rollout(model, model.start(batch), self.max_words, False)[0].tolist()
         ]
 
-    def _tallies(self, captions: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
-        counts = np.array(list(map(bleu_counts, captions, self.cider.references)))
+    def _tallies(self, captions: list[list[str]]) -> tuple[np.ndarray, np.ndarray]:
+        counts = np.array(list(map(bleu_counts, captions, self.references)))
         return self.cider.score(captions, np.arange(len(captions))), counts
 
 

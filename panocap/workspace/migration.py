@@ -12,11 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from panocap.cache import keys
-from panocap.cache.checkpoints import TrainingState
+from panocap.cache.checkpoints import TrainingState, training_state
 from panocap.cache.fingerprint import UNCHANGED
 from panocap.cache.photos import Item, features_cache, regions_cache
 from panocap.config import schema
-from panocap.config.layers import RENAMED
+from panocap.config.loading import RENAMED, defaults
 from panocap.config.starting import SHIPPED_HEADS
 from panocap.data.photos import read_images
 from panocap.io.files import digest, digest_of, link, remove
@@ -25,6 +25,7 @@ from panocap.io.journal import Journal
 from panocap.plan.features import FeaturePlan
 from panocap.regions.file import pack, read_regions
 from panocap.runtime.errors import PanocapError
+from panocap.training.job import CrossEntropyJob, SelfCriticalJob
 from panocap.workspace.engine import metadata_of
 from panocap.workspace.index import logged_precision, made_from
 from panocap.workspace.jobs import as_json
@@ -112,18 +113,21 @@ def _migrate_model(model: Path, run: Path) -> None:
 
 def _state(model: Path, job: Json, run: Path, stores: list[Path]) -> TrainingState:
     values = {RENAMED.get(key, key): value for key, value in job["schedule"].items()}
-    common = job["seed"], job["precision"], run / "captions.jsonl", stores
-    if model.stem == "xe":
-        xe = schema.CrossEntropy(precision=None, **values)
-        start = Path(xe.start_from) if xe.start_from else None
-        architecture = schema.Architecture(**job["architecture"])
-        key = keys.training_key(xe, *common, start, architecture, run / "vocabulary.json")
-    else:
-        scst = schema.SelfCritical(precision=None, **values)
-        key = keys.training_key(scst, *common, model.with_stem("xe"))
-    curves = run.joinpath("tensorboard", *model.parts[-3:-1], model.stem)
-    outputs = [model, model.with_suffix(".history.csv")]
-    return TrainingState(outputs, key, values["epochs"], UNCHANGED, curves)
+    common = {
+        "schedule": values | {"precision": None},
+        "seed": job["seed"],
+        "precision": job["precision"],
+        "captions": run / "captions.jsonl",
+        "stores": stores,
+        "model": model,
+        "history": model.with_suffix(".history.csv"),
+        "curves": run.joinpath("tensorboard", *model.parts[-3:-1], model.stem),
+    }
+    if model.stem == "scst":  # That release had no plug-ins, and no other decoder is in the key.
+        scst = SelfCriticalJob(decoder="", start=model.with_stem("xe"), **common)
+        return training_state(scst, UNCHANGED)
+    common |= {"architecture": job["architecture"], "vocabulary": run / "vocabulary.json"}
+    return training_state(CrossEntropyJob(start=values["start_from"], **common), UNCHANGED)
 
 
 def _folder(output: Path, job: Json, inputs: Iterable[Path | str]) -> Path:
@@ -137,6 +141,8 @@ def _migrate_training(model: Path, plan: FeaturePlan) -> None:
     run, method = Path(plan.out), plan.config.methods[model.parts[-3]]
     old_names = {new: old for old, new in RENAMED.items()}
     schedule = getattr(method, model.stem).model_dump(exclude={"precision"})
+    if schedule["max_words"] == "auto":  # That release had one default for all data.
+        schedule["max_words"] = defaults().xe.max_words
     job = {
         "code": CODE[f"train_{model.stem}"][method.model],
         "schedule": {old_names.get(key, key): value for key, value in schedule.items()},
@@ -213,8 +219,8 @@ def _migrate_features(output: Path, part: str, plan: FeaturePlan) -> None:
         log = images.parent / f"logs/extract_features/{name}/{kind}/{output.stem}.log"
         precision = logged_precision(log)
         for photo, record in zip(read_images(images, *shard), Journal(old), strict=False):
-            own = keys.pooled_keys(photo, kind, regions.get(photo.id, []), {})
-            journal.append(own, Item(store.pack(load(record), kind), precision))
+            pooled_keys = keys.pooled_keys(photo, kind, regions.get(photo.id, []), {})
+            journal.append(pooled_keys, Item(store.pack(load(record), kind), precision))
         remove(old.parents[1])
 
 
@@ -224,8 +230,10 @@ def _migrate_heads(heads: Path, plan: FeaturePlan) -> None:
     job, data = _recorded_job(heads, "fit_light"), plan.data.single("heads: fit")
     settings = {key: job[key] for key in ("encoder", "encoder_size", "settings", "precision")}
     files = [path for role in ("index", "photos", "things", "stuff") for path in data.files(role)]
-    own = (Path(path) for role in ("captions", "things", "stuff") for path in data.in_place(role))
-    unchanged = all(path.stat().st_mtime <= heads.stat().st_mtime for path in own)
+    user_files = (
+        Path(path) for role in ("captions", "things", "stuff") for path in data.in_place(role)
+    )
+    unchanged = all(path.stat().st_mtime <= heads.stat().st_mtime for path in user_files)
     if unchanged and job["holdout"] == data.data.holdout.model_dump():
         key = keys.heads_key(settings, data.data, [Path(path) for path in files])
         TrainingState([heads, heads.with_name("quality.json")], key, 0, UNCHANGED).keep()

@@ -15,13 +15,14 @@ from panocap.cache.checkpoints import TrainingState, superseded
 from panocap.cache.keys import training_key
 from panocap.config.loading import resolve
 from panocap.data.photos import probe, write_images
-from panocap.features.bank import Bank
+from panocap.features.loader import FeatureLoader
 from panocap.features.store import open_store
 from panocap.features.weights import shareable
 from panocap.io.digests import KEPT, content_digest
 from panocap.io.files import remove
 from panocap.runtime.errors import PanocapError
 from panocap.steps.photos import extract_features, segment
+from panocap.training.job import TrainingJob
 from panocap.workspace.dates import Dates
 from panocap.workspace.storage import holdings, tidy
 from tests.support import lab
@@ -223,10 +224,10 @@ def test_networks_count_by_their_values_and_their_paths_stay_private(tmp_path):
 
     assert pooled_by(save(0)) == 6
     assert str(tmp_path) not in (store("grid") / "zarr.json").read_text()
-    trained = Bank([store("grid")], ["0"], ["grid"], torch.device("cpu"))
+    trained = FeatureLoader([store("grid")], ["0"], ["grid"], torch.device("cpu"))
     assert pooled_by(save(0, max_shard_size="10KB")) == 0
     assert pooled_by(save(1)) == 6
-    now = Bank([store("grid")], ["0"], ["grid"], torch.device("cpu"))
+    now = FeatureLoader([store("grid")], ["0"], ["grid"], torch.device("cpu"))
     with pytest.raises(PanocapError, match="other pretrained weights"):
         now.check_recipe(now.recipe, trained.networks, Path("model"))
 
@@ -252,6 +253,8 @@ def test_hiding_a_path_does_not_change_the_key_of_training(tmp_path):
     def key(stored, *recipes):
         vectors = [{"stuff": np.ones((1, WIDTH), "f2")}]
         made = store_of(tmp_path / "s.zarr", ["0"], vectors, kind="stuff", segmenter=stored)
-        return training_key(CONFIG.xe, 0, "auto", files["captions"], [made], None, recipes=recipes)
+        job = {"decoder": "updown", "schedule": CONFIG.xe, "seed": 0, "precision": "auto"}
+        job |= dict.fromkeys(("model", "history", "curves"), tmp_path) | files
+        return training_key(TrainingJob(**job | {"stores": [made], "recipes": recipes}))
 
     assert key(shareable(recipe), recipe) == key(recipe) != key(shareable(recipe))

@@ -7,7 +7,7 @@ import torch
 from panocap.data.phrases import Phrase, Phrases, Sentence
 from panocap.evaluation.scores import Scores
 from panocap.evaluation.tallies import Tallies
-from panocap.features.bank import Bank
+from panocap.features.loader import FeatureLoader
 from panocap.io.formats import write_lines
 from panocap.models import attended
 from panocap.models.beam import Hypothesis, attention_of
@@ -26,7 +26,7 @@ def files(tmp_path):
     for number, photo in enumerate(vectors):
         photo["global"][0, 0] = number % 5
     stores = [store_of(tmp_path / "0.zarr", IDS, vectors)]
-    file = model_file(recipe=Bank(stores, IDS, [], torch.device("cpu")).recipe)
+    file = model_file(recipe=FeatureLoader(stores, IDS, [], torch.device("cpu")).recipe)
     file.write(tmp_path / "model")
     common = {"model": tmp_path / "model", "stores": stores, "tallies": tmp_path / "tallies"}
     return file, vectors, common | {"decoder": "updown", "precision": "fp32", "device": "cpu"}
@@ -64,7 +64,7 @@ def test_a_model_that_reads_only_the_global_feature_loses_nothing_with_other_reg
 ):
     def search(_, batch, __):
         numbers = batch.global_feature[:, 0].long().tolist()
-        return [[Hypothesis([2 + number] * 4, 0, True)] for number in numbers]
+        return [[Hypothesis([2 + number] * 4, [WORDS[number]] * 4, 0, True)] for number in numbers]
 
     monkeypatch.setattr(probes, "beam_search", search)
     monkeypatch.setattr(probes, "tokenise", lambda texts, _: texts)

@@ -5,7 +5,7 @@ import pytest
 
 from panocap.data.photos import Photo, write_images
 from panocap.features import store as stores
-from panocap.features.bank import Bank
+from panocap.features.loader import FeatureLoader
 from panocap.regions.file import read_regions
 from panocap.regions.geometry import box_at
 from panocap.runtime.errors import PanocapError
@@ -40,7 +40,9 @@ def run(folder, *files, photos=PHOTOS):
 
 def assert_imported(folder, boxes=BOXES):
     wanted = IDS[:0:-1]
-    batch = Bank([folder / "store"], wanted, ["boxes"], CPU.device).batch(np.arange(len(wanted)))
+    batch = FeatureLoader([folder / "store"], wanted, ["boxes"], CPU.device).batch(
+        np.arange(len(wanted))
+    )
     vectors = [FEATURES[id] for id in wanted]
     assert np.array_equal(batch.views["boxes"].flat, np.concatenate(vectors).astype(np.float16))
     assert batch.views["boxes"].counts.tolist() == list(map(len, vectors))

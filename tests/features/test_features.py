@@ -7,7 +7,7 @@ import torch
 import torchvision
 
 from panocap.features.backbones import Backbone
-from panocap.features.bank import Bank
+from panocap.features.loader import FeatureLoader
 from panocap.features.pooling import box_cover, mask_cover, photo_features
 from panocap.features.weights import weights_of
 from panocap.networks.pretrained import as_input
@@ -150,7 +150,7 @@ def stored(tmp_path):
 
 def test_stored_features_equal_live_ones_in_any_order(stored):
     photos, paths = stored
-    batch = Bank(paths, ["e", "b", "c", "d"], ["things", "stuff"], CPU.device).batch(
+    batch = FeatureLoader(paths, ["e", "b", "c", "d"], ["things", "stuff"], CPU.device).batch(
         np.array([2, 1, 0])
     )
     live = batch_of([photos[2], photos[1], photos[4]])
@@ -172,13 +172,13 @@ def test_a_damaged_store_is_refused(damage, stored):
     else:
         (paths[0] / "zarr.json").unlink()
     with pytest.raises(PanocapError, match=r"0\.zarr is damaged"):
-        Bank(paths, list("abcde"), ["things"], CPU.device)
+        FeatureLoader(paths, list("abcde"), ["things"], CPU.device)
 
 
 def test_stores_of_other_photos_or_settings_are_refused(stored, tmp_path):
     photos, paths = stored
     with pytest.raises(PanocapError, match="for the photos z"):
-        Bank(paths, ["a", "z"], ["things"], CPU.device)
+        FeatureLoader(paths, ["a", "z"], ["things"], CPU.device)
     other = store_of(tmp_path / "2.zarr", ["z"], photos[:1], features={"backbone": "other"})
     with pytest.raises(PanocapError, match="other settings"):
-        Bank([*paths, other], ["a", "z"], ["things"], CPU.device)
+        FeatureLoader([*paths, other], ["a", "z"], ["things"], CPU.device)

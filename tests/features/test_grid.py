@@ -5,7 +5,7 @@ import torchvision
 import zarr
 
 from panocap.features.backbones import Backbone
-from panocap.features.bank import Bank
+from panocap.features.loader import FeatureLoader
 from panocap.features.pooling import photo_features
 from panocap.regions.geometry import grid_cells
 from panocap.runtime.errors import PanocapError
@@ -51,10 +51,13 @@ def stored(tmp_path):
 
 def test_streamed_features_equal_live_ones_and_any_zarr_readers(stored):
     photos, paths = stored
-    bank, order = Bank(paths, ["e", "b", "c"], ["grid"], CPU.device), np.array([2, 0, 1, 0])
-    bank.prefetch(order)
+    loader, order = (
+        FeatureLoader(paths, ["e", "b", "c"], ["grid"], CPU.device),
+        np.array([2, 0, 1, 0]),
+    )
+    loader.prefetch(order)
     live = batch_of([photos[i] for i in (2, 4, 1, 4)])
-    assert torch.equal(bank.batch(order).views["grid"].flat, live.views["grid"].flat)
+    assert torch.equal(loader.batch(order).views["grid"].flat, live.views["grid"].flat)
     assert np.array_equal(zarr.open_group(paths[0])["grid/vectors"][4:8], photos[2]["grid"])
 
 
@@ -66,7 +69,7 @@ def test_a_damaged_stream_is_refused(damage, stored):
     if damage == "gone":
         chunk.unlink()
     with pytest.raises(PanocapError, match=r"0\.zarr is damaged"):
-        Bank(stored[1], ["e"], ["grid"], CPU.device).batch(np.array([0]))
+        FeatureLoader(stored[1], ["e"], ["grid"], CPU.device).batch(np.array([0]))
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ from panocap.data.entries import Entry, write_captions
 from panocap.data.joins import SourceFiles
 from panocap.data.vocabulary import Vocabulary
 from panocap.features.backbones import Backbone
-from panocap.features.bank import Bank
+from panocap.features.loader import FeatureLoader
 from panocap.features.pooling import photo_features
 from panocap.features.store import open_store, write_store
 from panocap.io.formats import read_lines, write_lines
@@ -39,6 +39,7 @@ from panocap.steps.demo import generate_demo
 from panocap.steps.photos import extract_features
 from panocap.steps.predict import predict
 from panocap.training import boxes
+from panocap.training.job import CrossEntropyJob, SelfCriticalJob
 
 CPU = Hardware(torch.device("cpu"))
 
@@ -176,20 +177,22 @@ def _training_job(data, model):
     return {"seed": 0, "save_seconds": 1000, "model": model, **outputs, **_job(data)}
 
 
+def _xe_job(architecture, schedule, data, model, start, with_boxes):
+    inputs = {"vocabulary": data["vocabulary"], "matches": data["matches"] if with_boxes else None}
+    settings = {"architecture": architecture, "schedule": schedule, "start": start}
+    return _training_job(data, model) | inputs | settings
+
+
+def _scst_job(decoder, schedule, data, model, start):
+    return _training_job(data, model) | {"decoder": decoder, "schedule": schedule, "start": start}
+
+
 def train_xe(architecture, schedule, data, model, start=None, with_boxes=False):
-    training.train_xe(
-        schema.Architecture(**architecture),
-        schema.CrossEntropy(**schedule),
-        vocabulary=data["vocabulary"],
-        start=start,
-        matches=data["matches"] if with_boxes else None,
-        **_training_job(data, model),
-    )
+    training.train_xe(**_xe_job(architecture, schedule, data, model, start, with_boxes))
 
 
 def train_scst(decoder, schedule, data, model, start):
-    settings = schema.SelfCritical(**schedule)
-    training.train_scst(decoder, settings, start=start, **_training_job(data, model))
+    training.train_scst(**_scst_job(decoder, schedule, data, model, start))
 
 
 def history_of(model):
@@ -226,8 +229,8 @@ def caption(decoder, settings, data, model, folder):
 def point_and_support(model, data, ids, text):
     """Where each word of `text` points in each photo, and how far each photo supports the word."""
     file = ModelFile.read(model, trusted=True)
-    bank = Bank(data["stores"], ids, views_of(file.architecture), CPU.device)
-    batch, words = bank.batch(np.arange(len(ids))), torch.tensor(file.vocabulary.encode(text))
+    loader = FeatureLoader(data["stores"], ids, views_of(file.architecture), CPU.device)
+    batch, words = loader.batch(np.arange(len(ids))), torch.tensor(file.vocabulary.encode(text))
     [pointed] = file.model.point(batch, words.expand(len(ids), -1)).values()
     return pointed.tolist(), file.model.support(batch, words).tolist()
 
@@ -272,20 +275,13 @@ def heads_key(encoder, size, files):
 
 
 def xe_key(architecture, schedule, data, start=None, with_boxes=False):
-    return keys.training_key(
-        schema.CrossEntropy(**schedule),
-        *(0, "auto", data["captions"], data["stores"], start),
-        schema.Architecture(**architecture),
-        data["vocabulary"],
-        plugin=architecture["model"] if ":" in architecture["model"] else None,
-        matches=data["matches"] if with_boxes else None,
-    )
+    job = _xe_job(architecture, schedule, data, Path("model"), start, with_boxes)
+    return keys.training_key(CrossEntropyJob(**job | {"precision": "auto"}))
 
 
 def scst_key(decoder, schedule, data, start):
-    inputs = 0, "auto", data["captions"], data["stores"], start
-    plugin = decoder if ":" in decoder else None
-    return keys.training_key(schema.SelfCritical(**schedule), *inputs, plugin=plugin)
+    job = _scst_job(decoder, schedule, data, Path("model"), start)
+    return keys.training_key(SelfCriticalJob(**job | {"precision": "auto"}))
 
 
 def training_code(objective, decoder):

@@ -42,10 +42,10 @@ def test_each_word_has_the_mean_of_the_members_probabilities(tmp_path):
     combine(paths).write(tmp_path / "all")
     members = [ModelFile.read(path).model for path in paths]
     found = beam_search(ModelFile.read(tmp_path / "all").model, batch_of(PHOTOS), DECODING)
-    assert len({tuple(h.words) for own in found for h in own}) > 3
+    assert len({tuple(h.tokens) for own in found for h in own}) > 3
     for photo, own in zip(PHOTOS, found, strict=True):
         for hypothesis in own:
-            words = hypothesis.words + [END] * hypothesis.finished
+            words = hypothesis.tokens + [END] * hypothesis.finished
             mean = np.mean([probabilities(member, photo, words) for member in members], 0)
             assert hypothesis.log_probability == pytest.approx(np.log(mean).sum(), abs=1e-4)
 

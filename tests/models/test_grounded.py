@@ -78,9 +78,9 @@ def test_the_matching_loss_equals_its_equation():
     for word, owner in [(2, 0), (3, 0), (2, 1)]:
         each = [support(word, own) for own in photos]
         losses.append(-math.log(each[owner] / sum(each)) + 0.1 * math.log(np.mean(each)) ** 2)
-    targets = pointer.targets([batch_of(photos).views[view] for view in VIEWS])
+    targets = pointer.region_keys([batch_of(photos).views[view] for view in VIEWS])
     words = torch.tensor([[2, 3, END], [UNKNOWN, 2, END]])
-    found = pointer.matching_loss(targets, torch.tensor([0, 1]), words)
+    found = pointer.matching_loss(targets, torch.tensor([0, 1]), words, model.tokenizer)
     assert found.item() == pytest.approx(np.mean(losses), rel=1e-4)
 
 
@@ -94,9 +94,9 @@ def taught(lesson, steps=60):
         batch = batch_of(list(map(photo, looks)))
         if not step:
             model.standardise_on(batch)
-        captions, marks = lesson(looks)
+        captions, box_labels = lesson(looks)
         optimiser.zero_grad()
-        caption_loss(model, batch, captions, marks=marks).backward()
+        caption_loss(model, batch, captions, box_labels=box_labels).backward()
         optimiser.step()
     return model.eval()
 
@@ -127,7 +127,7 @@ def test_reranking_takes_off_what_the_regions_speak_against():
     after = beam_search(model, batch, changed(plain, support=30))
     assert before != after
     for row, own in enumerate(after):
-        scores = [h.log_probability - 30 * doubt[h.words, row].sum() for h in own if h.finished]
+        scores = [h.log_probability - 30 * doubt[h.tokens, row].sum() for h in own if h.finished]
         assert scores == sorted(scores, reverse=True)
 
 

@@ -95,7 +95,7 @@ def test_a_wide_beam_equals_exhaustive_search(penalty, seed):
         with torch.no_grad():
             scored = [(float(equations.log_probability(model, photo, w, True)), w) for w in every]
         scored.sort(key=lambda pair: -pair[0] / len(pair[1]) ** penalty)
-        assert [[*h.words, END] for h in found[:10]] == [words for _, words in scored[:10]]
+        assert [[*h.tokens, END] for h in found[:10]] == [words for _, words in scored[:10]]
         assert [h.log_probability for h in found[:10]] == pytest.approx(
             [s for s, _ in scored[:10]], abs=1e-4
         )
@@ -107,7 +107,7 @@ def test_beam_one_is_greedy_and_no_caption_depends_on_its_batch(seed):
 
     def search(photos, beam):
         found = beam_search(model, batch_of(photos), changed(DEFAULTS.decoding, beam=beam))
-        return [hypotheses[0].words for hypotheses in found]
+        return [hypotheses[0].tokens for hypotheses in found]
 
     greedy, _ = rollout(model, model.start(batch_of(PHOTOS)), 16, sample=False)
     assert search(PHOTOS, 1) == [[word for word in row if word != END] for row in greedy.tolist()]
@@ -118,7 +118,7 @@ def test_when_no_beam_finishes_and_the_unknown_word_is_likeliest():
     model = model_file().model
     model.output.bias.data[END], model.output.bias.data[UNKNOWN] = -100, 100
     [[best, second]] = beam_search(model, batch_of(PHOTOS[:1]), DEFAULTS.decoding)
-    assert len(best.words) == 16 and not best.finished and UNKNOWN not in best.words
+    assert len(best.tokens) == 16 and not best.finished and UNKNOWN not in best.tokens
     assert best.log_probability >= second.log_probability
 
 
@@ -142,7 +142,7 @@ def test_draws_follow_the_distribution():
 
 @pytest.mark.parametrize("damage", ["cut", "flip", "other", "newer"])
 def test_the_model_file_is_whole_or_refused(damage, tmp_path):
-    file, path = model_file(recipe={"features": "x"}), tmp_path / "m.safetensors"
+    file, path = model_file(recipe={"features": {"backbone": "x"}}), tmp_path / "m.safetensors"
     file.write(path)
     again = ModelFile.read(path)
     assert (again.vocabulary.words, again.recipe) == (file.vocabulary.words, file.recipe)
@@ -174,5 +174,5 @@ def test_starting_from_a_model_matches_words_by_name():
             for f in (old, new)
         )
     assert torch.allclose(before, after[:, [0, 1, 4, 3]], atol=1e-5)
-    with pytest.raises(PanocapError, match=r"needs its decoder\.hidden: 7"):
+    with pytest.raises(PanocapError, match=r"decoder\.hidden: 7, not 9"):
         transfer(old, model_file(["a", "dog"], 0, recipe, hidden=9), "old")

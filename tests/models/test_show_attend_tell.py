@@ -93,7 +93,7 @@ def test_where_hard_attention_looks_at_test_time(location):
     best = beam_search(model, batch_of(PHOTOS), settings)[0][0]
     path = [None] * 3
     for step in range(3 * (location == "likeliest")):
-        alphas = equations.show_attend_tell(model, PHOTOS[0], best.words, path)[1]
+        alphas = equations.show_attend_tell(model, PHOTOS[0], best.tokens, path)[1]
         path[step] = np.argmax([alpha.item() for alpha in alphas[step]])
-    loss, _ = equations.show_attend_tell(model, PHOTOS[0], best.words, path)
+    loss, _ = equations.show_attend_tell(model, PHOTOS[0], best.tokens, path)
     assert best.log_probability == pytest.approx(-loss.item(), abs=1e-4)

@@ -97,7 +97,7 @@ def test_search_and_samples_carry_the_probability_of_the_whole_caption():
     model = small(seed=1, encoder_layers=1).model
     found = beam_search(model, batch_of(PHOTOS), changed(DEFAULTS.decoding, beam=3, max_words=5))
     scored = [
-        (photo, h.words + [END] * h.finished, h.log_probability)
+        (photo, h.tokens + [END] * h.finished, h.log_probability)
         for photo, own in zip(PHOTOS, found, strict=True)
         for h in own
     ]

@@ -103,7 +103,7 @@ def test_rows_claims_and_figures_follow_the_methods():
 
 def test_a_model_to_start_from_is_waited_for_only_if_this_run_makes_it():
     def start(path):
-        results = plan(methods={"panoptic": {"xe": {"start_from": path}}})
+        results = plan(methods={"panoptic": {"attend": [["things"]], "xe": {"start_from": path}}})
         results.start_digests(wildcards := Wildcards(method="panoptic", seed="0"))
         return results.trained_first(wildcards)
 

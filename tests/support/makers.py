@@ -10,7 +10,7 @@ from panocap.config.loading import defaults
 from panocap.config.schema import Architecture
 from panocap.data.entries import Entry, write_captions
 from panocap.data.vocabulary import Vocabulary
-from panocap.features.bank import collate
+from panocap.features.batch import collate
 from panocap.features.store import write_store
 from panocap.models.file import ModelFile
 from panocap.networks.hardware import Hardware

@@ -24,7 +24,6 @@ from panocap.training.corpus import Corpus, Step
 from panocap.training.cross_entropy import CrossEntropy
 from panocap.training.launch import on_devices
 from panocap.training.loop import Trainer
-from panocap.training.resume import Run
 from panocap.training.self_critical import SelfCritical
 from tests.support.makers import CPU, DEFAULTS, architecture, changed, model_file, training_files
 from tests.support.tree import ROOT, command
@@ -53,17 +52,17 @@ def steps(folder, hardware):
     for name, (kind, schedule, options) in CASES.items():
         file = model_file(words, **options)
         file.model.unused = torch.nn.Linear(1, 1)
-        objective = kind(corpus, file.vocabulary, schedule)
-        trainer = Trainer(file, objective, corpus, schedule, 0, hardware, None)
-        run = Run(file.model, torch.optim.SGD(file.model.parameters()))
+        objective = kind(corpus, schedule) if kind is CrossEntropy else kind(corpus, file, schedule)
+        trainer = Trainer(file, objective, 0, hardware)
+        trainer.state.groups = []  # The weights stay, since Adam would magnify rounding errors.
         for photos in BATCHES:
             step = Step(np.array(photos), [corpus.entries[p].tokens for p in photos])
             with patch.object(rollout, "sample_from", second_likeliest):
-                trainer.take_step(run, 0, step)
+                trainer.take_step(0, step)
             gradients = {
                 n: p.grad.clone() for n, p in file.model.named_parameters() if p.grad is not None
             }
-            found[f"{name} {len(photos)}"] = run.sums | gradients
+            found[f"{name} {len(photos)}"] = trainer.state.sums | gradients
     return found
 
 
@@ -131,10 +130,12 @@ def test_a_killed_run_goes_on_to_the_same_model(tmp_path):
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(ROOT)}}
 
     def line(name):
-        flags = f"""--log {name}/log --captions captions.jsonl --vocabulary vocabulary.json
-            --stores 0.zarr --device cpu --devices 2 --save-seconds 0 --curves {name}/curves
-            --model {name}/model --history {name}/history"""
-        return [sys.executable, "-m", "panocap.steps", "train_xe", json.dumps(job), *flags.split()]
+        files = {key: f"{name}/{key}" for key in ("model", "history", "curves")}
+        files |= {"captions": "captions.jsonl", "vocabulary": "vocabulary.json"}
+        machine = {"stores": ["0.zarr"], "device": "cpu", "devices": 2, "save_seconds": 0}
+        script = "import json, logging, sys; from panocap.steps.training import train_xe; "
+        script += "logging.basicConfig(level='INFO'); train_xe(**json.loads(sys.argv[1]))"
+        return [sys.executable, "-c", script, json.dumps(job | files | machine)]
 
     with subprocess.Popen(line("killed"), **options) as running:
         while running.poll() is None and not any(tmp_path.glob("killed/*/*/resume.safetensors")):

@@ -1,4 +1,5 @@
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,7 +7,8 @@ from pycocoevalcap.cider.cider import Cider as Official
 
 from panocap.data.vocabulary import END
 from panocap.training.cider import Cider
-from panocap.training.self_critical import Reward
+from panocap.training.self_critical import SelfCritical
+from tests.support.makers import DEFAULTS, changed, model_file
 
 
 def official(captions, references):
@@ -23,7 +25,7 @@ def corpus(seed, photos=30):
     chance = random.Random(seed)
 
     def sentence():
-        return chance.choices([2, 3, 4, 5, 6, 70000], k=chance.randint(0, 8))
+        return chance.choices("abcdef", k=chance.randint(0, 8))
 
     references = [[sentence() for _ in range(chance.randint(1, 7))] for _ in range(photos)]
     return [sentence() for _ in range(photos)], references
@@ -40,11 +42,14 @@ def test_cider_equals_pycocoevalcaps(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_reward_is_cider_with_the_end_as_a_word(seed):
     captions, references = corpus(seed)
-    rows = np.array([[*words, *[END] * 8][:8] for words in captions])
+    file, photos = model_file(list("fedcba")), np.arange(30)
+    rows = [[*file.vocabulary.encode(" ".join(words)), *[END] * 8][:8] for words in captions]
+    data = SimpleNamespace(train=photos, references=lambda _: references)
+    objective = SelfCritical(data, file, changed(DEFAULTS.scst, max_words=8))
     ended = [[*words, END][:8] for words in captions]
     wanted = official(ended, [[[*words, END] for words in own] for own in references])
-    assert np.allclose(Reward(references)(rows, np.arange(30)), wanted, atol=1e-9)
+    assert np.allclose(objective.reward(rows, photos), wanted, atol=1e-9)
 
 
 def test_only_empty_captions():
-    assert Cider([[[2, 3]], [[4]]]).score([[], []], np.arange(2)).tolist() == [0, 0]
+    assert Cider([[["a", "b"]], [["c"]]]).score([[], []], np.arange(2)).tolist() == [0, 0]

@@ -47,14 +47,16 @@ def train(folder, files, stage, precision="fp32", model="updown", seed=SEED, sta
         attend = {"updown": [["things"], ["stuff"]], "show_tell": []}.get(model, [["things"]])
         design = architecture(attend, model, embedding=32, hidden=32, dropout=0.1, standardise=True)
         train_xe(
-            design,
-            changed(XE, **changes),
+            architecture=design,
+            schedule=changed(XE, **changes),
             vocabulary=source / "vocabulary.json",
             start=start,
             **common,
         )
     else:
-        train_scst("updown", changed(SCST, **changes), start=source / "model", **common)
+        train_scst(
+            decoder="updown", schedule=changed(SCST, **changes), start=source / "model", **common
+        )
     with (folder / "history").open() as file:
         return list(csv.DictReader(file))
 
@@ -81,25 +83,25 @@ def test_the_self_critical_loss_is_reinforce_with_the_greedy_baseline(temperatur
     file = ModelFile.read(data["captions"].parent / "model")
     settings = changed(SCST, temperature=temperature, dropout=False)
     corpus = Corpus(data["captions"], data["stores"], ["things", "stuff"], CPU.device)
-    objective, photos = SelfCritical(corpus, file.vocabulary, settings), corpus.train[[5, 2]]
+    objective, photos = SelfCritical(corpus, file, settings), corpus.train[[5, 2]]
     torch.manual_seed(0)
     loss = objective(file.model.train(), Step(photos, []), 0)["loss"]
     for parameter in file.model.output.parameters():  # This model's policy is the tempered one.
         parameter.data /= temperature
     torch.manual_seed(0)
-    state = file.model.start(corpus.bank.batch(photos))
+    state = file.model.start(corpus.loader.batch(photos))
     samples, greedy = (
         rollout(file.model, state.repeat(5), 16, True)[0],
         rollout(file.model, state, 16, False)[0],
     )
     total = tokens = 0
     for row, words in enumerate(samples.tolist()):
-        batch = corpus.bank.batch(photos[[row // 5]])
+        batch = corpus.loader.batch(photos[[row // 5]])
         photo = {"global": batch.global_feature.numpy()} | {
             v: x.flat.numpy() for v, x in batch.views.items()
         }
         reward, base = objective.reward(
-            np.array([words, greedy[row // 5]]), np.array([[5, 2][row // 5]] * 2)
+            [words, greedy[row // 5].tolist()], np.array([[5, 2][row // 5]] * 2)
         )
         words = words[: words.index(0) + 1] if 0 in words else words
         total -= (reward - base) * equations.log_probability(file.model, photo, words, True).item()
@@ -121,9 +123,9 @@ def test_resumed_training_equals_unbroken_training_bit_for_bit(
     whole = train(tmp_path / "whole", data, stage, **options)
     step, stops = loop.Trainer.take_step, [1, 4, 5, 11]
 
-    def unreliable(self, run, *arguments):
-        step(self, run, *arguments)
-        if stops and run.step == stops[0] + 1:
+    def unreliable(self, *arguments):
+        step(self, *arguments)
+        if stops and self.state.step == stops[0] + 1:
             stops.pop(0)
             raise KeyboardInterrupt
 
@@ -145,13 +147,13 @@ def test_other_epochs_end_where_a_run_of_that_length_does(data, tmp_path):
 
 
 def test_the_rate_follows_the_stages_own_schedule(data, tmp_path, monkeypatch):
-    step, rates = loop.Trainer.take_step, []
+    update, rates = loop.Checkpoint.update, []
 
-    def watched(self, run, *arguments):
-        step(self, run, *arguments)
-        rates.append(run.optimiser.param_groups[0]["lr"])
+    def watched(self, rate):
+        update(self, rate)
+        rates.append(rate)
 
-    monkeypatch.setattr(loop.Trainer, "take_step", watched)
+    monkeypatch.setattr(loop.Checkpoint, "update", watched)
     train(tmp_path / "xe", data, "xe", epochs=4)
     train(tmp_path / "scst", data, "scst", epochs=1)
     assert rates == pytest.approx([0.02] * 12 + [0.016] * 4 + [0.01] * 4)
@@ -160,8 +162,8 @@ def test_the_rate_follows_the_stages_own_schedule(data, tmp_path, monkeypatch):
 def test_the_weights_that_are_kept_are_the_moving_average(data, tmp_path, monkeypatch):
     step, weights = loop.Trainer.take_step, []
 
-    def watched(self, run, *arguments):
-        step(self, run, *arguments)
+    def watched(self, *arguments):
+        step(self, *arguments)
         weights.append(self.model.output.weight.detach().clone())
 
     monkeypatch.setattr(loop.Trainer, "take_step", watched)
@@ -175,10 +177,10 @@ def test_the_weights_that_are_kept_are_the_moving_average(data, tmp_path, monkey
 def test_a_nan_stops_training_and_keeps_the_last_good_state(data, tmp_path, monkeypatch):
     step = loop.Trainer.take_step
 
-    def poisoned(self, run, *arguments):
-        if run.step == 5:
+    def poisoned(self, *arguments):
+        if self.state.step == 5:
             self.model.output.bias.data[0] = torch.nan
-        step(self, run, *arguments)
+        step(self, *arguments)
 
     with monkeypatch.context() as patch, pytest.raises(PanocapError, match="not finite by step 6"):
         patch.setattr(loop.Trainer, "take_step", poisoned)
@@ -211,8 +213,8 @@ def fluent(tmp_path_factory):
 def captions_of(path, files):
     file = ModelFile.read(path)
     corpus = Corpus(files["captions"], files["stores"], ["things", "stuff"], CPU.device)
-    words, _ = rollout(file.model, file.model.start(corpus.bank.batch(corpus.val)), 16, False)
-    return [" ".join(file.vocabulary.decode(row)) for row in words.tolist()]
+    words, _ = rollout(file.model, file.model.start(corpus.loader.batch(corpus.val)), 16, False)
+    return [" ".join(file.vocabulary.words_before_end(row)) for row in words.tolist()]
 
 
 @pytest.mark.parametrize("score", ["cider", "bleu4"])
@@ -282,14 +284,14 @@ def test_a_fine_tune_that_began_with_larger_batches_goes_on(
     files, step, steps = restyled(tmp_path, str, training=24), loop.Trainer.take_step, []
     schedule = {"epochs": 3, "batch_images": 8, "learning_rate": 1e-5, "start": fluent}
 
-    def counted(self, run, epoch, *arguments):
+    def counted(self, epoch, *arguments):
         steps.append(epoch)
-        step(self, run, epoch, *arguments)
+        step(self, epoch, *arguments)
 
-    def stopping(self, run, *arguments):
-        if run.step == stop:
+    def stopping(self, *arguments):
+        if self.state.step == stop:
             raise KeyboardInterrupt
-        step(self, run, *arguments)
+        step(self, *arguments)
 
     with monkeypatch.context() as first_run, pytest.raises(KeyboardInterrupt):
         first_run.setattr("panocap.training.cross_entropy.fitted_to", lambda _, written: written)
@@ -310,7 +312,7 @@ def test_a_new_word_like_an_article_keeps_to_its_places(fluent, tmp_path):
     corpus = Corpus(files["captions"], files["stores"], views_of(old.architecture), CPU.device)
     new = with_new_words(old, fluent, old.architecture, Vocabulary(["our"]), corpus)
     model = new.model.eval()
-    state, gaps = model.start(corpus.bank.batch(np.arange(1))), []
+    state, gaps = model.start(corpus.loader.batch(np.arange(1))), []
     for word in [END, *new.vocabulary.encode("a red ball")[:-1]]:
         output, state = model.step(state, torch.tensor([word]))
         ours, theirs = model.logits(output)[0, new.vocabulary.encode("our a")[:2]].tolist()

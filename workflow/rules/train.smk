@@ -1,5 +1,15 @@
 # From features to model files, and from those to captions.
 
+# The arguments that both objectives take.
+TRAINING = {
+    "code": RESULTS.decoder_code,
+    "seed": lambda w: int(w.seed),
+    "precision": CONFIG.precision,
+    "public": Untracked(DATA.public_prefixes),
+    "recipes": Untracked(RESULTS.recipes),
+    **{key: Untracked(value) for key, value in RESULTS.execution().items()},
+}
+
 
 # Find the regions that fit the training captions' phrases, for a method that boxes teach.
 use rule step as match_phrases with:
@@ -34,18 +44,12 @@ use rule step as train_xe with:
     params:
         **job(
             "train_xe",
-            code=RESULTS.decoder_code,
             architecture=RESULTS.architecture,
             schedule=lambda w: RESULTS.trained_method(w).xe,
-            seed=lambda w: int(w.seed),
-            precision=CONFIG.precision,
             depends=RESULTS.start_digests,
             start=Untracked(RESULTS.start_from),
-            recipes=Untracked(RESULTS.recipes),
             curves=Untracked(lambda w: f"{OUT}/tensorboard/{w.method}/seed{w.seed}/xe"),
-            device=DEVICE,
-            devices=Untracked(CONFIG.devices),
-            save_seconds=Untracked(CONFIG.save_seconds),
+            **TRAINING,
         ),
 
 
@@ -65,16 +69,10 @@ use rule train_xe as train_scst with:
     params:
         **job(
             "train_scst",
-            code=RESULTS.decoder_code,
             decoder=lambda w: RESULTS.trained_method(w).model,
             schedule=lambda w: RESULTS.trained_method(w).scst,
-            seed=lambda w: int(w.seed),
-            precision=CONFIG.precision,
-            recipes=Untracked(RESULTS.recipes),
             curves=Untracked(lambda w: f"{OUT}/tensorboard/{w.method}/seed{w.seed}/scst"),
-            device=DEVICE,
-            devices=Untracked(CONFIG.devices),
-            save_seconds=Untracked(CONFIG.save_seconds),
+            **TRAINING,
         ),
 
 

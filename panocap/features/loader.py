@@ -1,11 +1,11 @@
 """The features of many photos, handed out in batches.
 
-Those of regions are held in memory. All of COCO's grids do not fit, and are streamed.
+Regions' features are held in memory. All of COCO's grids do not fit, and are streamed.
 """
 
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from panocap.features import GLOBAL
-from panocap.features.batch import Batch, Vectors
+from panocap.features.batch import Batch, Vectors, as_batch
 from panocap.features.store import FORMAT, RAW_VIEW, Store, open_store
 from panocap.features.weights import shareable, shareable_recipe
 from panocap.io.formats import Json
@@ -22,7 +22,7 @@ from panocap.runtime.errors import PanocapError, some
 
 
 class Stream:
-    """`places` has each photo's store, and its row there. The system's cache keeps what fits."""
+    """Reads grids from the disk. `places` has each photo's store, and its row in that store."""
 
     def __init__(self, places: Sequence[tuple[Store, int]], pinned: bool) -> None:
         self.places, self.pinned = places, pinned
@@ -65,7 +65,7 @@ class _View:
         return self.vectors[rows.to(self.vectors.device, non_blocking=True)], counts
 
 
-class Bank:
+class FeatureLoader:
     """Holds the photos `ids`, in that order: `batch` takes positions in that list."""
 
     def __init__(
@@ -96,7 +96,7 @@ class Bank:
             vectors, counts = view.take(photos)
             return Vectors(vectors.to(self.device, non_blocking=True).float(), counts)
 
-        return _as_batch({name: take(view) for name, view in self.views.items()})
+        return as_batch({name: take(view) for name, view in self.views.items()})
 
     def prefetch(self, photos: np.ndarray) -> None:
         if isinstance(stream := self.views.get(RAW_VIEW), Stream):
@@ -137,20 +137,6 @@ class Bank:
                 kept = block[rows[first:last] - at[0]]
                 vectors[start + first : start + last] = torch.from_numpy(kept)
         return _View(vectors, starts, counts)
-
-
-def collate(photos: Sequence[Mapping[str, np.ndarray]], device: torch.device) -> Batch:
-    """A batch from features that were never stored, as `photo_features` returns them."""
-
-    def stack(arrays: list[np.ndarray]) -> Vectors:
-        vectors = torch.from_numpy(np.concatenate(arrays)).to(device).float()
-        return Vectors(vectors, np.array([len(array) for array in arrays]))
-
-    return _as_batch({view: stack([photo[view] for photo in photos]) for view in photos[0]})
-
-
-def _as_batch(views: dict[str, Vectors]) -> Batch:
-    return Batch(views.pop(GLOBAL).flat, views)
 
 
 def _shared_recipe(stores: list[Store]) -> tuple[Json, Json]:
