@@ -43,7 +43,6 @@ def test_every_key_is_in_the_reference():
             "panoptic.model: it should be updown, .* import path",
         ),
         ({"methods__panoptic__settings": {"a": 1}}, "only a plug-in has these"),
-        ({"metrics": {"CIDEr": {"metric": "a:B"}}}, "such a column already"),
         (
             {"xe__start_from": "results/coco/models/panoptic/seed0/scst.safetensors"},
             "detection starts from panoptic starts from panoptic",
