@@ -60,12 +60,12 @@ def run(capsys):
 
 @pytest.fixture
 def seen(monkeypatch):
-    pictures, see = [], Captioner._see
+    pictures, see = [], Captioner._extract_features
 
     def watched(self, loaded):
         return (pictures.append(pair) or pair for pair in see(self, loaded))
 
-    monkeypatch.setattr(Captioner, "_see", watched)
+    monkeypatch.setattr(Captioner, "_extract_features", watched)
     return pictures
 
 
