@@ -8,8 +8,9 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
+from panocap.config.starting import model_header
 from panocap.data.entries import Entry
 from panocap.data.photos import Photo
 
@@ -38,8 +39,9 @@ def encode(marks: Marks) -> str:
     return base64.b64encode(b"".join(sorted(marks))).decode()
 
 
-def decode(record: str) -> Marks:
-    content = base64.b64decode(record)
+def recorded(models: Iterable[Path]) -> Marks:
+    """The marks of the photos that trained these model files."""
+    content = b"".join(base64.b64decode(model_header(path).get("photos", "")) for path in models)
     return {content[start : start + _MARK_BYTES] for start in range(0, len(content), _MARK_BYTES)}
 
 
@@ -73,3 +75,20 @@ def settle(group: Sequence[Entry], published: Mapping[str, str]) -> list[Entry]:
         return [e for e in group if e.split == "train" and sources - {published.get(e.id)}]
     parted = len({entry.split for entry in group}) > 1
     return [entry for entry in group if parted and entry.split != "train"]
+
+
+def merge_scored_copies(entries: Iterable[Entry], marks: Mapping[str, Marks]) -> list[Entry]:
+    """Give one copy of a validation or test photo the captions of all, and return the others.
+
+    A photo that was scored twice would make intervals and p values too small.
+    """
+    merged = []
+    for group in copies((entry for entry in entries if entry.split != "train"), marks):
+        kept, *others = sorted(group, key=lambda entry: (len(entry.file), entry.file))
+        for other in others:
+            kept.references = kept.references + [
+                r for r in other.references if r not in kept.references
+            ]
+            kept.tokens = kept.tokens + [t for t in other.tokens if t not in kept.tokens]
+        merged += others
+    return merged

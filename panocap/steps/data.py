@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from panocap.config.starting import model_header
 from panocap.data import leaks
 from panocap.data.decoding import read_ahead
 from panocap.data.entries import SPLITS, Entry, read_captions, select, write_captions
@@ -93,34 +92,41 @@ def split_captions(
         of_source = list(map(source.joined_entry, _read_entries(source, photos.values(), images)))
         entries += of_source
         published |= {e.id: source.key for e in of_source if source.data.source in PUBLISHED}
+    listed = len(entries)
     marks = {entry.id: leaks.marks_of(photos[entry.id], entry.id in published) for entry in entries}
     parted = [e for group in leaks.copies(entries, marks) for e in leaks.settle(group, published)]
-    if parted:
-        log.warning(
-            f"left out {len(parted):,} photo(s) that have a copy in another split:"
-            + bullets(f"{entry.id} ({entry.split})" for entry in parted)
+    entries = _without(entries, parted, "have a copy in another split", most=len(parted))
+    for source in (source for source in sources if source.data.source not in PUBLISHED):
+        merged = leaks.merge_scored_copies(
+            (e for e in entries if e.id.startswith(source.prefix)), marks
         )
-    trained = {
-        mark for path in starts for mark in leaks.decode(model_header(path).get("photos", ""))
-    }
+        entries = _without(
+            entries, merged, "repeat a photo that is scored, which gets their captions"
+        )
+    trained = leaks.recorded(starts)
     withheld = (entry for entry in entries if entry.split != "train")
-    if seen := [e for e in withheld if trained & leaks.marks_of(photos[e.id], maybe_public=True)]:
-        log.warning(
-            f"left out {len(seen):,} validation and test photo(s) that trained a model from which "
-            f"a method starts: {some(entry.id for entry in seen)}"
-        )
-    left_out = {entry.id for entry in (*parted, *seen)}
-    kept = [entry for entry in entries if entry.id not in left_out]
-    counts = Counter(entry.split for entry in kept)
+    seen = [e for e in withheld if trained & leaks.marks_of(photos[e.id], maybe_public=True)]
+    entries = _without(entries, seen, "trained a model from which a method starts")
+    counts = Counter(entry.split for entry in entries)
     if empty := [split for split in SPLITS if not counts[split]]:
         files = some(path for source in sources for path in source.captions)
-        cause = ", once those named above are left out" * bool(left_out)
+        cause = ", once those named above are left out" * (len(entries) < listed)
         raise PanocapError(
             f"{files} leaves no photo for {' or '.join(empty)}{cause}. Add photos, give each a "
             "split, or raise data.holdout."
         )
-    write_captions(captions, kept, seen)
+    write_captions(captions, entries, seen)
     log.info(", ".join(f"{counts[split]:,} {split}" for split in SPLITS))
+
+
+def _without(
+    entries: list[Entry], left_out: list[Entry], reason: str, most: int = 5
+) -> list[Entry]:
+    if left_out:
+        names = some((f"{entry.id} ({entry.split})" for entry in left_out), most)
+        log.warning(f"left out {len(left_out):,} photo(s) that {reason}: {names}")
+    ids = {entry.id for entry in left_out}
+    return [entry for entry in entries if entry.id not in ids]
 
 
 def _read_entries(source: SourceFiles, photos: Iterable[Photo], images: Path) -> list[Entry]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from panocap.config.loading import defaults
 from panocap.config.schema import Decoding
-from panocap.config.starting import MODEL_FORMAT, model_header
+from panocap.config.starting import MODEL_FORMAT
 from panocap.data import leaks
 from panocap.data.entries import read_captions
 from panocap.data.photos import read_images
@@ -47,7 +47,7 @@ def export_model(
         decoding = decoding.model_copy(update={"max_words": max(lengths)})
     if decoding.model_dump() != header.get("decoding", usual):
         header["decoding"] = decoding.model_dump()
-    marks = {mark for parent in parents for mark in leaks.decode(parent.get("photos", ""))}
+    marks = leaks.recorded(starts)
     if captions and images:
         ids = {entry.id for entry in read_captions(captions, "train")}
         for photo in (photo for photo in read_images(images) if photo.id in ids):

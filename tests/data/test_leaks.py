@@ -50,10 +50,20 @@ def test_copies_share_the_drawn_split_of_the_original_in_joins_too():
     alone = splits(source("", originals))
     together = splits(source("", originals + copies))
     joined = splits(source("a", originals), source("b", copies))
-    assert len(together) == len(joined) == 80 and len(set(alone.values())) == 3
+    assert len(joined) == 80 and len(set(alone.values())) == 3
     for n in range(40):
-        found = together[f"{n}.jpg"], together[f"{n} (1).jpg"], joined[f"b/{n} (1).jpg"]
-        assert set(found) == {alone[f"{n}.jpg"], joined[f"a/{n}.jpg"]} and len(set(found)) == 1
+        split = alone[f"{n}.jpg"]
+        assert together[f"{n}.jpg"] == joined[f"a/{n}.jpg"] == joined[f"b/{n} (1).jpg"] == split
+        assert together.get(f"{n} (1).jpg") == (split if split == "train" else None)
+
+
+def test_a_photo_is_scored_once_with_the_captions_of_all_its_copies():
+    files = source("", [*REST, ("e copy.jpg", 92, "test")])
+    with files.captions[0].open("a") as file:
+        file.write("e copy.jpg,A hound.,test\n")
+    splits(files)
+    [entry] = read_captions(Path("captions"), "test")
+    assert (entry.id, entry.references) == ("e.jpg", ["a dog", "A hound."])
 
 
 def test_copies_that_the_user_parted_are_named_and_leave_validation_and_test(caplog):
@@ -63,10 +73,10 @@ def test_copies_that_the_user_parted_are_named_and_leave_validation_and_test(cap
         ("c.jpg", 2, "val"),
         ("d.jpg", 2, "test"),
     ]
-    drawn = [("f.jpg", 1, ""), ("g.jpg", 92, "")]
+    drawn = [("f.jpg", 1, "")]
     assert splits(source("", REST + parted + drawn)) == {
         **{name: split for name, _, split in REST},
-        **{"a.jpg": "train", "f.jpg": "train", "g.jpg": "test"},
+        **{"a.jpg": "train", "f.jpg": "train"},
     }
     assert all(name in caplog.text for name in ("b.jpg (test)", "c.jpg (val)", "d.jpg (test)"))
 
@@ -115,5 +125,5 @@ def test_the_starter_knows_its_training_photos_in_any_copy(samples):
         photos = (Photo(name, "", name, True, 9, 9, 0, "resized") for name in names)
         return sum(bool(record & leaks.marks_of(photo, True)) for photo in photos)
 
-    record = leaks.decode(model_header(STARTER)["photos"])
+    record = leaks.recorded([STARTER])
     assert [known(split) for split in ("train", "dev", "test")] == [6000, 0, 0]
