@@ -14,7 +14,7 @@ from panocap.io.digests import content_digest
 from panocap.plan import catalogue, workspace
 from panocap.plan.data import DOWNLOADS, SINGLE_PHOTOS, DataPlan
 from panocap.plan.features import FeaturePlan
-from panocap.plan.results import STAGES, TOPICS, ResultPlan
+from panocap.plan.results import STAGES, ResultPlan
 from panocap.workspace import engine, jobs, start
 from panocap.workspace.jobs import ForRules, Untracked, growing, job, without_traceback
 
@@ -66,8 +66,6 @@ wildcard_constraints:
     seed=r"\d+",
     objective="|".join(STAGES),
     table="|".join(map(re.escape, RESULTS.tables)),
-    topic="|".join(TOPICS),
-    val="(_val)?",
 
 
 rule step:

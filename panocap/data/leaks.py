@@ -17,6 +17,8 @@ from panocap.data.photos import Photo
 Marks = set[bytes]
 # With all of COCO in a record, a new photo matches it by chance once in a billion times.
 _MARK_BYTES = 6
+# Stands for the photos of a model file without a record. Models that start from it inherit this.
+UNKNOWN = bytes(_MARK_BYTES)
 # The names that only a public photo has, and then those that a camera may give too.
 _CERTAIN = {"coco": r"coco_[a-z]+2014_(\d{12})", "flickr": r"(\d{5,11})_[0-9a-f]{10}"}
 _POSSIBLE = {"coco": r"(\d{12})", "flickr": r"(\d{5,11})"}
@@ -41,7 +43,8 @@ def encode(marks: Marks) -> str:
 
 def recorded(models: Iterable[Path]) -> Marks:
     """The marks of the photos that trained these model files."""
-    content = b"".join(base64.b64decode(model_header(path).get("photos", "")) for path in models)
+    records = (model_header(path).get("photos", encode({UNKNOWN})) for path in models)
+    content = b"".join(base64.b64decode(record) for record in records)
     return {content[start : start + _MARK_BYTES] for start in range(0, len(content), _MARK_BYTES)}
 
 

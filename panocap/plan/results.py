@@ -8,7 +8,7 @@ from panocap.config.conflicts import data_sets
 from panocap.config.methods import points
 from panocap.config.plugins import class_path
 from panocap.config.schema import Claim, Config, Metric
-from panocap.config.starting import model_header
+from panocap.data import leaks
 from panocap.evaluation.measures import (
     CAUTION_COLUMN,
     CLAIMABLE,
@@ -154,7 +154,7 @@ class ResultPlan(ModelPlan):
     def unrecorded_starts(self, _: Wildcards) -> list[str]:
         """The names of the starting models' files that do not say which photos trained them."""
         paths = map(Path, self.outside_starts())
-        return [path.name for path in paths if "photos" not in model_header(path)]
+        return [path.name for path in paths if leaks.UNKNOWN in leaks.recorded([path])]
 
     def chart_rows(self) -> list[Json]:
         def histories(key: str, stage: str) -> list[str]:

@@ -127,3 +127,9 @@ def test_the_starter_knows_its_training_photos_in_any_copy(samples):
 
     record = leaks.recorded([STARTER])
     assert [known(split) for split in ("train", "dev", "test")] == [6000, 0, 0]
+
+
+def test_a_model_that_starts_from_a_file_without_a_record_says_that_its_own_is_incomplete():
+    model_file().write(old := Path("old"))
+    assert leaks.UNKNOWN in leaks.recorded([export(REST, "tuned", [old])])
+    assert leaks.UNKNOWN not in leaks.recorded([export(REST, "new")])
