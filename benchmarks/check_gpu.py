@@ -27,8 +27,8 @@ from panocap.features.live import Extractor
 from panocap.features.loader import FeatureLoader
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.file import ModelFile, views_of
-from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
+from panocap.networks.pretrained import Batched
 from panocap.regions.segmenters import deeplab, load_segmenter
 from panocap.runtime.devices import find_device, try_kernels
 from panocap.runtime.errors import PanocapError

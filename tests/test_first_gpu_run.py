@@ -18,7 +18,7 @@ from panocap.config.schema import OutsideSegmenter
 from panocap.regions.segmenters import load_segmenter
 from panocap.runtime import devices, locks
 from panocap.runtime.errors import PanocapError
-from panocap.steps import checks
+from panocap.steps import downloads
 from panocap.workspace.jobs import growing
 from tests.support.makers import CPU, DEFAULTS, changed, panoptic_model, picture
 from tests.support.tree import ROOT
@@ -54,7 +54,7 @@ def test_mask2former_loads_as_published_and_keeps_a_photos_shape(mask2former, mo
 def test_untrained_weights_fail_the_check(tmp_path):
     settings = changed(DEFAULTS.segmenters["eomt"], weights=panoptic_model(tmp_path, "eomt"))
     with pytest.raises(PanocapError, match="finds no region in a portrait"):
-        checks.check_network("fp32", "cpu", tmp_path / "passed", settings)
+        downloads.check_network("fp32", "cpu", tmp_path / "passed", settings)
     assert not (tmp_path / "passed").exists()
 
 
@@ -63,11 +63,11 @@ def test_light_passes_the_check_at_any_threshold_unless_its_detector_is_blind(
     tmp_path, monkeypatch
 ):
     strict = changed(DEFAULTS.segmenters["light"], min_score=1, detector_size=64, encoder_size=64)
-    checks.check_network("fp32", "cpu", tmp_path / "passed", strict)
+    downloads.check_network("fp32", "cpu", tmp_path / "passed", strict)
     nothing = torch.zeros(0, 4), torch.zeros(0), []
     monkeypatch.setattr("panocap.regions.segmenters.light.Light._surest", lambda *_: nothing)
     with pytest.raises(PanocapError, match="finds no thing in a portrait"):
-        checks.check_network("fp32", "cpu", tmp_path / "passed", strict)
+        downloads.check_network("fp32", "cpu", tmp_path / "passed", strict)
 
 
 def test_a_plugin_may_find_nothing_but_a_backbone_may_not_be_blank(tmp_path, monkeypatch):
@@ -83,10 +83,10 @@ def test_a_plugin_may_find_nothing_but_a_backbone_may_not_be_blank(tmp_path, mon
     monkeypatch.setitem(
         sys.modules, "lab", SimpleNamespace(Blank=Blank, Cells=lambda *_: lambda picture: [])
     )
-    checks.check_network("fp32", "cpu", tmp_path / "passed", OutsideSegmenter(kind="lab:Cells"))
+    downloads.check_network("fp32", "cpu", tmp_path / "passed", OutsideSegmenter(kind="lab:Cells"))
     recipe = changed(DEFAULTS.features["default"], backbone="lab:Blank")
     with pytest.raises(PanocapError, match="blank map"):
-        checks.check_network("fp32", "cpu", tmp_path / "passed", recipe=recipe)
+        downloads.check_network("fp32", "cpu", tmp_path / "passed", recipe=recipe)
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_a_card_that_the_build_has_no_code_for_fails_the_check(two_cards, tmp_pa
 
     monkeypatch.setattr(torch, "arange", launch)
     with pytest.raises(PanocapError, match=r"cannot compute on cuda:0 \(CUDA error: no kernel"):
-        checks.check_machine("cuda", [], {}, tmp_path / "passed")
+        downloads.check_machine("cuda", [], {}, tmp_path / "passed")
 
 
 @pytest.mark.parametrize(

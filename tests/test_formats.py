@@ -4,7 +4,7 @@ import pytest
 
 from panocap.data.vocabulary import Vocabulary
 from panocap.features.store import open_store
-from panocap.io.journal import Journal
+from panocap.io.formats import Journal
 from panocap.models.file import ModelFile
 from panocap.regions.file import as_record, read_regions, write_regions
 from panocap.runtime.errors import PanocapError

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from panocap.features.loader import FeatureLoader
-from panocap.io.journal import Journal
+from panocap.io.formats import Journal
 from panocap.models.beam import beam_search
 from panocap.models.file import ModelFile
 from panocap.regions.file import read_regions

@@ -14,8 +14,7 @@ from panocap.runtime.errors import PanocapError
 
 if TYPE_CHECKING:
     from panocap.api.captioner import Captioner
-    from panocap.api.photo import Photo
-    from panocap.api.run import Run
+    from panocap.api.run import Photo, Run
 
 __all__ = [
     "Candidate",
@@ -28,10 +27,11 @@ __all__ = [
     "Segment",
     "Word",
 ]
+_MODULES = {"Captioner": "captioner", "Photo": "run", "Run": "run"}
 
 
 def __getattr__(name: str) -> type:
     """These need PyTorch, Zarr and pandas, each of which takes seconds to import."""
-    if name not in ("Captioner", "Photo", "Run"):
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{name.lower()}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

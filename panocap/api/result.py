@@ -7,8 +7,7 @@ from typing import Any
 from PIL import Image
 
 from panocap.data.chunks import Phrase
-from panocap.regions.geometry import box_at
-from panocap.regions.region import Region
+from panocap.regions.region import Region, box_at
 
 _PREVIEW = (480, 480)
 

@@ -15,8 +15,7 @@ from pathlib import Path
 from panocap.cache.keys import Keys
 from panocap.io.digests import KEPT
 from panocap.io.files import digest_of, link, remove, write_text
-from panocap.io.formats import Format, Json, read_header, read_lines, write_lines
-from panocap.io.journal import Journal
+from panocap.io.formats import Format, Journal, Json, read_header, read_lines, write_lines
 from panocap.runtime.errors import PanocapError
 from panocap.runtime.locks import lock
 from panocap.runtime.progress import log

@@ -16,6 +16,10 @@ from panocap.config.limits import MAX_BEAM, MAX_WORDS
 from panocap.runtime.errors import PanocapError, explain
 from panocap.runtime.progress import log
 
+# The commands that are not in a module of their own name.
+_MODULES = {"ground": "caption", "score": "evaluate", "compare": "evaluate"}
+_MODULES |= dict.fromkeys(("init", "defaults", "storage"), "workspace")
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)  # Importing PyTorch would start hundreds of idle collections.
@@ -28,11 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         name = options.pop("command")
         if bool(options.get("objects")) != bool(options.get("synonyms")):
             raise PanocapError("CHAIR needs both --objects and --synonyms. Add the other.")
-        if name in ("init", "defaults", "storage"):
-            return getattr(import_module("panocap.cli.workspace"), name)(**options)
-        if name in ("score", "compare"):
-            return getattr(import_module("panocap.cli.evaluate"), name)(**options)
-        return import_module(f"panocap.cli.{name}").run(**options)
+        return getattr(import_module(f"panocap.cli.{_MODULES.get(name, name)}"), name)(**options)
     except PanocapError as error:
         print(f"Error: {error}", file=sys.stderr)
     except BrokenPipeError:  # As after `| head`.

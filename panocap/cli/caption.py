@@ -1,4 +1,4 @@
-"""`panocap caption`."""
+"""`panocap caption` and `panocap ground`."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,7 @@ from panocap.runtime.errors import some
 from panocap.runtime.progress import track
 
 
-def run(html: Path | None, output: Path | None, **options: Any) -> int:
+def caption(html: Path | None, output: Path | None, **options: Any) -> int:
     if output and output.suffix.lower() not in (".csv", ".jsonl", ".ndjson"):
         raise PanocapError(f"--output cannot write {output}. Name a .csv or a .jsonl file.")
     is_csv = output and output.suffix.lower() == ".csv"
@@ -119,7 +119,7 @@ def _caption(
 
 def _models_and_photos(names: list[str]) -> tuple[list[str], list[str]]:
     """The first of several is a model unless it is plainly photos, so that a typo is caught."""
-    models = list(takewhile(is_model_name, names))
+    models = list(takewhile(_is_model_name, names))
     if names[1:] and not models and not _is_photos(names[0]):
         models = names[:1]
     if models == names:
@@ -127,7 +127,7 @@ def _models_and_photos(names: list[str]) -> tuple[list[str], list[str]]:
     return models, names[len(models) :]
 
 
-def is_model_name(name: str) -> bool:
+def _is_model_name(name: str) -> bool:
     return name.endswith(".safetensors")
 
 
@@ -161,3 +161,18 @@ def _tracked(results: Iterable[Result], total: int) -> Iterable[Result]:
     if sys.stderr.isatty():
         return tqdm(results, total=total, unit="photo", smoothing=0, leave=total > 1)
     return track(results, "photos", total)
+
+
+def ground(
+    first: str, second: str, third: str | None, as_json: bool, html: Path | None, **loading: Any
+) -> int:
+    model, photo, text = (None, first, second) if third is None else (first, second, third)
+    if _is_model_name(photo) or is_photo(model or "") or (not model and is_photo(text)):
+        raise PanocapError('Give one photo and a text in quotes, as in: dog.jpg "a brown dog"')
+    if html:
+        check_page(html)
+    result = api.Captioner.load(model, **loading).ground(photo, text)
+    print((as_line if as_json else as_text)(result, several=False, attention=True))
+    if html:
+        write_page(html, [result])
+    return int(result.error is not None)

@@ -14,7 +14,7 @@ from panocap.evaluation.tables import aligned
 from panocap.runtime.errors import PanocapError, bullets
 
 
-def run(captions: Path, images: Path | None, columns: dict[str, str], as_json: bool) -> int:
+def inspect(captions: Path, images: Path | None, columns: dict[str, str], as_json: bool) -> int:
     finder = Finder.over([images]) if images else None
     reading = understand(captions, finder, defaults().data.model_copy(update={"columns": columns}))
     if finder:

@@ -23,7 +23,7 @@ _PUBLISHED = {  # The photos of each split.
 _CHANGES = {"code": "the code changed", "depends": "the data or a file that it reads changed"}
 
 
-def run(targets: list[str], configfile: list[str], config: list[str]) -> int:
+def plan(targets: list[str], configfile: list[str], config: list[str]) -> int:
     if not Path("Snakefile").is_file():
         raise PanocapError("There is no Snakefile here. Go to a workspace, or run `panocap init`.")
     try:

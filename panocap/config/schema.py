@@ -59,7 +59,11 @@ def _import_path_or(*built_in: str) -> AfterValidator:
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+        defer_build=True,  # Or every job would build all of the checks as it starts.
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
     )
 
 

@@ -8,8 +8,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from panocap.data.colours import to_eight_bits, white_level
-from panocap.data.decoding import MAX_BYTES, as_shown, check_pixels, decode
+from panocap.data.decoding import (
+    MAX_BYTES,
+    as_shown,
+    check_pixels,
+    decode,
+    to_eight_bits,
+    white_level,
+)
 from panocap.data.finder import SIDECARS, is_photo
 from panocap.io.containers import walk
 from panocap.runtime.errors import PanocapError

@@ -14,8 +14,7 @@ from panocap.data.phrases import Box, Phrase, Phrases, Sentence
 from panocap.evaluation.nouns import stem
 from panocap.evaluation.tallies import Tallies, Tally
 from panocap.regions.file import read_regions
-from panocap.regions.geometry import box_at
-from panocap.regions.region import Region
+from panocap.regions.region import Region, box_at
 
 _IOU = 0.5
 _CENTRE = [0.5] * 4

@@ -10,9 +10,8 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 from torch import Tensor
 
-from panocap.regions.geometry import box_at
 from panocap.regions.parts import PART
-from panocap.regions.region import Region
+from panocap.regions.region import Region, box_at
 
 # Shares of 1 are scaled up, so that they spread as widely as a backbone's channels do.
 _SCALE = 16

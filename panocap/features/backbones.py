@@ -17,11 +17,11 @@ from panocap.features.attributes import colours
 from panocap.features.weights import TORCHVISION, overview_of, weights_of
 from panocap.io.files import read_json
 from panocap.io.weights import locate, with_paths
-from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import (
     IMAGENET_MEAN,
     IMAGENET_STD,
+    Batched,
     as_input,
     fold_batch_norms,
     from_transformers,

@@ -1,9 +1,10 @@
-"""What all of panocap's own files share: a named, versioned header and a checksum.
+"""What panocap's own files share: a named, versioned header and a checksum. And the journal.
 
-The first release wrote some files without a checksum, so one is checked only where there is one.
+Commit fc17b0e wrote some files without a checksum, so one is checked only where there is one.
 """
 
 import json
+import struct
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from panocap.runtime.errors import PanocapError
 Json = dict[str, Any]
 _AFTER_CHECKSUM = b'"}\n'  # The header line of a JSON Lines file ends with its CRC-32, and this.
 _CHECKSUM_END = 8 + len(_AFTER_CHECKSUM)
+_FRAME = struct.Struct("<II")  # An item's length and CRC-32.
 
 
 @dataclass(frozen=True)
@@ -120,3 +122,30 @@ def _verify(path: Path, kind: Format) -> None:
             checksum = zlib.crc32(block, checksum)
     if expected != f"{checksum:08x}":
         raise kind.damaged(path, "its checksum does not match")
+
+
+class Journal:
+    """Opening keeps every whole item, and drops whatever follows the first torn one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.touch()
+        sizes = [_FRAME.size + len(item) for item in self]
+        self.count = len(sizes)
+        with path.open("r+b") as file:
+            file.truncate(sum(sizes))
+
+    def append(self, item: bytes) -> None:
+        with self.path.open("ab") as file:
+            file.write(_FRAME.pack(len(item), zlib.crc32(item)) + item)
+        self.count += 1
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self.path.open("rb") as file:
+            while len(frame := file.read(_FRAME.size)) == _FRAME.size:
+                length, checksum = _FRAME.unpack(frame)
+                item = file.read(length)
+                # A crash can leave zeros, which would pass for empty items.
+                if not item or zlib.crc32(item) != checksum:
+                    return
+                yield item

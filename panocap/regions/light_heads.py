@@ -15,9 +15,15 @@ from torchvision.ops import roi_align
 from panocap.io.formats import Format
 from panocap.io.tensors import parse_tensors, write_tensors
 from panocap.io.weights import locate
-from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
-from panocap.networks.pretrained import as_input, from_transformers, frozen, resized, scale_for
+from panocap.networks.pretrained import (
+    Batched,
+    as_input,
+    from_transformers,
+    frozen,
+    resized,
+    scale_for,
+)
 from panocap.regions.stuff import PARENTS
 
 FORMAT = Format("light heads", 1, cure="Fit the heads again, or set `heads` to shipped.")

@@ -14,8 +14,7 @@ from panocap.evaluation.scores import Scores
 from panocap.io.formats import read_lines
 from panocap.models.attended import FORMAT as ATTENTION
 from panocap.regions.file import read_regions
-from panocap.regions.geometry import boxed, grid_cells
-from panocap.regions.region import Region
+from panocap.regions.region import Region, boxed, grid_cells
 
 
 @dataclass(frozen=True)

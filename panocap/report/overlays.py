@@ -11,8 +11,7 @@ from matplotlib.transforms import Bbox
 from PIL import Image, ImageFilter
 from scipy.ndimage import binary_erosion
 
-from panocap.regions.geometry import box_at, mask_at
-from panocap.regions.region import Region
+from panocap.regions.region import Region, box_at, mask_at
 
 _SIDE = 400
 _TINTS = {"things": (255, 150, 0), "boxes": (255, 150, 0), "stuff": (40, 160, 255)}

@@ -12,9 +12,8 @@ from panocap.data.sources import load_source
 from panocap.io.containers import json_files
 from panocap.io.formats import Json
 from panocap.regions.file import as_record, read_networks, read_recipe, read_regions, write_regions
-from panocap.regions.geometry import is_dense
 from panocap.regions.masks import Annotated, Tally, match_annotations
-from panocap.regions.region import Region
+from panocap.regions.region import Region, is_dense
 from panocap.regions.stuff import merge_by_parent
 from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log, track

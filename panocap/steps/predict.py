@@ -1,21 +1,43 @@
-"""Caption the photos of one split with one model."""
+"""Running a trained model: its captions, where it looks, and whether what it looks at matters."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from panocap.config.schema import Decoding, Precision
+from panocap.config.schema import Decoding, Precision, Recipe
 from panocap.data.entries import read_captions
+from panocap.data.photos import read_images
+from panocap.data.phrases import Box, Phrases
 from panocap.data.words import join
+from panocap.evaluation.grounding import (
+    box_of,
+    count_caption,
+    count_phrase,
+    lies_inside,
+    most_attended,
+    overlaps,
+    read_boxes,
+)
+from panocap.evaluation.java import tokenise
+from panocap.evaluation.language import is_english
+from panocap.evaluation.scores import Cider, Scores
+from panocap.evaluation.tallies import Tallies, Tally
+from panocap.features import KIND_OF
+from panocap.features.batch import Batch
 from panocap.features.loader import FeatureLoader
 from panocap.io.files import write_json
-from panocap.io.formats import Json, write_lines
+from panocap.io.formats import Json, read_lines, write_lines
 from panocap.models import attended
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.file import ModelFile, views_of
 from panocap.networks.hardware import claim
-from panocap.runtime.progress import Progress
+from panocap.regions.region import grid_cells
+from panocap.runtime.errors import PanocapError
+from panocap.runtime.progress import Progress, track
+
+_PHOTOS = 16  # In a batch. Each has a row for every reference, and one for its own caption.
 
 
 def predict(
@@ -54,3 +76,120 @@ def predict(
     write_json(
         predictions, [{"image_id": e.image_id, "caption": join(r["words"])} for e, r in pairs]
     )
+
+
+def score_grounding(
+    decoder: str,
+    location: str,
+    precision: Precision,
+    model: Path,
+    attention: Path,
+    phrases: Path,
+    images: Path,
+    things: list[Path],
+    stuff: list[Path],
+    stores: list[Path],
+    device: str,
+    tallies: Path,
+) -> None:
+    """The model reads its own captions again too, since their stored weights are rounded."""
+    truth, file = Phrases.read(phrases), ModelFile.read(model, trusted=decoder)
+    ids, views, classes = list(truth.sentences), views_of(file.architecture), set(truth.classes)
+    captions = {record["id"]: record["words"] for record in read_lines(attention, attended.FORMAT)}
+    texts = [[captions[id], *(sentence.words for sentence in truth.sentences[id])] for id in ids]
+    boxes = {"things": read_boxes(things, "things", set(ids))}
+    boxes["stuff"] = read_boxes(stuff, "stuff", set(ids))
+    if "grid" in views:
+        boxes["grid"] = _cells(images, set(ids), Recipe.model_validate(file.recipe["features"]))
+
+    photos = []
+    torch.manual_seed(0)  # Hard attention may sample.
+    with claim(device, precision) as hardware, hardware.autocast():
+        loader = FeatureLoader(stores, ids, views, hardware.device)
+        loader.check_recipe(file.recipe, file.networks, model)
+        file.model.to(hardware.device).location = location
+        readings = track(_read(file, loader, texts), "photos", len(ids))
+        for id, words, weights in zip(ids, texts, readings, strict=True):
+            photos.append(tally := Tally(id))
+            if not weights[0]:  # A model without attention has no score, rather than one of zero.
+                continue
+            places = {view: boxes[KIND_OF[view]][id] for view in weights[0]}
+            written, *read = (
+                most_attended(table, places, len(text))
+                for table, text in zip(weights, words, strict=True)
+            )
+            has_regions = set(places) != {"grid"}
+            for sentence, chosen in zip(truth.sentences[id], read, strict=True):
+                for phrase in sentence.phrases:
+                    box = chosen[phrase.last]
+                    overlap = overlaps(box, phrase) if has_regions else None
+                    count_phrase(tally, phrase, overlap, lies_inside(box, phrase))
+            tally.add("regions", sum(map(len, places.values())))
+            if has_regions:
+                count_caption(tally, captions[id], written, truth.sentences[id], classes)
+    Tallies(photos, truth.left_out).write(tallies)
+
+
+def _cells(images: Path, ids: set[str], recipe: Recipe) -> dict[str, list[Box]]:
+    sizes = {p.id: (p.width, p.height) for p in read_images(images) if p.id in ids}
+    cells = {size: list(map(box_of, grid_cells(size, recipe))) for size in set(sizes.values())}
+    return {id: cells[size] for id, size in sizes.items()}
+
+
+def _read(
+    file: ModelFile, loader: FeatureLoader, texts: list[list[list[str]]]
+) -> Iterator[list[dict[str, np.ndarray]]]:
+    """For each photo, the weights of each of its texts."""
+    for start in range(0, len(texts), _PHOTOS):
+        some = texts[start : start + _PHOTOS]
+        batch = loader.batch(np.repeat(start + np.arange(len(some)), list(map(len, some))))
+        tokens = [file.model.tokenizer.encode(" ".join(text)) for photo in some for text in photo]
+        weights = iter(attention_of(file.model, batch, file.architecture.attend, tokens))
+        yield from ([next(weights) for _ in photo] for photo in some)
+
+
+def score_controls(
+    decoder: str,
+    decoding: Decoding,
+    precision: Precision,
+    model: Path,
+    scores: Path,
+    stores: list[Path],
+    device: str,
+    tallies: Path,
+    language: str = "auto",
+) -> None:
+    """Caption each photo with another's regions, and then with that one's global feature."""
+    images, file = Scores.read(scores).images, ModelFile.read(model, trusted=decoder)
+    if len(images) < 2:
+        raise PanocapError(f"{scores} has no second photo to swap with. Give the split more.")
+    # A shuffled ring, so that no photo is its own partner and all methods get the same pairs.
+    ring = np.random.default_rng(0).permutation(len(images))
+    partners = np.roll(ring, 1)[ring.argsort()]
+    captions: dict[str, list[str]] = {"other_regions": [], "other_global": []}
+    torch.manual_seed(0)
+    with claim(device, precision) as hardware, hardware.autocast():
+        ids = [image["id"] for image in images]
+        loader = FeatureLoader(stores, ids, views_of(file.architecture), hardware.device)
+        loader.check_recipe(file.recipe, file.networks, model)
+        network = file.model.to(hardware.device)
+        for right, other in zip(
+            loader.batches(np.arange(len(ids))), loader.batches(partners), strict=True
+        ):
+            mixed = (
+                Batch(right.global_feature, other.views),
+                Batch(other.global_feature, right.views),
+            )
+            for written, batch in zip(captions.values(), mixed, strict=True):
+                ranked = beam_search(network, batch, file.search_settings(decoding))
+                written += [join(best.words) for best, *_ in ranked]
+
+    references = [image["references"] for image in images]
+    english = is_english([text for texts in references for text in texts], language)
+    photos = [Tally(image["id"], {"CIDEr": [image["CIDEr"], 1]}) for image in images]
+    for control, written in captions.items():
+        ciders = Cider()(list(tokenise(written, english)), references)
+        for tally, image, cider in zip(photos, images, ciders, strict=True):
+            tally.add(control, cider)
+            tally.add(f"{control}_loss", image["CIDEr"] - cider)
+    Tallies(photos).write(tallies)

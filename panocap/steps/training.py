@@ -1,14 +1,25 @@
-"""Training by cross-entropy, and then self-critically. `panocap.training.job` has the arguments.
+"""Training a model, and exporting the file that users pass on.
 
 PyTorch is imported only if there is training to do, so a job that reuses a result is quick.
+Training never sees the decoding settings, so a change of `decoding` costs no training.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from panocap.cache.checkpoints import training_state
 from panocap.cache.fingerprint import results_code
+from panocap.config.loading import defaults
+from panocap.config.schema import Decoding
+from panocap.config.starting import MODEL_FORMAT, model_header
+from panocap.data import leaks
+from panocap.data.entries import read_captions
+from panocap.data.photos import read_images
+from panocap.data.vocabulary import words_needed
+from panocap.features.weights import shareable_recipe
+from panocap.io.tensors import checked_header, write_file
 from panocap.training.job import CrossEntropyJob, SelfCriticalJob, TrainingJob
 
 
@@ -48,3 +59,41 @@ def _reuse_or_train(job: TrainingJob, train: Callable[..., None], variant: str =
     on_devices(partial(train, job, state.resume), job.device, precision, job.devices)
     state.keep()
     return state.epochs_trained()
+
+
+def combine_models(decoder: str, members: list[Path], model: Path) -> None:
+    from panocap.models.ensemble import combine
+
+    combine(members, trusted=decoder).write(model)
+
+
+def export_model(
+    decoding: Decoding,
+    trained: Path,
+    model: Path,
+    captions: Path | None = None,
+    images: Path | None = None,
+    public: Sequence[str] = (),
+    starts: Sequence[Path] = (),
+) -> None:
+    """Add the decoding settings, and a record of the photos that trained the model.
+
+    Those are the training photos of `captions`, and the photos of the model files in `starts`.
+    `public` has the prefixes of the ids of public data sets.
+    """
+    content = trained.read_bytes()
+    header = checked_header(content, MODEL_FORMAT, trained)
+    header["recipe"] = shareable_recipe(header["recipe"])
+    parents, usual = list(map(model_header, starts)), defaults().decoding.model_dump()
+    if not decoding.max_words:  # It is `auto`. A starting model may know longer captions.
+        lengths = [source.get("decoding", usual)["max_words"] for source in (header, *parents)]
+        lengths += [words_needed(captions, public)] if captions else []
+        decoding = decoding.model_copy(update={"max_words": max(lengths)})
+    if decoding.model_dump() != header.get("decoding", usual):
+        header["decoding"] = decoding.model_dump()
+    marks = leaks.recorded(starts)
+    if captions and images:
+        ids = {entry.id for entry in read_captions(captions, "train")}
+        for photo in (photo for photo in read_images(images) if photo.id in ids):
+            marks |= leaks.marks_of(photo, photo.id.startswith(tuple(public)))
+    write_file(model, header | ({"photos": leaks.encode(marks)} if marks else {}), content)

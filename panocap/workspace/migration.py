@@ -20,8 +20,7 @@ from panocap.config.loading import RENAMED, defaults
 from panocap.config.starting import SHIPPED_HEADS
 from panocap.data.photos import read_images
 from panocap.io.files import digest, digest_of, link, remove
-from panocap.io.formats import Json
-from panocap.io.journal import Journal
+from panocap.io.formats import Journal, Json
 from panocap.plan.features import FeaturePlan
 from panocap.regions.file import pack, read_regions
 from panocap.runtime.errors import PanocapError

@@ -1,13 +1,20 @@
-"""What happens to a workspace before Snakemake plans, before its jobs run, and after them."""
+"""What happens to a workspace before Snakemake plans, before its jobs run, and after them.
 
+Snakemake goes by the dates of files. Copying a workspace scrambles them, so they are put back.
+"""
+
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from panocap.io.digests import KEPT
+from panocap.io.files import digest, read_json, write_json
+from panocap.io.formats import Json
 from panocap.plan.features import FeaturePlan
+from panocap.runtime.errors import PanocapError
 from panocap.runtime.locks import lock
 from panocap.workspace import engine
-from panocap.workspace.dates import Dates
 
 _INDEXED = KEPT / "seen"  # An empty file for each run whose outputs the cache has.
 
@@ -67,3 +74,57 @@ def _index(run: Path) -> None:
         with suppress(FileNotFoundError):
             (run / "checks/machine.txt").touch()
     _mark(_INDEXED / run.name)
+
+
+class Dates:
+    """The dates of a run's files when Snakemake last ended. Unchanged files get them back."""
+
+    def __init__(self, run: Path) -> None:
+        self.run, self.path = run, KEPT / "dates" / f"{run.name}.json"
+        self.aside = self.path.with_suffix(".aside")
+
+    def restore(self) -> None:
+        for name, (date, content) in _read(self.path).items():
+            with suppress(OSError):
+                if os.lstat(name).st_mtime_ns != date and self._content(Path(name)) == content:
+                    os.utime(name, ns=(date, date), follow_symlinks=False)
+
+    def forget(self) -> None:
+        """While jobs run, and after a kill, the dates on disk are the true ones."""
+        with suppress(FileNotFoundError):
+            self.path.replace(self.aside)
+
+    def remember(self) -> None:
+        known, dates = _read(self.aside), {}
+        for path in self._files():
+            with suppress(OSError):
+                date, before = path.lstat().st_mtime_ns, known.get(str(path), [None])
+                dates[str(path)] = before if before[0] == date else [date, self._content(path)]
+        write_json(self.path, dates)
+
+    def _files(self) -> Iterator[Path]:
+        for parent, folders, names in os.walk(self.run):
+            if parent.endswith(".zarr"):
+                folders[:], names = [], [".snakemake_timestamp"]
+            folders[:] = [
+                name
+                for name in folders
+                if name not in ("logs", "benchmarks", "tensorboard") and not name.endswith(".state")
+            ]
+            for path in (Path(parent, name) for name in names):
+                yield path
+                if path.is_symlink():  # A download. Snakemake looks at the dates of both.
+                    yield Path(os.path.normpath(path.parent / path.readlink()))
+
+    def _content(self, path: Path) -> str:
+        if path.is_symlink():
+            return str(path.readlink())
+        if not path.is_relative_to(self.run):  # A download lies under its checksum.
+            return str(path.stat().st_size)
+        return digest(path.with_name("zarr.json") if path.parent.suffix == ".zarr" else path)
+
+
+def _read(path: Path) -> Json:
+    with suppress(FileNotFoundError, PanocapError):
+        return read_json(path)
+    return {}

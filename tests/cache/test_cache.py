@@ -23,7 +23,7 @@ from panocap.io.files import remove
 from panocap.runtime.errors import PanocapError
 from panocap.steps.photos import extract_features, segment
 from panocap.training.job import TrainingJob
-from panocap.workspace.dates import Dates
+from panocap.workspace.start import Dates
 from panocap.workspace.storage import holdings, tidy
 from tests.support import lab
 from tests.support.makers import WIDTH, encoded, picture, store_of, training_files

@@ -22,7 +22,7 @@ from panocap.data.user_images import expand
 from panocap.io.files import link, write_text
 from panocap.models.file import ModelFile
 from panocap.runtime import progress
-from panocap.steps.export import export_model
+from panocap.steps.training import export_model
 from tests.support.makers import DEFAULTS, changed, encoded, model_file, picture
 
 PHOTOS = ["photos/a.jpg", "photos/b.jpg", "photos/b.png", "photos/deep/c.JPG"]

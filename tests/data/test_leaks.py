@@ -12,7 +12,7 @@ from panocap.data.joins import SourceFiles
 from panocap.data.photos import Photo
 from panocap.runtime.errors import PanocapError
 from panocap.steps.data import list_images, split_captions
-from panocap.steps.export import export_model
+from panocap.steps.training import export_model
 from tests.support.makers import DEFAULTS, changed, encoded, model_file, picture
 
 REST = [("t.jpg", 90, "train"), ("v.jpg", 91, "val"), ("e.jpg", 92, "test")]

@@ -12,7 +12,7 @@ from panocap.io.formats import write_lines
 from panocap.models import attended
 from panocap.models.beam import Hypothesis, attention_of
 from panocap.regions.file import as_record, write_regions
-from panocap.steps import probes
+from panocap.steps import predict
 from tests.evaluation.tabulating import value
 from tests.support.makers import DEFAULTS, batch_of, model_file, photo_vectors, rectangle, store_of
 
@@ -53,7 +53,7 @@ def test_each_word_is_judged_by_its_own_photos_regions(files, tmp_path):
         tmp_path / "own", attended.FORMAT.header(), ({"id": i, "words": WORDS} for i in IDS)
     )
     inputs = {"attention": tmp_path / "own", "phrases": tmp_path / "phrases", "images": tmp_path}
-    probes.score_grounding(location="likeliest", things=[path], stuff=[path], **inputs, **common)
+    predict.score_grounding(location="likeliest", things=[path], stuff=[path], **inputs, **common)
     tallies = Tallies.read(common["tallies"])
     wanted = {"pointing": 0.8, "pointing w4": 0, "pointing_game": 0.8, "F1_all": 0.5, "regions": 4}
     assert {name: value(tallies, name) for name in wanted} == wanted and tallies.left_out == 2
@@ -66,12 +66,12 @@ def test_a_model_that_reads_only_the_global_feature_loses_nothing_with_other_reg
         numbers = batch.global_feature[:, 0].long().tolist()
         return [[Hypothesis([2 + number] * 4, [WORDS[number]] * 4, 0, True)] for number in numbers]
 
-    monkeypatch.setattr(probes, "beam_search", search)
-    monkeypatch.setattr(probes, "tokenise", lambda texts, _: texts)
+    monkeypatch.setattr(predict, "beam_search", search)
+    monkeypatch.setattr(predict, "tokenise", lambda texts, _: texts)
     texts = {id: " ".join([WORDS[int(id) % 5]] * 4) for id in IDS}
     images = [{"id": id, "references": [text], "CIDEr": 10} for id, text in texts.items()]
     Scores({}, images).write(tmp_path / "scores")
-    probes.score_controls(decoding=DEFAULTS.decoding, scores=tmp_path / "scores", **files[2])
+    predict.score_controls(decoding=DEFAULTS.decoding, scores=tmp_path / "scores", **files[2])
     tallies = Tallies.read(tmp_path / "tallies")
     assert value(tallies, "other_regions_loss") == pytest.approx(0)
     assert value(tallies, "other_global_loss") == pytest.approx(10 - value(tallies, "other_global"))

@@ -7,7 +7,7 @@ from panocap.data.photos import Photo, write_images
 from panocap.features import store as stores
 from panocap.features.loader import FeatureLoader
 from panocap.regions.file import read_regions
-from panocap.regions.geometry import box_at
+from panocap.regions.region import box_at
 from panocap.runtime.errors import PanocapError
 from panocap.steps.imported import import_features
 from tests.support.makers import CPU

@@ -94,9 +94,9 @@ def test_rows_claims_and_figures_follow_the_methods():
         ("Regions beat a grid", "xe", "test"),
         ("Regions beat a grid", "xe", "dense"),
     ]
-    assert results.table_scores(Wildcards(table="table3"))[:2] == [
+    assert [
         f"results/coco/scores/grid/seed{seed}/xe.dense.jsonl" for seed in (0, 1)
-    ]
+    ] == results.table_rows(Wildcards(table="table3"))[0]["files"]
     names = {Path(path).stem for path in results.examples}
     assert names == {"boxes_and_masks", "attention_grid", "attention_panoptic"}
 

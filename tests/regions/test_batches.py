@@ -10,7 +10,7 @@ from pycocotools import mask as coco_mask
 
 from panocap.config.schema import OutsideSegmenter
 from panocap.features.backbones import Backbone
-from panocap.networks.batches import Batched
+from panocap.networks.pretrained import Batched
 from panocap.regions.segmenters import deeplab, load_segmenter
 from panocap.runtime.errors import PanocapError
 from tests.support.makers import CPU, DEFAULTS, changed, panoptic_model, picture, rectangle

@@ -9,8 +9,8 @@ from pycocotools.coco import COCO
 
 from panocap.regions import stuff as taxonomy
 from panocap.regions.file import as_record, read_regions, write_regions
-from panocap.regions.geometry import is_dense
 from panocap.regions.masks import read_annotations
+from panocap.regions.region import is_dense
 from panocap.regions.stuff import merge_by_parent
 from panocap.runtime.errors import PanocapError
 from tests.support.makers import rectangle

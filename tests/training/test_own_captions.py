@@ -18,9 +18,8 @@ from panocap.plan.data import DataPlan
 from panocap.plan.features import FeaturePlan
 from panocap.plan.models import ModelPlan
 from panocap.runtime.errors import PanocapError
-from panocap.steps.export import export_model
 from panocap.steps.predict import predict
-from panocap.steps.training import train_xe
+from panocap.steps.training import export_model, train_xe
 from tests.support.makers import (
     DEFAULTS,
     architecture,

@@ -8,8 +8,8 @@ from PIL import Image
 
 from panocap.config import plugins, schema
 from panocap.io.weights import with_paths
-from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
+from panocap.networks.pretrained import Batched
 from panocap.regions.region import Region
 from panocap.runtime.errors import PanocapError
 

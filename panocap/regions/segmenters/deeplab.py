@@ -11,9 +11,8 @@ from torch.nn import functional
 
 from panocap.config.schema import DeepLab as Settings
 from panocap.io.weights import locate
-from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
-from panocap.networks.pretrained import fold_batch_norms, frozen, load_strictly
+from panocap.networks.pretrained import Batched, fold_batch_norms, frozen, load_strictly
 from panocap.regions.region import Region, stuff_regions
 from panocap.regions.segmenters import Segmenter
 from panocap.regions.stuff import ZERO_BASED_STUFF

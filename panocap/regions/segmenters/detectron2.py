@@ -12,9 +12,8 @@ from PIL import Image
 from panocap.config.schema import Detectron2 as Settings
 from panocap.data.decoding import read_ahead
 from panocap.io.weights import locate
-from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
-from panocap.networks.pretrained import load_strictly
+from panocap.networks.pretrained import Batched, load_strictly
 from panocap.regions.region import Region, stuff_regions
 from panocap.regions.segmenters import Segmenter
 from panocap.regions.stuff import PANOPTIC_STUFF

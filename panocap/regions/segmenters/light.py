@@ -12,9 +12,9 @@ from torchvision.ops import batched_nms, box_convert
 
 from panocap.config.schema import Light as Settings
 from panocap.io.weights import locate
-from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import (
+    Batched,
     as_input,
     fold_batch_norms,
     from_transformers,

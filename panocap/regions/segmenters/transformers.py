@@ -10,9 +10,8 @@ from torch.nn import functional
 
 from panocap.config.schema import Transformers as Settings
 from panocap.io.weights import locate
-from panocap.networks.batches import Batched
 from panocap.networks.hardware import Hardware
-from panocap.networks.pretrained import from_transformers
+from panocap.networks.pretrained import Batched, from_transformers
 from panocap.regions.region import Region
 from panocap.regions.segmenters import Segmenter
 from panocap.regions.stuff import PANOPTIC_STUFF
