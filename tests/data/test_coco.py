@@ -9,7 +9,7 @@ from panocap.data.entries import Entry, read_captions, select
 from panocap.data.joins import SourceFiles
 from panocap.data.photos import read_images, read_subset, skipped_ids
 from panocap.data.sources import coco
-from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
+from panocap.data.vocabulary import UNKNOWN, Vocabulary
 from panocap.data.words import join, tokenise
 from panocap.plan import catalogue
 from panocap.runtime.errors import PanocapError
@@ -120,7 +120,7 @@ def test_the_vocabulary_keeps_words_seen_often_enough():
     vocabulary = Vocabulary.build(["a dog"] * 5 + ["a cat"] * 4, min_count=5)
     assert vocabulary.words == ["a", "dog"]
     assert vocabulary.encode("a cat") == [2, UNKNOWN]
-    assert vocabulary.decode([2, 3, END, 2]) == ["a", "dog"]
+    assert vocabulary.decode([2, 3]) == ["a", "dog"]
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def test_an_overview_may_be_a_plug_in(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (source := tmp_path / "my_overview.py").write_text(SOURCE)
     download_weights(RECIPE.model_dump(), tmp_path / "receipt.txt")
-    assert (tmp_path / "receipt.txt").read_text() == ""
+    assert (tmp_path / "receipt.txt").read_text() == "{}\n"
     tokens = Overview(RECIPE, CPU).stream([picture(80, 60), picture(30, 90)])
     assert [token.tolist() for token in tokens] == [[[7]], [[7]]]
 
