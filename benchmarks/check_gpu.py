@@ -67,7 +67,7 @@ def training(method: str, self_critical: bool, hardware: Hardware, folder: Path)
     scst = changed(DEFAULTS.scst, batch_images=4, epochs=2, samples=40)
 
     def work() -> np.ndarray:
-        with tempfile.TemporaryDirectory() as empty, chdir(empty):  # Or it would be taken over.
+        with tempfile.TemporaryDirectory() as empty, chdir(empty):  # Or it would be reused.
             model, history = Path("xe"), Path("xe.csv")
             for epochs in (2, 3):
                 train_xe(

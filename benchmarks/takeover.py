@@ -1,4 +1,4 @@
-"""What taking over costs at COCO's size, on made-up regions and features.
+"""What reusing a run costs at COCO's size, on made-up regions and features.
 
     python -m benchmarks.takeover FOLDER [--photos 123287] [--shards 32]
 
@@ -20,7 +20,7 @@ from panocap.evaluation.tables import aligned
 from panocap.features.store import write_store
 from panocap.regions.file import as_record, write_regions
 from panocap.regions.region import Region
-from panocap.steps.photos import extract_features, segment
+from panocap.steps.regions import extract_features, segment
 from panocap.workspace.index import index_outputs
 
 RUN = Path("results/run")
@@ -30,7 +30,7 @@ THINGS, WIDTH = 7, 2048
 
 
 def generate(photos: list[Photo], shards: int) -> None:
-    """A run as the first release left it."""
+    """A run as commit fc17b0e left it."""
     random, recipe = np.random.default_rng(0), segmenter_recipe(SEGMENTER)
     rows, columns = np.indices((480, 640))
     discs = [np.hypot(rows - 240, columns - 80 * n) < 90 for n in range(1, THINGS + 1)]

@@ -1,4 +1,4 @@
-"""Time what users wait for, beside a checkout of an earlier release, in one sitting.
+"""Time what users wait for, alone or beside a checkout of an earlier release.
 
 Both sides get the earlier release's config files, the same precision, and weights that are already
 on disk. Each run starts from an empty workspace and an empty cache.
@@ -70,7 +70,7 @@ def workflow(code: Path, config: Path, changes: dict, given: argparse.Namespace)
 
 def demo(code: Path, given: argparse.Namespace) -> Row:
     locate("timm/resnet18.a1_in1k")
-    return workflow(code, given.old / "config/demo.yaml", {}, given)
+    return workflow(code, (given.old or ROOT) / "config/demo.yaml", {}, given)
 
 
 def photos(code: Path, given: argparse.Namespace) -> Row:
@@ -86,7 +86,7 @@ def photos(code: Path, given: argparse.Namespace) -> Row:
         "xe": {"epochs": 1},
         "scst": {"epochs": 1},
     }
-    return workflow(code, given.old / "config/coco-cpu.yaml", changes, given)
+    return workflow(code, (given.old or ROOT) / "config/coco-cpu.yaml", changes, given)
 
 
 def decoder(code: Path, given: argparse.Namespace) -> Row:
@@ -101,7 +101,11 @@ def main() -> None:
     works = {work.__name__: work for work in (demo, photos, decoder)}
     add = parser.add_argument
     add("work", choices=works)
-    add("--old", type=lambda path: Path(path).resolve(), required=True, help="the other checkout")
+    add(
+        "--old",
+        type=lambda path: Path(path).resolve(),
+        help="another checkout, to time beside this one",
+    )
     add("--cores", type=int, default=2)
     add("--precision", default="fp32", choices=["fp32", "bf16"])
     add("--mirror", type=Path, help="photos: a folder with COCO's archives")
@@ -109,12 +113,16 @@ def main() -> None:
     add("--repeats", type=int, default=2, help="decoder: timed runs after a first one")
     add("--config", nargs="+", help="demo, photos: further settings, as for Snakemake")
     given = parser.parse_args()
-    if not (given.old / "Snakefile").exists():
+    if given.old and not (given.old / "Snakefile").exists():
         parser.error(f"{given.old} is not a checkout of panocap. `git worktree add` makes one.")
     if given.work == "photos" and not given.mirror:
         parser.error("photos needs --mirror.")
     weights = os.environ.get("PANOCAP_WEIGHTS", ROOT / "resources/weights")
     os.environ["PANOCAP_WEIGHTS"] = str(Path(weights).resolve())
+    if not given.old:
+        row = works[given.work](ROOT, given)
+        print(aligned([{"": key, "figure": f"{value:.2f}"} for key, value in row.items()]))
+        return
     old, new = (works[given.work](code, given) for code in (given.old, ROOT))
     rows = [
         {"": key, "old": f"{old[key]:.2f}", "new": f"{new[key]:.2f}"}

@@ -1,1 +1,1 @@
-"""What is computed once. Snakemake decides which jobs run, and a job takes over what is here."""
+"""What is computed once. Snakemake decides which jobs run, and a job reuses what is here."""

@@ -33,7 +33,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CachedOutput:
     """A finished output."""
 
     index: Path
@@ -82,8 +82,8 @@ class PhotoCache:
                         path.rename(self.folder / path.name)
                 remove(former)
 
-    def entries(self) -> list[Entry]:
-        return [Entry(index) for index in sorted(self.folder.glob("*.index"))]
+    def entries(self) -> list[CachedOutput]:
+        return [CachedOutput(index) for index in sorted(self.folder.glob("*.index"))]
 
     def journal(self, images: Path, shard: int, kind: str = "") -> "PhotoJournal":
         return PhotoJournal(self.folder / f"{digest_of([str(images), shard])}{kind}.journal")
@@ -105,9 +105,9 @@ class PhotoCache:
                 if keys[0] in by_key and _suits(made_in, precision)
             }
             offers.append((entry, rows))
-        found: dict[str, Item] = {}
+        reused: dict[str, Item] = {}
         for entry, rows in sorted(offers, key=lambda offer: -len(offer[1])):
-            rows = {row: place for row, place in rows.items() if place[0][0] not in found}
+            rows = {row: place for row, place in rows.items() if place[0][0] not in reused}
             contents = {}
             with suppress(PanocapError, OSError, ValueError, LookupError, TypeError):
                 contents = read(entry.path, rows) if rows else {}
@@ -117,18 +117,18 @@ class PhotoCache:
                 if row in contents and zlib.crc32(contents[row]) == checksum
             }
             if len(sound) < len({keys[0] for keys, _, _ in rows.values()}):
-                log.warning(f"{entry.path} is damaged, so some of its photos are not taken over")
-            found |= sound
-        return {keys: found[keys[0]] for keys in by_key.values() if keys[0] in found}
+                log.warning(f"{entry.path} is damaged, so some of its photos are not reused")
+            reused |= sound
+        return {keys: reused[keys[0]] for keys in by_key.values() if keys[0] in reused}
 
     def keep(self, output: Path, keys: Sequence[Keys], items: Iterable[Item]) -> None:
         rows = [
-            {"keys": own, "crc32": zlib.crc32(item.content), "precision": item.precision}
-            for own, item in zip(keys, items, strict=True)
+            {"keys": photo_keys, "crc32": zlib.crc32(item.content), "precision": item.precision}
+            for photo_keys, item in zip(keys, items, strict=True)
         ]
         if rows:
             header = INDEX.header(output=identity(output))
-            entry = Entry(self.folder / f"{digest_of([header, rows])}{output.suffix}.index")
+            entry = CachedOutput(self.folder / f"{digest_of([header, rows])}{output.suffix}.index")
             with lock(self.folder / ".lock"):
                 link(output, entry.path)
                 write_lines(entry.index, header, rows)

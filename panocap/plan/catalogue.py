@@ -140,7 +140,7 @@ def find_in(folder: Path, role: str, source: str = "coco") -> list[Path]:
         return next((place for place in places if place.exists()), None)
 
     for names in (*_KEPT_AS[source][role], [Path(path).name for path in ROLES[source][role]]):
-        found = [path for path in map(find, names) if path]
-        if len(found) == len(names):
-            return found
+        paths = [path for path in map(find, names) if path]
+        if len(paths) == len(names):
+            return paths
     return []

@@ -41,8 +41,8 @@ class FeaturePlan:
 
     def own_regions(self, method: Method) -> dict[str, list[str]]:
         """Those of a method's regions that are not the common ones."""
-        own = {kind: self.regions(kind, method) for kind in kinds_of(method) if kind != "grid"}
-        return {kind: paths for kind, paths in own.items() if paths != self.regions(kind)}
+        by_kind = {kind: self.regions(kind, method) for kind in kinds_of(method) if kind != "grid"}
+        return {kind: paths for kind, paths in by_kind.items() if paths != self.regions(kind)}
 
     def _departure(self, regions: Segmentation, kind: str) -> str:
         """What a folder of features adds to its recipe's name, if its regions are not the run's."""
@@ -86,8 +86,8 @@ class FeaturePlan:
     def regions(self, kind: str, method: Method | None = None) -> list[str]:
         if method and self.is_imported(method):
             return [f"{self.out}/regions/{method.recipe}.imported/imported.jsonl"]
-        own = method.regions if method else None
-        return [self.regions_file(kind, shard, "", own) for shard in self.shards]
+        segmentation = method.regions if method else None
+        return [self.regions_file(kind, shard, "", segmentation) for shard in self.shards]
 
     def all_regions(self, kind: str) -> list[str]:
         return self.regions(kind) if kind in self.kinds else []

@@ -176,13 +176,13 @@ def generate_phrases(prefix: str, captions: Path, phrases: Path, synonyms: Path)
         for caption in scene.captions:
             # Every caption names all of the shapes, in the order in which they were drawn.
             names = re.findall(rf"\ba \w+ (?:{'|'.join(SHAPES)})\b", caption, re.I)
-            found = [
+            marked = [
                 {"text": name, "type": "shapes", "boxes": [[x, y, x + width, y + height]]}
                 for name, (_, (x, y, width, height), _) in zip(names, scene.things, strict=True)
             ]
             for pattern, box in ((r"\bthe \w+", ground), (r"\ba \w+ sky", sky)):
                 if name := re.search(pattern, caption, re.I):
-                    found.append({"text": name[0], "type": "scene", "boxes": [box]})
-            lines.append(json.dumps({"image": entry.file, "caption": caption, "phrases": found}))
+                    marked.append({"text": name[0], "type": "scene", "boxes": [box]})
+            lines.append(json.dumps({"image": entry.file, "caption": caption, "phrases": marked}))
     write_text(phrases, "".join(f"{line}\n" for line in lines))
     write_text(synonyms, "".join(f"{shape}\n" for shape in SHAPES))

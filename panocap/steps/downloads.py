@@ -145,9 +145,9 @@ def check_network(
 
 def _lenient(segmenter: Segmenter) -> Segmenter:
     """A high threshold or a small size may hide the portrait's person from sound weights too."""
-    own = segmenter.model_dump()
-    changes = {"min_score": min(own["min_score"], 0.6)} if "min_score" in own else {}
-    changes |= {key: max(own[key], 256) for key in own.keys() & {"detector_size"}}
+    settings = segmenter.model_dump()
+    changes = {"min_score": min(settings["min_score"], 0.6)} if "min_score" in settings else {}
+    changes |= {key: max(settings[key], 256) for key in settings.keys() & {"detector_size"}}
     return segmenter.model_copy(update=changes)
 
 

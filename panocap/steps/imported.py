@@ -28,15 +28,15 @@ def import_features(files: list[Path], images: Path, store: Path, regions: Path)
     boxless = []
 
     def vectors() -> Iterator[tuple[str, dict[str, np.ndarray]]]:
-        for photo, found in track(_matched(files, photos), "photos", len(photos)):
-            if found.boxes is None:
+        for photo, detections in track(_matched(files, photos), "photos", len(photos)):
+            if detections.boxes is None:
                 boxless.append(photo.id)
-                boxes[photo.id] = np.tile([0, 0, 1, 1], (len(found.vectors), 1))
+                boxes[photo.id] = np.tile([0, 0, 1, 1], (len(detections.vectors), 1))
             else:
-                size = found.size or (photo.width, photo.height)
-                boxes[photo.id] = (found.boxes / np.tile(size, 2)).clip(0, 1)
-            mean = found.vectors.mean(0, np.float32, keepdims=True).astype(np.float16)
-            yield photo.id, {GLOBAL: mean, "boxes": found.vectors}
+                size = detections.size or (photo.width, photo.height)
+                boxes[photo.id] = (detections.boxes / np.tile(size, 2)).clip(0, 1)
+            mean = detections.vectors.mean(0, np.float32, keepdims=True).astype(np.float16)
+            yield photo.id, {GLOBAL: mean, "boxes": detections.vectors}
 
     recipe = {"features": _FEATURES, "kind": "things", "segmenter": _SEGMENTER}
     stream_store(store, vectors(), recipe)
@@ -67,10 +67,12 @@ def _matched(files: list[Path], photos: list[Photo]) -> Iterator[tuple[Photo, De
         if not owners or not missing.pop(owners[0].id, None):
             others.append(row.name[:60])
             continue
-        found = row.read()
-        if found.vectors.shape[1] != (width := width or found.vectors.shape[1]):
-            raise row.damaged(f"it has {found.vectors.shape[1]} values a box, and others {width}")
-        yield owners[0], found
+        detections = row.read()
+        if detections.vectors.shape[1] != (width := width or detections.vectors.shape[1]):
+            raise row.damaged(
+                f"it has {detections.vectors.shape[1]} values a box, and others {width}"
+            )
+        yield owners[0], detections
     if missing:
         unused = f" Their unused rows are named {some(others)}." if others else ""
         raise PanocapError(

@@ -55,7 +55,7 @@ def _read_masks(source: SourceFiles, kind: str, listed: list[Photo]) -> Iterator
 
 def merge_stuff(min_area: float, regions: Path, merged: Path) -> None:
     records = (
-        as_record(id, merge_by_parent(found, min_area)) for id, found in read_regions(regions)
+        as_record(id, merge_by_parent(of_photo, min_area)) for id, of_photo in read_regions(regions)
     )
     recipe = read_recipe(regions) | {"min_area": min_area}
     write_regions(merged, recipe, records, networks=read_networks(regions))

@@ -10,7 +10,14 @@ from pathlib import Path
 
 from panocap.cache import keys
 from panocap.cache.fingerprint import UNCHANGED
-from panocap.cache.photos import Entry, Item, PhotoCache, features_cache, identity, regions_cache
+from panocap.cache.photos import (
+    CachedOutput,
+    Item,
+    PhotoCache,
+    features_cache,
+    identity,
+    regions_cache,
+)
 from panocap.data.photos import Photo, read_images
 from panocap.io.files import digest
 from panocap.io.formats import Json, read_header, read_lines
@@ -96,13 +103,13 @@ def _sources(store: Path, part: Path, kind: str, recipe: Json) -> Iterator[Path]
 
 
 def _has(cache: PhotoCache, output: Path) -> bool:
-    """The first release's regions have no checksum in their header, so those are compared."""
+    """Regions from commit fc17b0e have no checksum in their header, so they are compared."""
     alike = _by_identity(cache).get(identity(output), [])
     return any(output.is_dir() or digest(entry.path) == digest(output) for entry in alike)
 
 
 @lru_cache
-def _by_identity(cache: PhotoCache) -> dict[str | None, list[Entry]]:
+def _by_identity(cache: PhotoCache) -> dict[str | None, list[CachedOutput]]:
     entries = defaultdict(list)
     for entry in cache.entries():
         entries[entry.identity()].append(entry)

@@ -29,7 +29,7 @@ from panocap.workspace.engine import metadata_of
 from panocap.workspace.index import logged_precision, made_from
 from panocap.workspace.jobs import as_json
 
-# That release's fingerprints, by stage and by what the stage imports by name.
+# That release's fingerprints, by step and by what the step imports by name.
 CODE = {
     "segment": {
         "light": "9057f8ed54cbedc0",
@@ -94,10 +94,10 @@ def migrate_progress(plan: FeaturePlan) -> None:
             _migrate_heads(heads, plan)
 
 
-def _recorded_job(output: Path, stage: str) -> Json:
+def _recorded_job(output: Path, step: str) -> Json:
     record = metadata_of(output)
     job = json.loads(ast.literal_eval(record["params"][0]))
-    if job["code"] not in CODE[stage].values():
+    if job["code"] not in CODE[step].values():
         raise LookupError("other code made it")
     if not all(made_from(output, Path(source)) for source in record["input"]):
         raise LookupError("its inputs have changed since")

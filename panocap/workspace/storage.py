@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from panocap.cache.checkpoints import superseded
-from panocap.cache.photos import Entry, PhotoCache, identity
+from panocap.cache.photos import CachedOutput, PhotoCache, identity
 from panocap.io.digests import KEPT, size_of
 
 
@@ -73,7 +73,7 @@ def tidy() -> None:
                 entry.remove()
 
 
-def _caches() -> Iterator[tuple[PhotoCache, list[Entry], list[Entry]]]:
+def _caches() -> Iterator[tuple[PhotoCache, list[CachedOutput], list[CachedOutput]]]:
     """Each cache, with the entries that are some run's output now, and the others."""
     outputs = (path for run in runs() for path in shards(run))
     current = {identity(p) for p in outputs if p.is_file() or (p / "zarr.json").is_file()}

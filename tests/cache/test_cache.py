@@ -21,7 +21,7 @@ from panocap.features.weights import shareable
 from panocap.io.digests import KEPT, content_digest
 from panocap.io.files import remove
 from panocap.runtime.errors import PanocapError
-from panocap.steps.photos import extract_features, segment
+from panocap.steps.regions import extract_features, segment
 from panocap.training.job import TrainingJob
 from panocap.workspace.start import Dates
 from panocap.workspace.storage import holdings, tidy
@@ -234,7 +234,7 @@ def test_networks_count_by_their_values_and_their_paths_stay_private(tmp_path):
 
 def test_what_version_0_1_stored_without_digests_of_its_networks_is_reused(monkeypatch):
     def digests(value):
-        monkeypatch.setattr("panocap.steps.photos.network_digests", lambda _: value)
+        monkeypatch.setattr("panocap.steps.regions.network_digests", lambda _: value)
 
     digests({})
     work()

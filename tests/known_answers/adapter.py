@@ -36,8 +36,8 @@ from panocap.regions.stuff import merge_by_parent
 from panocap.steps import fit_light as fitting
 from panocap.steps import training
 from panocap.steps.demo import generate_demo
-from panocap.steps.photos import extract_features
 from panocap.steps.predict import predict
+from panocap.steps.regions import extract_features
 from panocap.training import boxes
 from panocap.training.job import CrossEntropyJob, SelfCriticalJob
 

@@ -39,8 +39,8 @@ def segment(
     """Segment one shard of the photos. With `masks`, annotations stand in for a segmenter."""
     photos, recipe = read_images(images, *shard), keys.segmenter_recipe(segmenter)
     if masks:
-        found = _regions_of(photos, masks, None)
-        records = (regions_file.as_record(photo.id, found[photo.id]) for photo in photos)
+        by_id = _regions_of(photos, masks, None)
+        records = (regions_file.as_record(photo.id, by_id[photo.id]) for photo in photos)
         regions_file.write_regions(regions, recipe, records)
         return None
     networks = network_digests(recipe)
@@ -56,10 +56,10 @@ def segment(
 
             with claim(device, precision) as hardware:
                 stream = load_segmenter(segmenter, hardware).stream(pictures(new.values()))
-                for own, seen in track(zip(new, stream, strict=True), "photos", len(new)):
+                for photo_keys, seen in track(zip(new, stream, strict=True), "photos", len(new)):
                     content = regions_file.pack([vars(region) for region in seen])
-                    done[own] = Item(content, hardware.precision)
-                    journal.append(own, done[own])
+                    done[photo_keys] = Item(content, hardware.precision)
+                    journal.append(photo_keys, done[photo_keys])
         items = _in_order(wanted, done)
         pairs = zip(photos, items, strict=True)
         records = ({"id": photo.id, "regions": json.loads(item.content)} for photo, item in pairs)
@@ -158,12 +158,12 @@ def _pool(
         for photo, features in track(zip(photos, maps, strict=True), "photos", len(photos)):
             # The job's own kind comes last, so that a kill leaves the others no photo short.
             for pooling in reversed(poolings):
-                if (own := pooling.keys[photo.id]) not in pooling.done:
+                if (photo_keys := pooling.keys[photo.id]) not in pooling.done:
                     regions = {pooling.kind: pooling.regions[photo.id]}
                     content = pack(photo_features(features, regions, recipe), pooling.kind)
-                    pooling.journal.append(own, item := Item(content, hardware.precision))
+                    pooling.journal.append(photo_keys, item := Item(content, hardware.precision))
                     if pooling is poolings[0]:
-                        pooling.done[own] = item
+                        pooling.done[photo_keys] = item
 
 
 def _regions_of(
@@ -172,10 +172,10 @@ def _regions_of(
     ids = {photo.id for photo in photos}
     if path is None:
         return {id: [] for id in ids}
-    found = {id: regions for id, regions in regions_file.read_regions(path, kind) if id in ids}
-    if len(found) < len(ids):
+    by_id = {id: regions for id, regions in regions_file.read_regions(path, kind) if id in ids}
+    if len(by_id) < len(ids):
         raise PanocapError(f"{path} lacks some photos of the image list. Delete it and run again.")
-    return found
+    return by_id
 
 
 def _reuse(
@@ -183,23 +183,25 @@ def _reuse(
 ) -> dict[Keys, Item]:
     if done := journal.take(wanted, precision):
         log.info(f"resuming after {len(done):,} of {len(wanted):,} photos")
-    return done | cache.take([own for own in wanted if own not in done], precision, read)
+    return done | cache.take(
+        [photo_keys for photo_keys in wanted if photo_keys not in done], precision, read
+    )
 
 
 def _new(photos: list[Photo], wanted: list[Keys], done: dict[Keys, Item]) -> dict[Keys, Photo]:
     """The photos to compute. Of several with the same content, one is enough."""
-    seen, new = {own[0] for own in done}, {}
-    for own, photo in zip(wanted, photos, strict=True):
-        if own[0] not in seen:
-            seen.add(own[0])
-            new[own] = photo
+    seen, new = {photo_keys[0] for photo_keys in done}, {}
+    for photo_keys, photo in zip(wanted, photos, strict=True):
+        if photo_keys[0] not in seen:
+            seen.add(photo_keys[0])
+            new[photo_keys] = photo
     log.info(f"{len(new):,} photos to compute, and {len(photos) - len(new):,} reused")
     return new
 
 
 def _in_order(wanted: list[Keys], done: dict[Keys, Item]) -> list[Item]:
-    by_key = {own[0]: item for own, item in done.items()}
-    return [by_key[own[0]] for own in wanted]
+    by_key = {photo_keys[0]: item for photo_keys, item in done.items()}
+    return [by_key[photo_keys[0]] for photo_keys in wanted]
 
 
 def _precision(items: list[Item]) -> str:
