@@ -111,7 +111,7 @@ class FeatureLoader:
         starts, counts = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int64)
         homes: dict[int, tuple[Store, int]] = {}
         plan, total = [], 0
-        for store in (store for store in stores if store.has(view)):
+        for store in (store for store in stores if view in store.views):
             wanted = [row for row, id in enumerate(store.ids) if id in position]
             if not wanted:
                 continue

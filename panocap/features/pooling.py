@@ -35,7 +35,7 @@ def photo_features(
             shares = torch.from_numpy(weights).view(-1, *grid)
             vectors[view] = pool(features, shares, recipe.pooling)
     if recipe.attributes:
-        vectors = {view: _with_attributes(own, view, regions) for view, own in vectors.items()}
+        vectors = {view: _with_attributes(rows, view, regions) for view, rows in vectors.items()}
     rounded = {view: vector.half().contiguous().cpu().numpy() for view, vector in vectors.items()}
     if not all(np.isfinite(array).all() for array in rounded.values()):
         raise PanocapError("The backbone's output is not finite in float16. Check its weights.")

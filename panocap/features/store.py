@@ -38,9 +38,6 @@ class Store:
     def views(self) -> list[str]:
         return sorted({name.partition("/")[0] for name in self.checksums})
 
-    def has(self, view: str) -> bool:
-        return f"{view}/vectors" in self.checksums
-
     def vectors(self, view: str) -> np.ndarray:
         return self._read(f"{view}/vectors")
 
@@ -50,7 +47,7 @@ class Store:
     def photo_checksums(self, view: str) -> np.ndarray:
         if view == RAW_VIEW:
             return self._read(f"{RAW_VIEW}/crc32")
-        photos = (photo for at, block in self.blocks(view) for photo in _split(block, at))
+        photos = (p for at, block in self.blocks(view) for p in np.split(block, at[1:-1] - at[0]))
         return np.array([zlib.crc32(photo.tobytes()) for photo in photos], np.int64)
 
     def blocks(self, view: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -72,10 +69,9 @@ class Store:
 
     def rows(self, view: str, rows: slice) -> np.ndarray:
         """Some of a view's vectors. Only all of them can be checked against its checksum."""
-        name = f"{view}/vectors"
         if view != RAW_VIEW:
             whole = rows.start == 0 and rows.stop == self.offsets(view)[-1]
-            return self._read(name) if whole else self._slice(name, rows)
+            return self.vectors(view) if whole else self._slice(f"{view}/vectors", rows)
         with self.open_raw() as file:  # Zarr would read the whole of its one chunk.
             file.seek(2 * self.width * rows.start)
             values = np.fromfile(file, np.float16, self.width * (rows.stop - rows.start))
@@ -84,7 +80,7 @@ class Store:
     def _slice(self, name: str, rows: slice) -> np.ndarray:
         try:
             return np.asarray(zarr.open_array(self.path / name, mode="r")[rows])
-        except Exception as error:  # Each codec has errors of its own.
+        except Exception as error:  # Each codec has errors of its arrays.
             raise FORMAT.damaged(self.path, f"{name}: {error}") from None
 
     def _read(self, name: str) -> np.ndarray:
@@ -98,12 +94,8 @@ class Store:
             raise FORMAT.damaged(self.path, f"{name} does not match its checksum")
 
 
-def _split(block: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
-    return np.split(block, offsets[1:-1] - offsets[0])
-
-
 def write_store(
-    path: Path, ids: Sequence[str], views: Mapping[str, Sequence[np.ndarray]], recipe: Json
+    path: Path, ids: list[str], views: Mapping[str, Sequence[np.ndarray]], recipe: Json
 ) -> None:
     """`views` has a [regions, D] array for each photo. One job writes one store, whole."""
     checksums, width = {}, 0
@@ -117,11 +109,8 @@ def write_store(
             if view == RAW_VIEW:
                 arrays[f"{view}/crc32"] = np.array([zlib.crc32(p.data) for p in photos], np.int64)
             for name, array in arrays.items():
-                _write_array(group, name, array)
-                checksums[name] = zlib.crc32(array.data)
-        group.attrs.update(
-            FORMAT.sealed(ids=list(ids), width=width, recipe=recipe, crc32=checksums)
-        )
+                checksums[name] = _write_array(group, name, array)
+        group.attrs.update(FORMAT.sealed(ids=ids, width=width, recipe=recipe, crc32=checksums))
 
 
 def stream_store(
@@ -136,23 +125,23 @@ def stream_store(
         while block := dict(islice(photos, _PHOTOS_AT_ONCE)):
             ids += block
             for view in block[ids[-1]]:
-                own = [photo[view] for photo in block.values()]
-                name, vectors = f"{view}/vectors", np.concatenate(own)
+                arrays = [photo[view] for photo in block.values()]
+                name, vectors = f"{view}/vectors", np.concatenate(arrays)
                 if view not in counts:
                     counts[view], checksums[name], width = [0], 0, vectors.shape[1]
                     layout = {"chunks": (_ROWS_PER_CHUNK, width), "shards": (_ROWS_PER_FILE, width)}
                     group.create_array(name, shape=(0, width), dtype=vectors.dtype, **layout)
                 group[name].append(vectors)
                 checksums[name] = zlib.crc32(vectors.data, checksums[name])
-                counts[view] += map(len, own)
+                counts[view] += map(len, arrays)
         for view, sizes in counts.items():
-            _write_array(group, f"{view}/offsets", offsets := np.cumsum(sizes, dtype=np.int64))
-            checksums[f"{view}/offsets"] = zlib.crc32(offsets.data)
+            name = f"{view}/offsets"
+            checksums[name] = _write_array(group, name, np.cumsum(sizes, dtype=np.int64))
         group.attrs.update(FORMAT.sealed(ids=ids, width=width, recipe=recipe, crc32=checksums))
 
 
-def _write_array(group: Any, name: str, array: np.ndarray) -> None:
-    """All chunks go into one file, since clusters limit how many files a user may have."""
+def _write_array(group: Any, name: str, array: np.ndarray) -> int:
+    """Return its checksum. All chunks go into one file, since clusters limit a user's files."""
     rest = array.shape[1:]
     rows = (len(array) // _ROWS_PER_CHUNK + 1) * _ROWS_PER_CHUNK
     layout: Json = {"chunks": (_ROWS_PER_CHUNK, *rest), "shards": (rows, *rest)}
@@ -160,6 +149,7 @@ def _write_array(group: Any, name: str, array: np.ndarray) -> None:
         chunk = (max(1, len(array)), *rest)
         layout = {"chunks": chunk, "compressors": None, "config": {"write_empty_chunks": True}}
     group.create_array(name, shape=array.shape, dtype=array.dtype, **layout)[:] = array
+    return zlib.crc32(array.data)
 
 
 def open_store(path: Path) -> Store:

@@ -1,6 +1,5 @@
 """What users' files hold, whatever their dates, without reading them again at every start."""
 
-import json
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from panocap.io.containers import walk
-from panocap.io.files import digest, digest_of, write_json
+from panocap.io.files import digest, digest_of, read_memo, write_json
 
 KEPT = Path("results/.panocap")  # All that the runs of a workspace share.
 _MOST_READ = 2 * 10**9  # Bytes. A dry run cannot read all of COCO.
@@ -35,7 +34,7 @@ def file_digests(path: Path, most: float = _MOST_READ) -> dict[str, str]:
     if sum(stamp[0] for stamp in stamps.values()) > most:
         return {name: str(stamp) for name, stamp in stamps.items()}
     memo, now = KEPT / "memo" / digest_of(str(path)), time.time_ns()
-    known = _recall(memo) or {}
+    known = read_memo(memo)
     digests = {
         name: known[name][1] if name in known and known[name][0] == stamp else digest(path / name)
         for name, stamp in stamps.items()
@@ -49,15 +48,9 @@ def file_digests(path: Path, most: float = _MOST_READ) -> dict[str, str]:
 def remembered(question: object, answer: Callable[[], Any]) -> Any:
     """Every cluster job reads the Snakefile again, and should find the slow answers ready."""
     memo = KEPT / "memo" / digest_of(question)
-    if (known := _recall(memo)) is None:
+    if not (known := read_memo(memo)):
         _note(memo, known := [answer()])
     return known[0]
-
-
-def _recall(memo: Path) -> Any:
-    with suppress(OSError, ValueError):
-        return json.loads(memo.read_bytes())
-    return None
 
 
 def _note(memo: Path, content: object) -> None:

@@ -180,7 +180,12 @@ class Mirror:
 
 def open_mirror(base: str, cache: Path, refresh: bool = True) -> Mirror:
     """Read the mirror's SHA256SUMS. A server's is kept in `cache`, for nodes without a network."""
-    if is_url(base := _hide_login(base)):
+    if with_login := _WITH_LOGIN.fullmatch(base):
+        # The password moves to the environment, so that no command, log or record holds it.
+        scheme, login, place = with_login.groups()
+        os.environ[_LOGIN], base = base, scheme + place
+        sys.argv[:] = [word.replace(f"{login}@", "") for word in sys.argv]  # Snakemake logs these.
+    if is_url(base):
         listing = cache / f"{digest_of(base)}.SHA256SUMS"
         if refresh or not listing.exists():
             _fetch_listing(f"{base.rstrip('/')}/SHA256SUMS", listing)
@@ -189,15 +194,6 @@ def open_mirror(base: str, cache: Path, refresh: bool = True) -> Mirror:
     else:
         raise PanocapError(f"mirror: {base} is neither a folder nor an http(s) URL. Correct it.")
     return Mirror(base, _parse(listing, base) if listing.exists() else {})
-
-
-def _hide_login(url: str) -> str:
-    """A password moves to the environment, so that no command, log or record of a job holds it."""
-    if not (found := _WITH_LOGIN.fullmatch(url)):
-        return url
-    os.environ[_LOGIN] = url
-    sys.argv[:] = [word.replace(f"{found[2]}@", "") for word in sys.argv]  # Snakemake logs these.
-    return found[1] + found[3]
 
 
 def _login(url: str) -> tuple[str, str] | None:

@@ -94,6 +94,13 @@ def read_json(path: Path) -> Any:
     return parse_json(path.read_bytes(), path)
 
 
+def read_memo(path: Path) -> Any:
+    """A memo holds a slow answer. It only saves time, so a missing or damaged one is empty."""
+    with suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
+    return {}
+
+
 def digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()

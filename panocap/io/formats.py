@@ -8,8 +8,6 @@ import struct
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -95,9 +93,16 @@ def read_header(path: Path, kind: Format) -> Json:
 
 
 def read_lines(path: Path, kind: Format) -> Iterator[Json]:
-    _verify(path, kind)
+    """The whole file is checked before the first record is used, since a reader may stop early."""
     with path.open("rb") as file:
-        file.readline()
+        first = file.readline()
+        if (expected := kind.parse(first, path).get("crc32")) is not None:
+            checksum = zlib.crc32(first[:-_CHECKSUM_END])
+            while block := file.read(1 << 20):
+                checksum = zlib.crc32(block, checksum)
+            if expected != f"{checksum:08x}":
+                raise kind.damaged(path, "its checksum does not match")
+            file.seek(len(first))
         for count, line in enumerate(file):
             try:
                 record = json.loads(line)
@@ -109,19 +114,6 @@ def read_lines(path: Path, kind: Format) -> Iterator[Json]:
                 break
             yield record
     raise kind.damaged(path, "records are missing")
-
-
-def _verify(path: Path, kind: Format) -> None:
-    """Before the first record is used, since a reader may stop early."""
-    if (expected := read_header(path, kind).get("crc32")) is None:
-        return
-    checksum = 0
-    with path.open("rb") as file:
-        start = file.readline()[:-_CHECKSUM_END]
-        for block in chain([start], iter(partial(file.read, 1 << 20), b"")):
-            checksum = zlib.crc32(block, checksum)
-    if expected != f"{checksum:08x}":
-        raise kind.damaged(path, "its checksum does not match")
 
 
 class Journal:

@@ -1,12 +1,11 @@
 """Training curves, as a CSV file and for TensorBoard."""
 
 import csv
-import io
 from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
 
-from panocap.io.files import write_text
+from panocap.io.files import replacing
 from panocap.io.formats import Json
 from panocap.runtime.progress import readable
 
@@ -15,11 +14,10 @@ _AXES = ("epoch", "step", "time")
 
 def write_history(rows: list[Json], table: Path, curves: Path) -> None:
     """Both are written from all rows, so a resumed run has no gaps and no doubled epochs."""
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[-1]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    write_text(table, text.getvalue())
+    with replacing(table) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[-1]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
 
     for old in curves.glob("events.out.tfevents.*"):
         old.unlink()

@@ -1,6 +1,8 @@
 """Models of the Hugging Face hub. A cached model is used only if every file of it is there."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from panocap.io.files import read_json
@@ -11,6 +13,7 @@ from panocap.runtime.progress import log
 
 _HUB_FILE = "hf://"  # hf://owner/repository/path names one file. owner/repository is a model.
 # From a file's name to the file, or to None if the repository is known to have no such file.
+# A FileNotFoundError means that the file is not here, though the repository may have it.
 _Get = Callable[[str], Path | None]
 
 
@@ -30,13 +33,11 @@ def from_hub(name: str, stores: Sequence[Path], cache: Path | None) -> Path:
 
     def on_disk() -> Path | None:
         caches = [cache, Path(constants.HF_HUB_CACHE), *(store / "hub" for store in stores)]
-        sources = [_cached(repository, folder) for folder in caches]
-        sources += [_copied(store / repository) for store in stores]
+        sources = [partial(_cached, repository, folder) for folder in caches]
+        sources += [partial(_copied, store / repository) for store in stores]
         for get in sources:
-            try:
+            with suppress(FileNotFoundError):
                 return _whole(get, *file)
-            except FileNotFoundError:
-                continue
         return None
 
     try:
@@ -47,7 +48,7 @@ def from_hub(name: str, stores: Sequence[Path], cache: Path | None) -> Path:
             if path := on_disk():
                 return path
             log.info(f"downloading {name} from the Hugging Face hub, once")
-            return _whole(_downloaded(repository, cache), *file)
+            return _whole(partial(_downloaded, repository, cache), *file)
     except PanocapError:
         raise
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
@@ -85,43 +86,34 @@ def _whole(get: _Get, file: str | None = None) -> Path:
     return config.parent
 
 
-def _cached(repository: str, cache: Path) -> _Get:
+def _cached(repository: str, cache: Path, file: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    def get(file: str) -> Path | None:
-        # The answer is a path, None if the hub was never asked, or a mark that it has no such file.
-        answer = try_to_load_from_cache(repository, file, cache)
-        if answer is None and file not in WEIGHT_FILES:
-            raise FileNotFoundError(file)
-        return Path(answer) if isinstance(answer, str) else None
-
-    return get
+    # The answer is a path, None if the hub was never asked, or a mark that it has no such file.
+    answer = try_to_load_from_cache(repository, file, cache)
+    if answer is None and file not in WEIGHT_FILES:
+        raise FileNotFoundError(file)
+    return Path(answer) if isinstance(answer, str) else None
 
 
-def _copied(folder: Path) -> _Get:
-    def get(file: str) -> Path | None:
-        if not (folder / file).is_file() and file not in WEIGHT_FILES:
-            raise FileNotFoundError(file)
-        return folder / file if (folder / file).is_file() else None
-
-    return get
+def _copied(folder: Path, file: str) -> Path | None:
+    if not (folder / file).is_file() and file not in WEIGHT_FILES:
+        raise FileNotFoundError(file)
+    return folder / file if (folder / file).is_file() else None
 
 
-def _downloaded(repository: str, cache: Path) -> _Get:
+def _downloaded(repository: str, cache: Path, file: str) -> Path | None:
     from huggingface_hub import errors, hf_hub_download
 
-    def get(file: str) -> Path | None:
-        try:  # The client waits and tries again if the hub is busy.
-            return Path(hf_hub_download(repository, file, cache_dir=cache))
-        except errors.RemoteEntryNotFoundError:
+    try:  # The client waits and tries again if the hub is busy.
+        return Path(hf_hub_download(repository, file, cache_dir=cache))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except OSError as error:
+        # A mirror's bare 404 may be a passing fault, so only the weights may lack a file.
+        if file in WEIGHT_FILES and _status(error) == 404:
             return None
-        except OSError as error:
-            # A mirror's bare 404 may be a passing fault, so only the weights may lack a file.
-            if file in WEIGHT_FILES and _status(error) == 404:
-                return None
-            raise
-
-    return get
+        raise
 
 
 def _status(error: BaseException) -> int | None:

@@ -5,7 +5,6 @@ and the type that holds a number are all left out of a network's digest.
 """
 
 import hashlib
-import json
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +12,8 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from panocap.io.files import digest_of, read_json, write_json
+from panocap.io.files import digest_of, read_json, read_memo, write_json
+from panocap.io.tensors import split_file
 from panocap.runtime.errors import PanocapError
 
 SHARD_INDEX = "model.safetensors.index.json"
@@ -73,7 +73,7 @@ def values_digest(path: Path) -> str:
         check_whole(file)
     stamp = [[s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino] for s in map(Path.stat, files)]
     record = user_store() / "networks" / f"{digest_of(str(path))}.json"
-    if (known := _read_record(record)).get("stamp") == stamp:
+    if (known := read_memo(record)).get("stamp") == stamp:
         return known["digest"]
     # A set, since some files hold tied weights once and others twice.
     hashes = {hashlib.sha256(values.data).hexdigest() for f in files for values in _tensors(f)}
@@ -85,15 +85,8 @@ def values_digest(path: Path) -> str:
 
 def last_seen(digest: str) -> list[Path]:
     """The places at which this user's panocap has read the network with this digest."""
-    records = map(_read_record, sorted((user_store() / "networks").glob("*.json")))
+    records = map(read_memo, sorted((user_store() / "networks").glob("*.json")))
     return [Path(record["path"]) for record in records if record.get("digest") == digest]
-
-
-def _read_record(record: Path) -> dict:
-    try:
-        return read_json(record)
-    except (OSError, PanocapError):
-        return {}
 
 
 def _used(names: Collection[str]) -> list[str]:
@@ -114,15 +107,10 @@ def _tensors(file: Path) -> Iterator[np.ndarray]:
                 yield tensor.detach().float().contiguous().flatten().numpy()
         return
     # The safetensors library reads bfloat16 only into PyTorch, which takes seconds to import.
-    with file.open("rb") as reader:
-        length = int.from_bytes(reader.read(8), "little")
-        header = json.loads(reader.read(length))
-        header.pop("__metadata__", None)
-        for entry in map(header.get, _used(header)):
-            if number_type := _FLOATS.get(entry["dtype"]):
-                start, end = entry["data_offsets"]
-                reader.seek(8 + length + start)
-                values = np.frombuffer(reader.read(end - start), number_type)
-                if entry["dtype"] == "BF16":  # It is the upper half of a float32.
-                    values = (values.astype("<u4") << 16).view("<f4")
-                yield values.astype("<f4", copy=False)
+    _, table, data = split_file(np.memmap(file, mode="r").data)
+    for entry in (table[name] for name in _used(table)):
+        if number_type := _FLOATS.get(entry["dtype"]):
+            values = np.frombuffer(data[slice(*entry["data_offsets"])], number_type)
+            if entry["dtype"] == "BF16":  # It is the upper half of a float32.
+                values = (values.astype("<u4") << 16).view("<f4")
+            yield values.astype("<f4", copy=False)

@@ -45,7 +45,7 @@ def under(prefix: str, tensors: Mapping[str, "Tensor"]) -> dict[str, "Tensor"]:
 def checked_header(content: bytes, kind: Format, path: Path) -> Json:
     """The header of a file's bytes, after a check of the whole file."""
     try:
-        metadata, table, data = _parts(content)
+        metadata, table, data = split_file(content)
         header = kind.check(json.loads(metadata.get("panocap", "null")), path)
         if len(data) != max((entry["data_offsets"][1] for entry in table.values()), default=0):
             raise ValueError
@@ -59,7 +59,7 @@ def checked_header(content: bytes, kind: Format, path: Path) -> Json:
 
 def with_header(header: Json, content: bytes) -> list[bytes | memoryview]:
     """The pieces of a file with the tensors of `content`, laid out as safetensors does it."""
-    _, table, data = _parts(content)
+    _, table, data = split_file(content)
     metadata = {"panocap": json.dumps({**header, "crc32": _checksum(header, table, data)})}
     text = json.dumps({"__metadata__": metadata, **table}, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
@@ -71,10 +71,10 @@ def write_file(path: Path, header: Json, content: bytes) -> None:
         file.writelines(with_header(header, content))
 
 
-def _parts(content: bytes) -> tuple[Json, Json, memoryview]:
+def split_file(content: bytes | memoryview) -> tuple[Json, Json, memoryview]:
     """The metadata, the table of tensors, and their bytes."""
     end = 8 + int.from_bytes(content[:8], "little")
-    table = json.loads(content[8:end])
+    table = json.loads(bytes(content[8:end]))
     return table.pop("__metadata__", {}), table, memoryview(content)[end:]
 
 

@@ -49,11 +49,7 @@ class Encoder:
         self.batched = Batched(self._forward, hardware)
 
     def __call__(self, picture: Image.Image) -> Tensor:
-        [features] = self.maps([picture])
-        return features
-
-    def maps(self, pictures: Iterable[Image.Image]) -> Iterator[Tensor]:
-        return (encoded.features for encoded in self.stream(pictures))
+        return next(self.stream([picture])).features
 
     def stream(self, pictures: Iterable[Image.Image]) -> Iterator[Encoded]:
         patch = self.model.config.patch_size

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from panocap.regions.region import Region
+from panocap.regions.region import Region, box_iou
 
 PART = "part"  # The label of every part.
 # The IoU of boxes over which a new region says nothing new. Chosen on Flickr8k's validation photos.
@@ -20,15 +20,15 @@ def groups(things: Sequence[Region]) -> list[Region]:
     classes = defaultdict(list)
     for thing in things:
         classes[thing.label].append(thing)
-    found = []
+    unions = []
     for label, members in classes.items():
         boxes = np.array([member.box for member in members])
         box = np.concatenate([boxes[:, :2].min(0), boxes[:, 2:].max(0)])
         if box_iou(boxes, box[None]).max() < _SAME_GROUP:
             union = coco_mask.merge([member.mask for member in members])
             score = float(np.mean([member.score for member in members]))
-            found.append(Region.from_runs(f"{label} group", "things", union, score, box))
-    return found
+            unions.append(Region.from_runs(f"{label} group", "things", union, score, box))
+    return unions
 
 
 def parts(
@@ -84,14 +84,6 @@ def cluster(patches: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray, 
         possible[a] = possible[:, a] = np.where(touching[a], cost[a], np.inf)
         possible[b] = possible[:, b] = np.inf
     return members[:-1], formed[:-1], absorbed[:-1]
-
-
-def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """[len(a), len(b)], for boxes as x0, y0, x1, y1."""
-    a, b = (
-        np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).astype(float) for boxes in (a, b)
-    )
-    return np.reshape(coco_mask.iou(a, b, [0] * len(b)), (len(a), len(b)))
 
 
 def _distinct(boxes: np.ndarray, ranked: np.ndarray, known: list[list[float]]) -> Iterator[int]:

@@ -61,13 +61,20 @@ def stuff_regions(classes: np.ndarray, names: dict[int, str]) -> list[Region]:
     return [Region.from_pixels(names[id], "stuff", classes == id) for id in present]
 
 
+def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """[len(a), len(b)], for boxes as x0, y0, x1, y1."""
+    return np.reshape(coco_mask.iou(_sized(a), _sized(b), [0] * len(b)), (len(a), len(b)))
+
+
+def _sized(boxes: np.ndarray) -> np.ndarray:
+    """From x0, y0, x1, y1 to pycocotools' x, y, width, height."""
+    return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).astype(float)
+
+
 def is_dense(things: Sequence[Region], threshold: float) -> bool:
     """Whether any two boxes have an IoU strictly over the threshold."""
-    if len(things) < 2:
-        return False
     boxes = np.array([thing.box for thing in things], float)
-    boxes[:, 2:] -= boxes[:, :2]
-    return bool(np.triu(coco_mask.iou(boxes, boxes, [0] * len(boxes)), 1).max() > threshold)
+    return len(things) > 1 and bool(np.triu(box_iou(boxes, boxes), 1).max() > threshold)
 
 
 def grid_cells(size: tuple[int, int], recipe: Recipe) -> list[Region]:
@@ -99,6 +106,5 @@ def mask_at(region: Region, size: tuple[int, int]) -> np.ndarray:
 
 def boxed(region: Region) -> Region:
     """The region with its whole box for a mask."""
-    x0, y0, x1, y1 = region.box
-    rectangle = np.array([[x0, y0, x1 - x0, y1 - y0]], float)
-    return replace(region, mask=coco_mask.frPyObjects(rectangle, *region.mask["size"])[0])
+    [runs] = coco_mask.frPyObjects(_sized(np.array([region.box])), *region.mask["size"])
+    return replace(region, mask=runs)

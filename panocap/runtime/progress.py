@@ -45,11 +45,8 @@ class Progress:
             log.info(f"{self.done:,.0f} {self.unit}, {rate}")
 
 
-def track(items: Iterable[T], unit: str, total: int, done: int = 0) -> Iterator[T]:
-    """Yield the items that remain of `total`, after `done` from an earlier attempt."""
-    if done:
-        log.info(f"resuming after {done:,} of {total:,} {unit}")
-    progress = Progress(unit, total, done)
+def track(items: Iterable[T], unit: str, total: int) -> Iterator[T]:
+    progress = Progress(unit, total)
     for item in items:
         yield item
         progress.advance()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import cast
 
 from panocap.config import plugins
 from panocap.config.schema import Data
@@ -12,7 +11,7 @@ from panocap.data.finder import Finder
 
 
 class Source:
-    """A data set. A built-in one is a module with the same four names."""
+    """A data set. A built-in one is a module that defines some of the same four names."""
 
     UPRIGHT = True  # Whether a photo without masks is turned as its EXIF orientation says.
     COMPLETE = True  # Whether a missing photo is an error, or is reported and left out.
@@ -37,4 +36,6 @@ def source_path(name: str) -> str:
 def load_source(data: Data) -> Source:
     if plugins.is_plugin(data.source):
         return plugins.build(data.source, data.settings)
-    return cast(Source, import_module(source_path(data.source)))
+    source = Source(None)
+    vars(source).update(vars(import_module(source_path(data.source))))
+    return source

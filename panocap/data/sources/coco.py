@@ -8,7 +8,6 @@ from panocap.data.entries import Entry
 from panocap.io.containers import json_files
 
 UPRIGHT = False  # COCO's annotations ignore the EXIF orientation that a few of its photos have.
-COMPLETE = True  # A missing photo means a broken copy.
 
 
 def read(path: Path, *_: object) -> Iterator[Entry]:

@@ -6,13 +6,6 @@ from pathlib import Path
 from panocap.data.coco_json import read_karpathy
 from panocap.data.entries import Entry
 
-UPRIGHT = True
-COMPLETE = True
-
 
 def read(path: Path, *_: object) -> Iterator[Entry]:
     return read_karpathy(path, "dataset_flickr30k.json", "filename")
-
-
-def spellings(id: str, file: str) -> list[str]:
-    return [file]

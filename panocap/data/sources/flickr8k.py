@@ -10,8 +10,6 @@ from panocap.io.text import decode_text
 from panocap.runtime.errors import PanocapError
 
 _LISTS = {"train": "train", "val": "dev", "test": "test"}
-UPRIGHT = True
-COMPLETE = True
 
 
 def read(path: Path, *_: object) -> Iterator[Entry]:
@@ -34,7 +32,3 @@ def read(path: Path, *_: object) -> Iterator[Entry]:
             if not any(captions[name]):
                 raise PanocapError(f"{path} has no caption for {name}. Get a sound copy.")
             yield Entry(name, name, split, captions[name], [])
-
-
-def spellings(id: str, file: str) -> list[str]:
-    return [file]

@@ -15,7 +15,6 @@ from panocap.data.readers.columns import SPLIT_WORDS
 from panocap.runtime.errors import PanocapError, bullets, some
 from panocap.runtime.progress import log
 
-UPRIGHT = True
 COMPLETE = False
 _SPLITS = SPLIT_WORDS | dict.fromkeys(("", "na", "n/a", "#n/a", "nan", "null", "none", "-"), "")
 _SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_WORDS)})(20\d\d)?")
@@ -37,10 +36,6 @@ def read(path: Path, finder: Finder, data: Data) -> list[Entry]:
     if reading.notes:
         log.warning(f"Notes on {path}:{bullets(reading.notes)}")
     return reading.entries
-
-
-def spellings(id: str, file: str) -> list[str]:
-    return [file]
 
 
 def understand(path: Path, finder: Finder | None, data: Data) -> Reading:

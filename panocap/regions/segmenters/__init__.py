@@ -15,7 +15,7 @@ from panocap.runtime.errors import PanocapError
 
 
 class Segmenter(ABC):
-    """It is built from its settings and the hardware."""
+    """It is built from its settings and the hardware, and has the name of its settings' class."""
 
     thing_names: Sequence[str] = ()  # The classes of things that it is known to have.
 
@@ -32,7 +32,8 @@ def load_segmenter(settings: schema.Segmenter, hardware: Hardware) -> Segmenter:
     """Imported by name, so that editing one segmenter reruns only the jobs that use it."""
     if isinstance(settings, schema.OutsideSegmenter):
         return _Outside(settings, hardware)
-    return import_module(f"{__name__}.{settings.kind}").load(settings, hardware)
+    module = import_module(f"{__name__}.{settings.kind}")
+    return getattr(module, type(settings).__name__)(settings, hardware)
 
 
 class _Outside(Segmenter):
@@ -45,18 +46,18 @@ class _Outside(Segmenter):
 
     def stream(self, pictures: Iterable[Image.Image]) -> Iterator[list[Region]]:
         takes_batches = callable(getattr(self.plugin, "batch", None))
-        for found in self.batched(pictures) if takes_batches else map(self.plugin, pictures):
-            if not isinstance(found, list) or not all(
+        for regions in self.batched(pictures) if takes_batches else map(self.plugin, pictures):
+            if not isinstance(regions, list) or not all(
                 isinstance(region, Region) and region.kind in ("things", "stuff")
-                for region in found
+                for region in regions
             ):
                 raise PanocapError(
                     f"{self.name} must return a list of Region, each of the kind things or stuff."
                 )
-            yield found
+            yield regions
 
     def _batch(self, pictures: list[Image.Image]) -> list[list[Region]]:
-        found = self.plugin.batch(pictures)
-        if not isinstance(found, list) or len(found) != len(pictures):
+        regions = self.plugin.batch(pictures)
+        if not isinstance(regions, list) or len(regions) != len(pictures):
             raise PanocapError(f"{self.name}.batch must return a list with an entry per picture.")
-        return found
+        return regions

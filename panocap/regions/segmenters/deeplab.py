@@ -60,11 +60,10 @@ class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         pool = nn.MaxPool2d(3, 2, 1, ceil_mode=True)
+        stem = OrderedDict(conv1=_conv(3, 64, 7, 2), relu=nn.ReLU(), pool=pool)
         self.base = nn.Sequential(
             OrderedDict(
-                layer1=nn.Sequential(
-                    OrderedDict(conv1=_conv(3, 64, 7, 2), relu=nn.ReLU(), pool=pool)
-                ),
+                layer1=nn.Sequential(stem),
                 layer2=_layer(3, 64, 256, stride=1, dilation=1),
                 layer3=_layer(4, 256, 512, stride=2, dilation=1),
                 layer4=_layer(23, 512, 1024, stride=1, dilation=2),
@@ -117,6 +116,3 @@ class DeepLab(Segmenter):
         classes = Image.fromarray(planes.max(0).indices.byte().cpu().numpy())
         full = classes.resize(picture.size, Image.Resampling.NEAREST)
         return stuff_regions(np.asarray(full), ZERO_BASED_STUFF)
-
-
-load = DeepLab

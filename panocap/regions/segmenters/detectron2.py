@@ -86,16 +86,12 @@ class Detectron2(Segmenter):
             return [self._regions(output) for output in self.model(photos)]
 
     def _regions(self, output: dict[str, Any]) -> list[Region]:
-        found = output["instances"].to("cpu")
+        things = output["instances"].to("cpu")
+        fields = things.pred_classes, things.pred_masks, things.scores, things.pred_boxes
         regions = [
             Region.from_pixels(self.thing_names[label], "things", mask.numpy(), score, box)
-            for label, mask, score, box in zip(
-                found.pred_classes, found.pred_masks, found.scores, found.pred_boxes, strict=True
-            )
+            for label, mask, score, box in zip(*fields, strict=True)
         ]
         if "sem_seg" in output:
             regions += stuff_regions(output["sem_seg"].argmax(0).cpu().numpy(), _STUFF)
         return regions
-
-
-load = Detectron2

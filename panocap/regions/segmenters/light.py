@@ -50,7 +50,7 @@ class Light(Segmenter):
 
     def stream(self, pictures: Iterable[Image.Image]) -> Iterator[list[Region]]:
         pictures, to_encode = tee(pictures)
-        return self.given_maps(pictures, self.encoder.maps(to_encode))
+        return self.given_maps(pictures, (seen.features for seen in self.encoder.stream(to_encode)))
 
     def given_maps(
         self, pictures: Iterable[Image.Image], maps: Iterable[Tensor]
@@ -61,19 +61,17 @@ class Light(Segmenter):
         return map(self._regions, pictures, maps, self.batched(small))
 
     @torch.inference_mode()
-    def _regions(self, picture: Image.Image, features: Tensor, found: Detections) -> list[Region]:
-        things, stuff = self._things(picture, features, found), self._stuff(picture, features)
+    def _regions(self, picture: Image.Image, features: Tensor, hits: Detections) -> list[Region]:
+        things = self._things(picture, features, hits)
+        classes = self.heads.stuff(features, picture.height, picture.width).cpu().numpy()
+        stuff = stuff_regions(classes, dict(enumerate(PARENTS)))
         if most := self.settings.parts:
             things += groups(things)
             things += parts(picture, features.cpu().numpy(), things + stuff, most)
         return things + stuff
 
-    def _stuff(self, picture: Image.Image, features: Tensor) -> list[Region]:
-        classes = self.heads.stuff(features, picture.height, picture.width).cpu().numpy()
-        return stuff_regions(classes, dict(enumerate(PARENTS)))
-
-    def _things(self, picture: Image.Image, features: Tensor, found: Detections) -> list[Region]:
-        boxes, scores, labels = found
+    def _things(self, picture: Image.Image, features: Tensor, hits: Detections) -> list[Region]:
+        boxes, scores, labels = hits
         if not labels:
             return []
         categories = self.heads.categories(labels).to(features.device)
@@ -110,6 +108,3 @@ def _paste(logits: Tensor, box: list[float], picture: Image.Image) -> np.ndarray
     pixels = np.zeros((picture.height, picture.width), np.uint8, order="F")
     pixels[top:bottom, left:right] = (inside[0, 0] > 0).numpy()
     return pixels
-
-
-load = Light

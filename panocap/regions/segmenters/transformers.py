@@ -108,6 +108,3 @@ def _panoptic(
         won, inside = winners == query, masks[query] >= 0.5
         if (won & inside).any() and won.sum() >= _MIN_VISIBLE * inside.sum():
             yield round(score, 6), label, won & inside
-
-
-load = Transformers
