@@ -59,4 +59,4 @@ def test_a_journal_drops_a_torn_item(tail, tmp_path):
         file.write(tail)
     journal = Journal(tmp_path / "j")
     journal.append(b"two")
-    assert (journal.count, list(journal)) == (2, [b"one", b"two"])
+    assert list(journal) == [b"one", b"two"]

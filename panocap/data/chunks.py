@@ -154,7 +154,7 @@ def phrases_of(words: Sequence[str], weights: Mapping[str, np.ndarray]) -> list[
     """
     tables = [np.reshape(table, (len(words), -1)) for table in weights.values() if np.size(table)]
     table = np.concatenate([np.zeros((len(words), 0)), *tables], 1)
-    view = np.repeat(np.arange(len(tables)), [own.shape[1] for own in tables])
+    view = np.repeat(np.arange(len(tables)), [part.shape[1] for part in tables])
     phrases = []
     for start, end in noun_phrases(words):
         row, chosen = table[end - 1], []

@@ -17,6 +17,7 @@ from pillow_heif import register_heif_opener
 from panocap.runtime.errors import PanocapError
 
 MAX_PIXELS = 250_000_000  # Above a 200-megapixel phone's.
+_TOO_LARGE = f"it has over {MAX_PIXELS // 10**6} megapixels; shrink it"
 MAX_BYTES = 1_000_000_000
 WORKING_SIDE = 1333  # The longest side that any of the networks takes.
 _SMALLEST_PREVIEW = 1000  # Pixels. A raw file's preview of this length serves as its photo.
@@ -56,7 +57,7 @@ def decode(content: bytes, upright: bool = True) -> Image.Image:
             width, height = height, width
         shown = as_shown(picture, upright)
     except Image.DecompressionBombError:
-        raise _too_large() from None
+        raise PanocapError(_TOO_LARGE) from None
     except UnidentifiedImageError:
         raise PanocapError("it is not a picture in any known format") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
@@ -67,11 +68,7 @@ def decode(content: bytes, upright: bool = True) -> Image.Image:
 
 def check_pixels(picture: Image.Image) -> None:
     if picture.width * picture.height > MAX_PIXELS:
-        raise _too_large()
-
-
-def _too_large() -> PanocapError:
-    return PanocapError(f"it has over {MAX_PIXELS // 10**6} megapixels; shrink it")
+        raise PanocapError(_TOO_LARGE)
 
 
 def _refuse_thumbnail(picture: Image.Image) -> None:

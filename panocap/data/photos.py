@@ -16,6 +16,7 @@ from panocap.runtime.errors import PanocapError
 
 FORMAT = Format("image list", 1)
 SUBSET = Format("subset", 1)
+_ORIENTATION = ExifTags.Base.Orientation
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,9 @@ def probe(id: str, root: str, name: str, upright: bool, size: Sequence[int] | No
     except PanocapError as error:
         raise PanocapError(f"{root}/{name}: {error}") from None
     digest = hashlib.sha256(content).hexdigest()[:32]
-    turned = upright and _has_orientation(content)
+    turned = upright and Image.open(io.BytesIO(content)).getexif().get(_ORIENTATION, 1) != 1
     (width, height), crc32 = info["size"], zlib.crc32(content)
     return Photo(id, root, name, upright, width, height, crc32, digest, turned, "converted" in info)
-
-
-def _has_orientation(content: bytes) -> bool:
-    return Image.open(io.BytesIO(content)).getexif().get(ExifTags.Base.Orientation, 1) != 1
 
 
 def roots_of(photos: Iterable[Photo]) -> list[Path]:

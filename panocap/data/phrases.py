@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 from xml.etree import ElementTree
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from panocap.data.entries import Entry
 from panocap.data.finder import Finder
@@ -54,20 +54,14 @@ class Phrases:
     left_out: int  # Photos without a phrase that has a box.
 
     def write(self, path: Path) -> None:
-        records = (
-            {"id": id, "sentences": list(map(asdict, own))} for id, own in self.sentences.items()
-        )
+        photos = self.sentences.items()
+        records = ({"id": id, "sentences": list(map(asdict, texts))} for id, texts in photos)
         write_lines(path, FORMAT.header(classes=self.classes, left_out=self.left_out), records)
 
     @classmethod
     def read(cls, path: Path) -> "Phrases":
-        sentences = {
-            record["id"]: [
-                Sentence(sentence["words"], [Phrase(**phrase) for phrase in sentence["phrases"]])
-                for sentence in record["sentences"]
-            ]
-            for record in read_lines(path, FORMAT)
-        }
+        parse = TypeAdapter(list[Sentence]).validate_python
+        sentences = {r["id"]: parse(r["sentences"]) for r in read_lines(path, FORMAT)}
         header = read_header(path, FORMAT)
         return cls(sentences, header["classes"], header["left_out"])
 
@@ -77,10 +71,10 @@ def read_sentences(
 ) -> Sentences:
     """Those of `entries` that have a phrase with a box."""
     if paths[0].is_file() and paths[0].suffix.lower() != ".zip":
-        found = _own(paths[0], entries, photos)
+        by_id = _from_json(paths[0], entries, photos)
     else:
-        found = dict(_entities(paths, entries))
-    return {id: own for id, own in found.items() if any(sentence.phrases for sentence in own)}
+        by_id = dict(_entities(paths, entries))
+    return {id: sentences for id, sentences in by_id.items() if any(s.phrases for s in sentences)}
 
 
 def _entities(paths: Sequence[Path], entries: Sequence[Entry]) -> Iterator[tuple[str, list]]:
@@ -98,10 +92,8 @@ def _entities(paths: Sequence[Path], entries: Sequence[Entry]) -> Iterator[tuple
         # Flickr8k's names have a suffix after Flickr's id, and Flickr30k's do not.
         name = PurePosixPath(entry.file).stem
         for id in (name, re.sub(r"^(\d+)_[0-9a-f]{10}$", r"\1", name)):
-            text, xml = (
-                members.get(("Sentences", f"{id}.txt")),
-                members.get(("Annotations", f"{id}.xml")),
-            )
+            text = members.get(("Sentences", f"{id}.txt"))
+            xml = members.get(("Annotations", f"{id}.xml"))
             if text and xml:
                 chains, lines = _chains(*xml), decode_text(text[0].read(text[1]), text[1])
                 yield entry.id, [_marked(line, chains) for line in lines.splitlines() if line]
@@ -156,10 +148,10 @@ class _OwnSentence(_Strict):
     size: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] | None = None
 
 
-def _own(path: Path, entries: Sequence[Entry], photos: Mapping[str, Photo]) -> Sentences:
+def _from_json(path: Path, entries: Sequence[Entry], photos: Mapping[str, Photo]) -> Sentences:
     ids = {entry.id for entry in entries}
     finder = Finder([(entry.id, photos[entry.id].name) for entry in entries])
-    found, strangers = defaultdict(list), []
+    by_id, strangers = defaultdict(list), []
     for place, record in _records(path):
         try:
             given = _OwnSentence.model_validate(record)
@@ -172,10 +164,10 @@ def _own(path: Path, entries: Sequence[Entry], photos: Mapping[str, Photo]) -> S
             strangers.append(given.image)
             continue
         photo = photos[file[0]]
-        found[photo.id].append(_placed(given, given.size or (photo.width, photo.height), place))
+        by_id[photo.id].append(_placed(given, given.size or (photo.width, photo.height), place))
     if strangers := sorted(set(strangers)):
         log.warning(f"{len(strangers):,} photo(s) of {path} are not in this run: {some(strangers)}")
-    return found
+    return by_id
 
 
 def _records(path: Path) -> Iterable[tuple[str, Any]]:

@@ -112,7 +112,10 @@ def feature_maps(
     recipe: Recipe,
 ) -> Tensor:
     """[n, D, rows, columns] from the networks' outputs, with what the recipe adds."""
-    maps = _as_map(output, pictures[0].height // stride, pictures[0].width // stride)
+    maps = output
+    if output.ndim != 4:  # A transformer's [n, tokens, D]. Class and register tokens come first.
+        rows, columns = pictures[0].height // stride, pictures[0].width // stride
+        maps = output[:, -rows * columns :].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
     rows, columns = maps.shape[2:]
     planes, tokens = [maps], [] if overview is None else [overview]
     if recipe.attributes:
@@ -187,10 +190,9 @@ def _timm(folder: Path, quick_gelu: bool, hardware: Hardware) -> _Network:
         model = timm.create_model(name, pretrained=True, dynamic_img_size=True, **options)
     except TypeError:
         model = timm.create_model(name, pretrained=True)
-    model = frozen(
-        fold_batch_norms(model) if type(model) is timm.models.ResNet else model, hardware
-    )
-    last = model.feature_info[-1]
+    if type(model) is timm.models.ResNet:
+        fold_batch_norms(model)
+    model = frozen(model, hardware)
 
     def forward(pixels: Tensor) -> Tensor:
         output = model.forward_features(pixels)
@@ -199,7 +201,7 @@ def _timm(folder: Path, quick_gelu: bool, hardware: Hardware) -> _Network:
         return output
 
     settings = model.pretrained_cfg
-    return _Network(forward, last["reduction"], settings["mean"], settings["std"])
+    return _Network(forward, model.feature_info[-1]["reduction"], settings["mean"], settings["std"])
 
 
 def _transformers(folder: Path, hardware: Hardware) -> _Network:
@@ -221,10 +223,3 @@ def pixel_statistics(folder: Path) -> tuple[Sequence[float], Sequence[float]]:
     settings = read_json(preprocessor) if preprocessor.exists() else {}
     mean, std = settings.get("image_mean", IMAGENET_MEAN), settings.get("image_std", IMAGENET_STD)
     return tuple(mean), tuple(std)
-
-
-def _as_map(output: Tensor, rows: int, columns: int) -> Tensor:
-    """Lay a transformer's [n, tokens, D] out as a map. Class and register tokens come first."""
-    if output.ndim == 4:
-        return output
-    return output[:, -rows * columns :].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)

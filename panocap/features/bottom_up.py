@@ -1,6 +1,7 @@
 """Reading the bottom-up features that the field shares (Anderson et al., 2018), photo by photo."""
 
 import base64
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from panocap.io.containers import open_container
 from panocap.runtime.errors import PanocapError, some
 from panocap.runtime.progress import log
 
+_FILE = re.compile(r"\.(npz|tsv[.0-9]*)$", re.I)  # The largest come in parts: .tsv.0, .tsv.1.
 # The columns of a TSV without a header.
 _ANDERSON = ["id", "width", "height", "count", "boxes", "features"]
 _LXMERT = ["id", "height", "width", "", "", "", "", "count", "boxes", "features"]
@@ -58,9 +60,7 @@ def read_rows(paths: Iterable[Path]) -> Iterator[Row]:
     for path in paths:
         files = [path]
         if path.is_dir():
-            files = [path / name for name in open_container(path).names]
-            # The largest files come in parts, named .tsv.0 and .tsv.1.
-            files = [f for f in files if f.suffix.lower() == ".npz" or _is_tsv(f)]
+            files = [path / name for name in open_container(path).names if _FILE.search(name)]
         if not files:
             raise PanocapError(f"{path} holds no .tsv or .npz file. Name the features' folder.")
         for file in files:
@@ -68,10 +68,6 @@ def read_rows(paths: Iterable[Path]) -> Iterator[Row]:
                 yield Row(file.stem, str(file), partial(_from_npz, file))
             else:
                 yield from _tsv_rows(file)
-
-
-def _is_tsv(path: Path) -> bool:
-    return path.name.lower().rstrip(".0123456789").endswith(".tsv")
 
 
 def _tsv_rows(path: Path) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""Regions and features of new photos in one process, as the workflow's stages would give them."""
+"""Regions and features of new photos in one process, as the workflow's steps would give them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat, tee
@@ -52,10 +52,10 @@ class Extractor:
             maps, first = self._from_one_encoder(to_encode, to_segment[0])
             streams = [first]
         others = list(zip(self.segmenters, to_segment, strict=True))[len(streams) :]
-        streams += [segmenter.stream(own) for segmenter, own in others]
-        for picture, features, *found in zip(pictures, maps, *streams, strict=True):
+        streams += [segmenter.stream(copy) for segmenter, copy in others]
+        for picture, features, *segmented in zip(pictures, maps, *streams, strict=True):
             regions = {
-                kind: [region for region in found[place] if region.kind == kind]
+                kind: [region for region in segmented[place] if region.kind == kind]
                 for kind, place in self.place.items()
             }
             if "stuff" in regions:

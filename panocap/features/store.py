@@ -188,9 +188,6 @@ def read_packed(path: Path, photos: Collection[int]) -> dict[int, bytes]:
     for view in store.views:
         offsets = store.offsets(view)
         rows = slice(int(offsets[first]), int(offsets[last + 1]))
-        spans[view] = offsets - rows.start, store.rows(view, rows)
+        spans[view] = np.split(store.rows(view, rows), offsets[first + 1 : last + 1] - rows.start)
     kind = store.recipe["kind"]
-    return {
-        photo: pack({view: v[at[photo] : at[photo + 1]] for view, (at, v) in spans.items()}, kind)
-        for photo in photos
-    }
+    return {p: pack({view: spans[view][p - first] for view in spans}, kind) for p in photos}

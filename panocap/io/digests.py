@@ -20,7 +20,7 @@ def content_digest(path: Path | str, most: float = _MOST_READ) -> str:
 
 
 def file_digests(path: Path, most: float = _MOST_READ) -> dict[str, str]:
-    """Of each file below a folder, or of one file under the name "".
+    """The digest of each file below a folder, or of a single file under the name "".
 
     Beyond `most` bytes, sizes and dates stand in for content. The change date is among them, which
     no copying tool can set back, so a replaced file is still noticed.
@@ -54,7 +54,7 @@ def remembered(question: object, answer: Callable[[], Any]) -> Any:
 
 
 def _note(memo: Path, content: object) -> None:
-    with suppress(OSError):  # It only saves time.
+    with suppress(OSError):  # A memo only saves time.
         if KEPT.is_dir():
             write_json(memo, content)
 

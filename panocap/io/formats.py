@@ -4,6 +4,7 @@ Commit fc17b0e wrote some files without a checksum, so one is checked only where
 """
 
 import json
+import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
@@ -122,15 +123,11 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         path.touch()
-        sizes = [_FRAME.size + len(item) for item in self]
-        self.count = len(sizes)
-        with path.open("r+b") as file:
-            file.truncate(sum(sizes))
+        os.truncate(path, sum(_FRAME.size + len(item) for item in self))
 
     def append(self, item: bytes) -> None:
         with self.path.open("ab") as file:
             file.write(_FRAME.pack(len(item), zlib.crc32(item)) + item)
-        self.count += 1
 
     def __iter__(self) -> Iterator[bytes]:
         with self.path.open("rb") as file:

@@ -150,10 +150,9 @@ def measure(heads: Heads, examples: Iterable[Example]) -> Json:
     for e in examples:
         if e.labels:
             truth = e.masks > 0.5
-            found = heads.mask(e.crops.float(), e.colours, heads.categories(e.labels)) > 0
-            ious += (
-                (found & truth).sum((1, 2)) / (found | truth).sum((1, 2)).clamp(min=1)
-            ).tolist()
+            mask = heads.mask(e.crops.float(), e.colours, heads.categories(e.labels)) > 0
+            shared, either = (mask & truth).sum((1, 2)), (mask | truth).sum((1, 2))
+            ious += (shared / either.clamp(min=1)).tolist()
             filled += truth.float().mean((1, 2)).tolist()
         if e.classes is not None:
             right += int((heads.stuff(e.features.float(), *e.classes.shape) == e.classes).sum())

@@ -235,11 +235,10 @@ def _objects(classes: _Classes, annotations: list[Json], size: Size, tally: Tall
 
 def _panoptic_pngs(source: Path) -> Callable[[str], Image.Image]:
     """COCO keeps the PNGs of `x.json` in `x/` or `x.zip`."""
-    places = [source.with_suffix(suffix) for suffix in ("", ".zip")]
-    place = next((place for place in places if place.exists()), None)
-    if place is None:
-        raise PanocapError(f"{source} is in panoptic format. Put its PNGs in {places[0]}.")
-    container = open_container(place)
+    folder, archive = source.with_suffix(""), source.with_suffix(".zip")
+    if not folder.exists() and not archive.exists():
+        raise PanocapError(f"{source} is in panoptic format. Put its PNGs in {folder}.")
+    container = open_container(folder if folder.exists() else archive)
     members = {PurePosixPath(name).name: name for name in container.names}
     return lambda name: Image.open(io.BytesIO(container.read(members.get(name, name))))
 

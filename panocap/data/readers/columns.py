@@ -10,6 +10,7 @@ from unicodedata import normalize
 
 import pandas as pd
 
+from panocap.data.coco_json import id_text
 from panocap.data.finder import PHOTO, Finder, is_photo, path_parts
 from panocap.runtime.errors import PanocapError, some
 
@@ -64,9 +65,7 @@ def as_text(value: object) -> str:
     """A cell as it is shown: a photo numbered 7 is not 7.0."""
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return "" if value is None or value != value else str(value).strip()
+    return "" if value is None or value != value else id_text(value)
 
 
 def split_word(cell: str) -> str:

@@ -15,7 +15,7 @@ from panocap.runtime.errors import PanocapError
 
 
 class Segmenter(ABC):
-    """It is built from its settings and the hardware, and has the name of its settings' class."""
+    """A subclass is built from settings and the hardware, and is named as its settings' class."""
 
     thing_names: Sequence[str] = ()  # The classes of things that it is known to have.
 

@@ -30,7 +30,7 @@ logging.getLogger("iopath.common.file_io").setLevel(logging.CRITICAL)
 
 def zoo_config(settings: Settings, device: str) -> Any:
     try:
-        with warnings.catch_warnings(action="ignore"):  # Its own deprecated imports.
+        with warnings.catch_warnings(action="ignore"):  # detectron2 has deprecated imports.
             from detectron2 import model_zoo
     except ImportError as error:
         raise PanocapError(
