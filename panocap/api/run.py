@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -45,10 +45,15 @@ class Photo:
         return self._listed.load()
 
 
+def _open(path: Path) -> tuple[Store, dict[str, int]]:
+    store = open_store(path)
+    return store, {id: row for row, id in enumerate(store.ids)}
+
+
 class StoredPhotos:
     def __init__(self, run: Path) -> None:
         self._run = run
-        self._stores: dict[Path, tuple[Store, dict[str, int]]] = {}
+        self._open = cache(_open)
 
     def read(self, entry: Entry, folder: str | None) -> Photo:
         listed = self._listed[entry.id]
@@ -63,9 +68,9 @@ class StoredPhotos:
             for view in store.views:
                 span = slice(*map(int, store.offsets(view)[row : row + 2]))
                 features[view] = store.rows(view, span).astype(np.float32)
-            if (found := self._regions(store, entry.id)) is not None:
+            if (pooled := self._regions(store, entry.id)) is not None:
                 size = listed.width, listed.height
-                regions[store.recipe["kind"]] = [as_segment(region, size) for region in found]
+                regions[store.recipe["kind"]] = [as_segment(region, size) for region in pooled]
         if not features:
             raise PanocapError(f"{self._run} has no features of {entry.id}. Let Snakemake finish.")
         about = entry.id, entry.file, entry.split, list(entry.references)
@@ -82,12 +87,6 @@ class StoredPhotos:
             raise PanocapError(f"Set `features` to one of those in {self._run}: {some(names, 20)}.")
         return self._run / "features" / name
 
-    def _open(self, path: Path) -> tuple[Store, dict[str, int]]:
-        if path not in self._stores:
-            store = open_store(path)
-            self._stores[path] = store, {id: row for row, id in enumerate(store.ids)}
-        return self._stores[path]
-
     def _regions(self, store: Store, id: str) -> list[Region] | None:
         """Those that the store was pooled under.
 
@@ -99,7 +98,7 @@ class StoredPhotos:
             folder = path.relative_to(top).parts[0]
             fits = folder == imported or folder.partition(".")[2] in ("", kind)
             if fits and read_recipe(path) == store.recipe["segmenter"]:
-                return next((found for own, found in read_regions(path, kind) if own == id), None)
+                return next((regions for of, regions in read_regions(path, kind) if of == id), None)
         return None
 
 
@@ -193,10 +192,8 @@ class Run:
         scores = pd.DataFrame(columns, ids, dtype=float)
         for metric in sorted(self.folder.glob("metrics/*/")):
             if (measured := metric / path.relative_to(self.folder / "scores")).exists():
-                values = {
-                    record["id"]: record["value"] for record in read_lines(measured, MEASURED)
-                }
-                scores[metric.name] = pd.Series(values)
+                records = read_lines(measured, MEASURED)
+                scores[metric.name] = pd.Series({line["id"]: line["value"] for line in records})
         return (100 * scores).reset_index()
 
     def _captions(self, path: Path) -> pd.DataFrame:

@@ -30,8 +30,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         name = options.pop("command")
-        if bool(options.get("objects")) != bool(options.get("synonyms")):
-            raise PanocapError("CHAIR needs both --objects and --synonyms. Add the other.")
         return getattr(import_module(f"panocap.cli.{_MODULES.get(name, name)}"), name)(**options)
     except PanocapError as error:
         print(f"Error: {error}", file=sys.stderr)
@@ -52,28 +50,20 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"panocap {version('panocap')}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    columns: dict[str, Any] = {
-        "type": _columns,
-        "default": {},
-        "metavar": "ROLE=NAME,...",
-        "help": "which column is the image, caption, split or id, as in caption=text_en",
-    }
-
-    def command(
-        name: str, summary: str, json: str = "", usage: str = ""
-    ) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, json: str = "", usage: str = "") -> Callable[..., Any]:
+        """Returns the new command's `add_argument`."""
         usage = usage and f"%(prog)s {usage} [options]"
-        own = commands.add_parser(name, help=summary, description=summary, usage=usage or None)
+        options = commands.add_parser(name, help=summary, description=summary, usage=usage or None)
         if json:
-            own.add_argument("--json", action="store_true", dest="as_json", help=json)
-        return own
+            options.add_argument("--json", action="store_true", dest="as_json", help=json)
+        return options.add_argument
 
     # The command finds out if its first argument is a model. An optional positional argument
     # would not do: argparse would no longer take flags between the model and the photos.
     model = "a .safetensors file from the workflow, if not the starter model"
     add = command(
         "caption", "caption photos", "a JSON line per file", "[MODEL ...] PHOTO [PHOTO ...]"
-    ).add_argument
+    )
     add("first", metavar="MODEL", help=f"{model}. Several make an ensemble")
     add("rest", metavar="PHOTO", nargs="+", default=[], help="files and folders").required = False
     add("--output", type=Path, metavar="FILE", help="write a new .csv or .jsonl file")
@@ -88,52 +78,40 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(
         "ground", "show the regions that a text means", "the result as JSON", "[MODEL] PHOTO TEXT"
-    ).add_argument
+    )
     add("first", metavar="MODEL", help=model)
     add("second", metavar="PHOTO", help="one file")
     add("third", metavar="TEXT", help='in quotes, as in "a dog on the grass"').required = False
     _add_model_options(add)
 
-    add = command(
-        "score", "score captions with COCO's metrics", "unscaled scores as JSON"
-    ).add_argument
+    add = command("score", "score captions with COCO's metrics", "unscaled scores as JSON")
     add("predictions", type=Path, help="one caption per image, such as COCO's result format")
-    add("references", type=Path, help="any captions that `panocap inspect` reads")
-    add("--columns", **columns)
-    add("--subset", action="store_true", help="score only the images that have a prediction")
-    _add_metric_options(add)
+    _add_scoring_options(add, subset="score only the images that have a prediction")
 
     add = command(
         "compare", "test whether one system's captions beat another's", "unscaled results as JSON"
-    ).add_argument
+    )
     add("a", metavar="A", type=Path, help="one caption per image, such as COCO's result format")
     add("b", metavar="B", type=Path, help="another system's, for the same images in any order")
-    add("references", type=Path, help="any captions that `panocap inspect` reads")
-    add("--columns", **columns)
-    add("--subset", action="store_true", help="compare only on the images that both have")
-    _add_metric_options(add)
+    _add_scoring_options(add, subset="compare only on the images that both have")
 
-    add = command(
-        "inspect", "show how a captions file is read", "a JSON line per image"
-    ).add_argument
+    add = command("inspect", "show how a captions file is read", "a JSON line per image")
     add("captions", type=Path, help="CSV, TSV, xlsx, JSON, JSON Lines, text, or a folder")
-    add("--columns", **columns)
+    add("--columns", **_COLUMNS)
     add("--images", type=Path, metavar="DIR", help="also find and check the photos")
 
-    add = command("init", "make a workspace in which to run Snakemake").add_argument
+    add = command("init", "make a workspace in which to run Snakemake")
     add("folder", type=Path)
     add("--upgrade", action="store_true", help="let an earlier workspace use the installed rules")
 
-    add = command(
-        "plan", "say what Snakemake would run and why, and estimate its cost"
-    ).add_argument
+    add = command("plan", "say what Snakemake would run and why, and estimate its cost")
     add("targets", nargs="*", help="files to make, if not the default ones")
     add("--configfile", nargs="+", default=[], metavar="FILE", help="as for Snakemake")
     add("--config", nargs="+", default=[], metavar="KEY=VALUE", help="as for Snakemake")
 
     command("defaults", "print the default of every setting")
 
-    add = command("storage", "list what a workspace has stored, with sizes").add_argument
+    add = command("storage", "list what a workspace has stored, with sizes")
     add("folder", type=Path, nargs="?", default=Path(), help="the workspace, if not this folder")
     add("--prune", action="store_true", help="delete what no run uses")
     add("--unfinished", action="store_true", help="count interrupted jobs' photos as unused too")
@@ -152,7 +130,10 @@ def _add_model_options(add: Callable[..., object]) -> None:
     add("--trust", action="store_true", help="let the model import plug-ins and fetch any URL")
 
 
-def _add_metric_options(add: Callable[..., object]) -> None:
+def _add_scoring_options(add: Callable[..., object], subset: str) -> None:
+    add("references", type=Path, help="any captions that `panocap inspect` reads")
+    add("--columns", **_COLUMNS)
+    add("--subset", action="store_true", help=subset)
     add(
         "--language",
         choices=["auto", "english", "other"],
@@ -179,3 +160,11 @@ def _columns(text: str) -> dict[str, str]:
     if before or not parts:
         raise argparse.ArgumentTypeError(f"{text!r} is not like image=NAME,caption=NAME")
     return dict(zip(parts[::2], map(str.strip, parts[1::2]), strict=True))
+
+
+_COLUMNS = {
+    "type": _columns,
+    "default": {},
+    "metavar": "ROLE=NAME,...",
+    "help": "which column is the image, caption, split or id, as in caption=text_en",
+}

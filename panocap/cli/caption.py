@@ -67,18 +67,18 @@ def _caption(
     files = [file for file in map(str, expand(photos)) if place_of(file) not in written]
     # The device is no setting: a run may well go on on another machine.
     settings = options | {key: loading[key] for key in ("segmenter", "precision")}
-    table = sidecars = None
     if output or sidecar:
         settings["model"] = _model_digests(models)
-    if output:
-        line = partial(as_line, **detail)
-        table = Output(output, resume, line, settings | {"attention": attention})
-    if sidecar:
-        sidecars = Sidecars(settings)
+    line = partial(as_line, **detail)
+    table = Output(output, resume, line, settings | {"attention": attention}) if output else None
+    sidecars = Sidecars(settings) if sidecar else None
     stores: list[Sidecars | Output] = [store for store in (sidecars, table) if store]
     todo = files
     if resume:
-        todo = _unfinished(files, table, stores)
+        for store, file in product(stores, files):
+            store.review(file)
+        todo = [file for file in files if not (table and table.error_of(file))]
+        todo = [file for file in todo if not all(store.has(file) for store in stores)]
         print(f"{len(files) - len(todo):,} of {len(files):,} files were done", file=sys.stderr)
     failed = sum(bool(table.error_of(file)) for file in files) if table else 0
     stamps = {file: stamp_of(file) for file in todo}
@@ -142,18 +142,6 @@ def _model_digests(models: list[str]) -> list[str]:
     if missing := [name for name in models if not Path(name).is_file()]:
         raise PanocapError(f"There is no model file {missing[0]}. Check the path.")
     return [digest(Path(name)) for name in models] or [digest(STARTER)]
-
-
-def _unfinished(
-    files: list[str], table: Output | None, stores: list[Sidecars | Output]
-) -> list[str]:
-    for store, file in product(stores, files):
-        store.review(file)
-    return [
-        file
-        for file in files
-        if not (table and table.error_of(file)) and not all(store.has(file) for store in stores)
-    ]
 
 
 def _tracked(results: Iterable[Result], total: int) -> Iterable[Result]:

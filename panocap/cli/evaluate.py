@@ -5,11 +5,11 @@ import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from panocap.data.entries import Entry
 from panocap.evaluation.hallucination import tally_systems
 from panocap.evaluation.measures import Measure, claimed, measures_of
-from panocap.evaluation.results import Captions, read_systems
+from panocap.evaluation.results import read_systems
 from panocap.evaluation.scores import score_captions
 from panocap.evaluation.spice import Spice
 from panocap.evaluation.statistics import compare as compare_seeds
@@ -22,52 +22,25 @@ _VERDICTS = {"supported": "A is better", "contradicted": "B is better"}
 _FEW = 30  # Below this, the t distribution is a poor guide for scores as skewed as CIDEr.
 
 
-def score(
-    predictions: Path,
-    references: Path,
-    subset: bool,
-    columns: dict[str, str],
-    as_json: bool,
-    objects: Path | None = None,
-    synonyms: Path | None = None,
-    spice: bool = False,
-    language: str = "auto",
-) -> int:
-    systems, photos = read_systems([predictions], references, subset, columns)
+def score(predictions: Path, as_json: bool, **options: Any) -> int:
+    images, by_measure = _tallies([predictions], **options)
     scores = {}
-    for measure, [tallies] in _tallies(systems, photos, spice, objects, synonyms, language).items():
+    for measure, [tallies] in by_measure.items():
         # CHAIRi is NaN if no caption names a class, and JSON has no NaN.
         scores[measure.name] = None if math.isnan(value := measure.value(tallies)) else value
     if as_json:
-        print(f"{len(photos):,} images", file=sys.stderr)
+        print(f"{images:,} images", file=sys.stderr)
         print(json.dumps(scores))
     else:
         cells = {name: "" if x is None else f"{100 * x:.2f}" for name, x in scores.items()}
-        print(aligned([{"images": len(photos)} | cells]))
+        print(aligned([{"images": images} | cells]))
     return 0
 
 
-def compare(
-    a: Path,
-    b: Path,
-    references: Path,
-    subset: bool,
-    columns: dict[str, str],
-    spice: bool,
-    as_json: bool,
-    objects: Path | None = None,
-    synonyms: Path | None = None,
-    language: str = "auto",
-) -> int:
-    systems, photos = read_systems([a, b], references, subset, columns)
-    if len(photos) < 2:
-        raise PanocapError(
-            f"{a} and {b} have {len(photos)} image(s) in common, and a test needs at least 2. "
-            "Check that they belong together."
-        )
+def compare(a: Path, b: Path, as_json: bool, **options: Any) -> int:
+    images, by_measure = _tallies([a, b], **options)
     fields, rows = {}, []
-    tallies = _tallies(systems, photos, spice, objects, synonyms, language)
-    for measure, (of_a, of_b) in tallies.items():
+    for measure, (of_a, of_b) in by_measure.items():
         name = measure.name
         if (test := compare_seeds(measure, [of_a], [of_b])) is None:
             log.warning(f"{name} cannot be tested: it rests on fewer than 2 images of A or B")
@@ -78,8 +51,8 @@ def compare(
         cells = {column: f"{100 * value:z.2f}" for column, value in numbers.items()}
         verdict = _VERDICTS.get(test.verdict, test.verdict)
         rows.append({"metric": name, **cells, "p": f"{test.p:.3g}", "verdict": verdict})
-    few = ", which is too few to trust the intervals" * (len(photos) < _FEW)
-    about = f"{len(photos):,} images{few}"
+    few = ", which is too few to trust the intervals" * (images < _FEW)
+    about = f"{images:,} images{few}"
     if as_json:
         print(about, file=sys.stderr)
         print(json.dumps(fields))
@@ -89,20 +62,31 @@ def compare(
 
 
 def _tallies(
-    systems: Sequence[Captions],
-    photos: dict[str, Entry],
+    files: Sequence[Path],
+    references: Path,
+    subset: bool,
+    columns: dict[str, str],
     spice: bool,
     objects: Path | None,
     synonyms: Path | None,
     language: str,
-) -> dict[Measure, list[Tallies]]:
-    """Each system's counts for each measure. The references' order pairs the systems' photos."""
+) -> tuple[int, dict[Measure, list[Tallies]]]:
+    """The number of images, and each file's counts for each measure, in the references' order."""
+    if bool(objects) != bool(synonyms):
+        raise PanocapError("CHAIR needs both --objects and --synonyms. Add the other.")
+    systems, photos = read_systems(files, references, subset, columns)
+    if len(files) > 1 and len(photos) < 2:
+        raise PanocapError(
+            f"{files[0]} and {files[1]} have {len(photos)} image(s) in common, and a test needs at "
+            "least 2. Check that they belong together."
+        )
     # These two check their inputs in a moment, so they come before the slow scorers.
     chair = tally_systems(systems, photos, objects, synonyms) if objects and synonyms else []
     plugins = {"SPICE": Spice()} if spice else {}
-    references, coco = {id: photo.references for id, photo in photos.items()}, []
+    texts, coco = {id: photo.references for id, photo in photos.items()}, []
     for captions in systems:
-        scores = score_captions(captions, references, language)
+        scores = score_captions(captions, texts, language)
         coco.append(scores.tallies({name: run(*scores.texts()) for name, run in plugins.items()}))
     tallies = {measure: coco for measure in measures_of("scores", plugins) if measure.ranked}
-    return tallies | {claimed(name)[1]: chair for name in ("CHAIRs", "CHAIRi") if chair}
+    tallies |= {claimed(name)[1]: chair for name in ("CHAIRs", "CHAIRi") if chair}
+    return len(photos), tallies

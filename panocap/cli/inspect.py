@@ -23,11 +23,8 @@ def inspect(captions: Path, images: Path | None, columns: dict[str, str], as_jso
         reading.problems.append("no photo has both a caption and a file")
     if as_json:
         for entry in reading.entries:
-            print(
-                json.dumps(
-                    {"image": entry.file, "split": entry.split, "captions": entry.references}
-                )
-            )
+            record = {"image": entry.file, "split": entry.split, "captions": entry.references}
+            print(json.dumps(record))
     else:
         _summarise(reading)
     sys.stdout.flush()

@@ -115,9 +115,7 @@ class Output:
         elif not (captioned := self._ledger.get(_key(row.path))):
             # panocap 0.1 kept no ledger. Its rows are taken on trust, and watched from here on.
             self._ledger.add(_key(row.path), photo, stamp_of(photo), None)
-        elif stamp_of(photo) and not captioned.is_same(
-            photo
-        ):  # A photo that is gone keeps its row.
+        elif stamp_of(photo) and not captioned.is_same(photo):  # A deleted photo keeps its row.
             del self._rows[place_of(photo)]
 
     def add(self, result: Result, stamp: str) -> None:
@@ -174,7 +172,7 @@ def _csv_rows(file: io.StringIO) -> Iterator[_Row]:
 
 
 def _json_rows(file: io.StringIO) -> Iterator[_Row]:
-    """Likewise."""
+    """All but a torn last line. Raises ValueError for a file of another kind."""
     for line in filter(str.strip, file):
         try:
             record = json.loads(line)

@@ -45,16 +45,13 @@ def as_text(result: Result, several: bool, attention: bool) -> str:
     for each in result.candidates if several else []:
         note = f"log-probability {each.log_probability:.2f}" + ", cut off" * (not each.finished)
         lines.append(f"  {each.score:7.2f}  {each.caption}  ({note})")
+    labels = [region.label for region in result.regions]
     for word in result.words if attention else []:
-        ranked = sorted(
-            zip(word.weights, (r.label for r in result.regions), strict=True), reverse=True
-        )
-        lines.append(
-            f"  {word.text:<14}" + ", ".join(f"{label} {w:.0%}" for w, label in ranked[:3])
-        )
+        top = sorted(zip(word.weights, labels, strict=True), reverse=True)[:3]
+        lines.append(f"  {word.text:<14}" + ", ".join(f"{label} {w:.0%}" for w, label in top))
     for phrase in result.phrases if attention else []:
-        labels = ", ".join(dict.fromkeys(result.regions[place].label for place in phrase.regions))
-        answer = f"{labels} {phrase.confidence:.0%}" if phrase.regions else "no region"
+        named = ", ".join(dict.fromkeys(labels[place] for place in phrase.regions))
+        answer = f"{named} {phrase.confidence:.0%}" if phrase.regions else "no region"
         lines.append(f"  [{phrase.text}] {answer}")
     return "\n".join(lines)
 

@@ -39,14 +39,12 @@ class Sidecars:
         ledger = self._ledger(path.parent)
         if not (captioned := ledger.get(path.name)):
             return
-        is_unedited = captioned.caption == digest_of(text := _text_of(path))
-        if is_unedited:
+        if captioned.caption == digest_of(text := _text_of(path)):  # The user has not edited it.
             ledger.check_settings(captioned, path, "delete the earlier sidecars")
-        if not captioned.is_same(photo):
-            if is_unedited:
+            if not captioned.is_same(photo):
                 self._stale[path] = text
-            else:
-                self.kept.append(path)
+        elif not captioned.is_same(photo):
+            self.kept.append(path)
 
     def add(self, result: Result, stamp: str) -> None:
         if result.error:

@@ -98,9 +98,8 @@ class ResultTable:
         last = next((stage for stage in _TRAINED[::-1] if stage in stages), "")
         groups: dict[str, list[int]] = {}
         for place, stage in enumerate(stages):
-            groups.setdefault(stage if stage in _TRAINED + _NOT_COMPETING else last, []).append(
-                place
-            )
+            group = stage if stage in _TRAINED + _NOT_COMPETING else last
+            groups.setdefault(group, []).append(place)
         return list(groups.values())
 
     def ranking(self, measure: Measure, group: Sequence[int]) -> tuple[list[int], list[int]]:

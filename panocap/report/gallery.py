@@ -53,10 +53,8 @@ class Example:
 
     def regions(self, view: str, method: Shown) -> list[Region]:
         if view == "grid":
-            scale = 256 / max(self.photo.width, self.photo.height)
-            width, height = (
-                max(1, round(side * scale)) for side in (self.photo.width, self.photo.height)
-            )
+            size = self.photo.width, self.photo.height
+            width, height = (max(1, round(side * (256 / max(size)))) for side in size)
             return grid_cells((width, height), method.recipe)
         by_kind = {"things": self.things, "stuff": self.stuff} | self.captions[method.key].regions
         return list(map(boxed, by_kind["things"])) if view == "boxes" else by_kind[view]
@@ -92,16 +90,9 @@ def read_gallery(methods: Sequence[Shown], files: Sources) -> list[Example]:
             id = record["id"]
             masks = {kind: regions(kind, *paths)[id] for kind, paths in method.regions.items()}
             captions[id][method.key] = Caption(method, record["words"], ciders[id], weights, masks)
-    photos, dense = read_images(files.images), set(read_subset(files.dense)["ids"])
-    return [
-        Example(
-            p,
-            p.id in dense,
-            references[p.id],
-            things.get(p.id, []),
-            stuff.get(p.id, []),
-            captions[p.id],
-        )
-        for p in photos
-        if p.id in references
-    ]
+    dense, examples = set(read_subset(files.dense)["ids"]), []
+    for photo in read_images(files.images):
+        if (id := photo.id) in references:
+            shared = things.get(id, []), stuff.get(id, [])
+            examples.append(Example(photo, id in dense, references[id], *shared, captions[id]))
+    return examples

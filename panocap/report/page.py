@@ -68,9 +68,8 @@ def write(path: Path, parts: Json, methods: Sequence[Shown], gallery: Sequence[E
 
 def costs(records: Sequence[Json]) -> pd.DataFrame:
     """Each rule's time and memory, from the records of its jobs."""
-    by_rule = pd.DataFrame(records, columns=["rule", "seconds", "memory"]).groupby(
-        "rule", sort=False
-    )
+    jobs = pd.DataFrame(records, columns=["rule", "seconds", "memory"])
+    by_rule = jobs.groupby("rule", sort=False)
     columns = {
         "jobs": by_rule.size(),
         "minutes, summed": (by_rule["seconds"].sum() / 60).map("{:.1f}".format),
