@@ -281,11 +281,8 @@ def _segmenter(file: ModelFile, kind: str, names: str | None, path: object) -> S
             )
         return TypeAdapter(SegmenterSettings).validate_python(recipe)
     name = names.split(",")[0 if kind == "things" else -1].strip()
-    able = {
-        n: s
-        for n, s in defaults().segmenters.items()
-        if kind in finds(s) and s.kind != "annotations"
-    }
+    usable = ((n, s) for n, s in defaults().segmenters.items() if s.kind != "annotations")
+    able = {key: settings for key, settings in usable if kind in finds(settings)}
     if name not in able:
         raise PanocapError(f"{name} is not a segmenter of {kind}. Choose from {', '.join(able)}.")
     return able[name]

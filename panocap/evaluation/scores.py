@@ -69,7 +69,7 @@ class Scores:
 
     def texts(self) -> tuple[list[str], list[list[str]]]:
         """The tokenised captions and references, as a `Scorer` takes them."""
-        return _texts(self.images)
+        return [i["caption"] for i in self.images], [i["references"] for i in self.images]
 
     def tallies(self, plugins: Mapping[str, Sequence[float]] | None = None) -> Tallies:
         """Each photo's counts for the table of scores. `plugins` has further values by photo."""
@@ -117,13 +117,12 @@ def score_captions(
     theirs = [list(islice(lines, len(raw))) for raw in references.values()]
     ours = list(lines)
     counts = meteor.alignment_counts(ours, theirs, english)
-    pairs = zip(ours, theirs, strict=True)
-    ngrams = [
-        bleu_counts(caption.split(), [text.split() for text in truth]) for caption, truth in pairs
-    ]
-    fields = ("id", "caption", "references", "bleu", "meteor")
-    rows = zip(references, ours, theirs, ngrams, counts, strict=True)
-    return rescore([dict(zip(fields, row, strict=True)) for row in rows])
+    images = []
+    for id, caption, truth, aligned in zip(references, ours, theirs, counts, strict=True):
+        ngrams = bleu_counts(caption.split(), [text.split() for text in truth])
+        record = {"id": id, "caption": caption, "references": truth}
+        images.append(record | {"bleu": ngrams, "meteor": aligned})
+    return rescore(images)
 
 
 def rescore(images: Sequence[Json]) -> Scores:
@@ -132,7 +131,7 @@ def rescore(images: Sequence[Json]) -> Scores:
         return Scores({}, [])
     if len(images) == 1:
         log.warning("CIDEr needs a corpus: for a single image it is always 0")
-    ours, theirs = _texts(images)
+    ours, theirs = Scores({}, list(images)).texts()
     if not any(map(any, theirs)):
         raise PanocapError("The references hold no words. Check the references.")
     bleu, _ = Bleu(4).compute_score(*_by_number(ours, theirs), verbose=0)
@@ -152,10 +151,6 @@ def in_subset(subset: Path | None, source: str) -> Callable[[str], bool]:
     from panocap.data.photos import read_subset  # This loads the image libraries.
 
     return set(read_subset(subset)["ids"]).__contains__
-
-
-def _texts(images: Sequence[Json]) -> tuple[list[str], list[list[str]]]:
-    return [image["caption"] for image in images], [image["references"] for image in images]
 
 
 def run_metric(scorer: Scorer, name: str, scores: Scores) -> dict[str, float]:

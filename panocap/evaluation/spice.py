@@ -53,7 +53,5 @@ class Spice:
                     f"({cause[0][:300] if cause else text[-300:]}). It needs 8 GB of free memory, "
                     "and a whole copy of Stanford's parser."
                 )
-            scores = {
-                i["image_id"]: i["scores"]["All"]["f"] for i in json.loads(answer.read_text())
-            }
-        return [float(scores[id]) for id in range(len(images))]
+            scores = {item["image_id"]: item["scores"] for item in json.loads(answer.read_text())}
+        return [float(scores[id]["All"]["f"]) for id in range(len(images))]

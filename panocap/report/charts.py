@@ -50,22 +50,19 @@ def cider_histogram(ciders: Mapping[str, np.ndarray]) -> Any:
     most = np.quantile(list(ciders.values()), 0.9)
     # The paper's bins are 50 wide. Higher scores get a multiple of that.
     edges = 50 * max(1, round(most / 50 / _BINS)) * np.arange(_BINS)
-    counts = (np.histogram(s, [*edges, np.inf])[0] / len(s) for s in ciders.values())
-    bars = [
-        axes.bar(np.arange(_BINS) + 0.1 + i * width, heights, width, align="edge")
-        for i, heights in enumerate(counts)
-    ]
+    bars = {}
+    for row, (method, scores) in enumerate(ciders.items()):
+        heights = np.histogram(scores, [*edges, np.inf])[0] / len(scores)
+        bars[method] = axes.bar(np.arange(_BINS) + 0.1 + row * width, heights, width, align="edge")
     axes.set_xticks(range(_BINS + 1), [*map(str, edges), "more"])
     axes.set(xlabel="CIDEr of a test photo, at the last stage", ylabel="Photos, mean over seeds")
-    _add_legend(figure, dict(zip(ciders, bars, strict=True)))
+    _add_legend(figure, bars)
     return figure
 
 
 def validation_curves(histories: Mapping[str, Mapping[str, Sequence[History]]]) -> Any:
     """Fig. 6. `histories` has each method's stages, and in them a history for each seed."""
-    stages = [
-        stage for stage in _STAGES if any(stage in by_stage for by_stage in histories.values())
-    ]
+    stages = [stage for stage in _STAGES if stage in set().union(*histories.values())]
     figure = new_figure(COLUMN, 2.1)
     panels = figure.subplots(1, len(stages), sharey=True, squeeze=False)[0]
     lines = {}

@@ -53,11 +53,10 @@ def disagreements(examples: Sequence[Example], keys: tuple[str, str], among: str
     ranked = sorted(examples, key=gain)
     chosen = [e for e in ranked[::-1] if gain(e) > 0][:_EACH_WAY]
     chosen += [e for e in ranked if gain(e) < 0][:_EACH_WAY]
-    title = f"The lower method's largest gains and losses in CIDEr, of {len(examples):,} {among}"
+    photos = f"{len(examples):,} {among}"
     if not chosen:
-        return new_figure(
-            PAGE, 0.5, f"The two methods score alike on all {len(examples):,} {among}"
-        )
+        return new_figure(PAGE, 0.5, f"The two methods score alike on all {photos}")
+    title = f"The lower method's largest gains and losses in CIDEr, of {photos}"
     figure = new_figure(PAGE, 4.8, title)
     # Text gets separate rows: the layout does not make room for it beside photos of any shape.
     panels = figure.subplots(5, len(chosen), squeeze=False, height_ratios=[1, 12, 4, 12, 4])
@@ -92,10 +91,8 @@ def attention(examples: Sequence[Example], key: str) -> Any:
     parts = figure.subfigures(2, 1, height_ratios=[count + 0.2 for count in rows])
     for part, count, (quartile, example) in zip(parts, rows, chosen.items(), strict=True):
         caption, picture = example.captions[key], shrunk(example.photo.load())
-        about = (
-            f"photo {example.photo.id}, at the {quartile} quartile of CIDEr ({caption.cider:.0f})"
-        )
-        part.suptitle(f"{caption.method.name}: {about}")
+        about = f"photo {example.photo.id}, at the {quartile} quartile of CIDEr"
+        part.suptitle(f"{caption.method.name}: {about} ({caption.cider:.0f})")
         show(part.add_subplot(count, _PANELS_ACROSS, 1), picture)
         heads = [(v, example.regions(v, caption.method), w) for v, w in caption.weights.items()]
         panels = zip(caption.words, lit(picture, len(caption.words), heads), strict=True)
