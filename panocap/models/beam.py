@@ -114,9 +114,8 @@ def attention_of(
     tokens = torch.tensor(rows, device=batch.global_feature.device)
     spans = list(map(tokenizer.spans, captions))
     photos: list[dict[str, np.ndarray]] = [{} for _ in captions]
-    for views, head in model.point(batch, tokens).items() or _attended(
-        model, batch, attend, tokens
-    ):
+    heads = model.point(batch, tokens).items() or _attended(model, batch, attend, tokens)
+    for views, head in heads:
         for photo, by_token in enumerate(head.cpu().numpy()):
             by_word = np.array([by_token[span].mean(0) for span in spans[photo]], by_token.dtype)
             ends = np.cumsum([batch.views[view].counts[photo] for view in views])

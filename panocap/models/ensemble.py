@@ -49,9 +49,8 @@ class Ensemble(Model):
         for member in self.members:
             member.location = self.location
         states = [member.start(batch) for member in self.members]
-        photo = states[0].photo
         counts = {view: batch.views[view].counts for view in self.views}
-        return _Joint(photo, (), (states, counts))
+        return _Joint(states[0].photo, (), (states, counts))
 
     def step(self, state: State, word: Tensor) -> tuple[Tensor, State]:
         before, counts = state.memory
@@ -92,9 +91,8 @@ class Ensemble(Model):
                 for view in views:
                     slots = first[:, None] + np.arange(counts[view].max())
                     index = torch.from_numpy(slots.clip(max=weights.shape[1] - 1))
-                    tables[view].append(
-                        weights.gather(1, index.to(photo.device, non_blocking=True)[photo])
-                    )
+                    index = index.to(photo.device, non_blocking=True)
+                    tables[view].append(weights.gather(1, index[photo]))
                     first = first + counts[view]
         return tuple(
             torch.stack(parts).mean(0) if parts else photo.new_zeros(len(photo), counts[view].max())
@@ -141,14 +139,10 @@ def combine(paths: Sequence[Path], trusted: str | bool = False) -> ModelFile:
 def _shared(file: ModelFile) -> Json:
     """What members must agree on, since they read one batch and add up scores word by word."""
     recipe = shareable_recipe(file.recipe)
-    tokenizer = file.model.tokenizer
+    tokenizer, words = file.model.tokenizer, file.vocabulary.words
     return {
-        "vocabulary": file.vocabulary.words,
-        "tokenizer": (
-            type(tokenizer),
-            len(tokenizer),
-            tokenizer.encode(" ".join(file.vocabulary.words)),
-        ),
+        "vocabulary": words,
+        "tokenizer": (type(tokenizer), len(tokenizer), tokenizer.encode(" ".join(words))),
         "features": (recipe["features"], file.width),
         **{f"segmenter of {kind}": s for kind, s in recipe["segmenters"].items()},
         **{f"pretrained networks for {part}": digests for part, digests in file.networks.items()},

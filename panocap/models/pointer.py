@@ -57,9 +57,8 @@ class Pointer(nn.Module):
         self, regions: RegionKeys, photo: Tensor, words: Tensor, tokenizer: Tokenizer
     ) -> Tensor:
         """[rows, length, slots] log-probabilities, for [rows, length] padded words."""
-        alone = (
-            self.embed_word(words) * _is_none_of(words, tokenizer.end, tokenizer.padding)[..., None]
-        )
+        is_word = _is_none_of(words, tokenizer.end, tokenizer.padding)
+        alone = self.embed_word(words) * is_word[..., None]
         around = functional.pad(self.dropout(alone), (0, 0, _WINDOW // 2, _WINDOW // 2))
         context = self.neighbours(around.unfold(1, _WINDOW, 1).flatten(2)).relu()
         query = self.query(self.dropout(context)) / alone.shape[2] ** 0.5

@@ -27,9 +27,8 @@ class ShowTell(Model):
 
     def start(self, batch: Batch) -> State:
         zeros = batch.global_feature.new_zeros(len(batch), self.output.in_features)
-        first = lstm(
-            self.gates(torch.cat([self.embed_global(batch.global_feature), zeros], 1)), zeros
-        )
+        photo = self.embed_global(batch.global_feature)
+        first = lstm(self.gates(torch.cat([photo, zeros], 1)), zeros)
         return State(torch.arange(len(batch), device=zeros.device), first, None)
 
     def step(self, state: State, word: Tensor) -> tuple[Tensor, State]:

@@ -1,6 +1,7 @@
 """Teaching by boxes: which of a photo's regions fit each phrase of its training captions."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from panocap.features import KIND_OF
@@ -17,21 +18,14 @@ class Matches:
     """
 
     def __init__(self, path: Path, views: Sequence[str]) -> None:
-        kinds = [KIND_OF[view] for view in views]
-        self.labels = {
-            (record["id"], caption): _labels(phrases, record["counts"], kinds)
-            for record in read_lines(path, FORMAT)
-            for caption, phrases in record["captions"].items()
-        }
+        self.labels: dict[tuple[str, str], BoxLabels] = defaultdict(list)
+        for record in read_lines(path, FORMAT):
+            first = 0  # A head's slots hold its views one after another.
+            for kind in (KIND_OF[view] for view in views):
+                for caption, phrases in record["captions"].items():
+                    labels = [(last, first + i) for last, fitting in phrases for i in fitting[kind]]
+                    self.labels[record["id"], caption] += labels
+                first += record["counts"][kind]
 
     def of(self, id: str, caption: str) -> BoxLabels:
         return self.labels.get((id, caption), [])
-
-
-def _labels(phrases: list, counts: Mapping[str, int], kinds: Sequence[str]) -> BoxLabels:
-    """A head's slots hold its views one after another."""
-    labels, first = [], 0
-    for kind in kinds:
-        labels += [(last, first + index) for last, fitting in phrases for index in fitting[kind]]
-        first += counts[kind]
-    return labels

@@ -55,13 +55,11 @@ def by_length(corpus: Corpus, size: int, most: int, random: np.random.Generator)
         for caption in _some(corpus.entries[photo].tokens, most, random)
     ]
     order = np.argsort([caption.count(" ") for _, caption in pairs] + random.random(len(pairs)))
-    buckets = [
-        order[start : start + size] for start in random.permutation(range(0, len(order), size))
-    ]
-    return [
-        Step(np.array([pairs[i][0] for i in bucket]), [[pairs[i][1]] for i in bucket])
-        for bucket in buckets
-    ]
+    steps = []
+    for start in random.permutation(range(0, len(order), size)):
+        photos, captions = zip(*(pairs[i] for i in order[start : start + size]), strict=True)
+        steps.append(Step(np.array(photos), [[caption] for caption in captions]))
+    return steps
 
 
 def _some(captions: list[str], most: int, random: np.random.Generator) -> list[str]:

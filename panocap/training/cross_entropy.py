@@ -1,5 +1,6 @@
 """The cross-entropy objective (Eq. 3), with scheduled sampling."""
 
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -56,9 +57,8 @@ class CrossEntropy:
             [labels_of(photo, caption) for caption in chosen]
             for photo, chosen in zip(step.photos, step.captions, strict=True)
         ]
-        sampling = min(
-            epoch // settings.sampling_every * settings.sampling_step, settings.sampling_max
-        )
+        rises = epoch // settings.sampling_every
+        sampling = min(rises * settings.sampling_step, settings.sampling_max)
         batch = self.corpus.loader.batch(step.photos)
         loss = caption_loss(model, batch, captions, sampling, settings.label_smoothing, box_labels)
         lengths = [len(caption) for chosen in captions for caption in chosen]
@@ -79,44 +79,37 @@ def caption_loss(
     With chance `sampling`, a row reads a word that the model drew instead of the true one.
     """
     # Longest first: the rows that are still being written are then always the first ones.
-    order = [
-        (photo, index) for photo, chosen in enumerate(captions) for index in range(len(chosen))
-    ]
+    order = [(photo, i) for photo, chosen in enumerate(captions) for i in range(len(chosen))]
     order.sort(key=lambda row: -len(captions[row[0]][row[1]]))
-    rows = [(photo, captions[photo][index]) for photo, index in order]
-    columns = [
-        [caption[position] for _, caption in rows if position < len(caption)]
-        for position in range(len(rows[0][1]))
+    rows = [captions[photo][index] for photo, index in order]
+    by_position = [[id for id in ids if id is not None] for ids in zip_longest(*rows)]
+    sizes = list(map(len, by_position))
+    labels = [
+        (row, place, slot)
+        for row, (photo, index) in enumerate(order)
+        for place, slot in (box_labels[photo][index] if box_labels else [])
+        if place < len(rows[row])
     ]
 
     def to_device(values: Tensor) -> Tensor:
         return values.to(batch.global_feature.device, non_blocking=True)
 
-    flat = to_device(torch.tensor([word for step in columns for word in step]))
-    state = model.start(batch).select(to_device(torch.tensor([photo for photo, _ in rows])))
-    word = torch.full_like(state.photo, model.tokenizer.start)
-    sizes = [len(step) for step in columns]
-    labels = [
-        (row, place, slot)
-        for row, (photo, index) in enumerate(order)
-        for place, slot in (box_labels[photo][index] if box_labels else [])
-        if place < len(rows[row][1])
-    ]
-    tokens = pad_sequence(list(flat.split(sizes)), padding_value=model.tokenizer.padding)
+    flat = to_device(torch.tensor([id for ids in by_position for id in ids]))
+    state = model.start(batch).select(to_device(torch.tensor([photo for photo, _ in order])))
+    word, columns = torch.full_like(state.photo, model.tokenizer.start), list(flat.split(sizes))
+    tokens = pad_sequence(columns, padding_value=model.tokenizer.padding)
     targets = Targets(batch, state.photo, tokens, to_device(torch.tensor(labels, dtype=torch.long)))
 
     def cross_entropy(scores: Tensor, target: Tensor) -> Tensor:
         loss = functional.nll_loss(scores, target, reduction="none")
         return loss.lerp(-scores.mean(1), smoothing) if smoothing else loss
 
-    previous = [
-        column[:size] for column, size in zip([word, *flat.split(sizes)], sizes, strict=False)
-    ]
+    previous = [column[:size] for column, size in zip([word, *columns], sizes, strict=False)]
     if not sampling and (outputs := model.read(state, previous)) is not None:
         whole = cross_entropy(model.logits(outputs).log_softmax(1), flat)
         return model.loss(Trace(whole.split(sizes), [], targets))
     losses, states, scores = [], [], None
-    for target in flat.split(sizes):
+    for target in columns:
         state, word = state.select(slice(len(target))), word[: len(target)]
         if sampling and scores is not None:
             chosen = to_device(torch.nonzero(torch.rand(len(word)) < sampling)[:, 0])
@@ -155,6 +148,5 @@ def train(job: CrossEntropyJob, resume: Path, hardware: Hardware) -> None:
     else:
         file = untrained_model(architecture, vocabulary, corpus)
     matches = Matches(job.matches, architecture.attend[0]) if job.matches else None
-    Trainer(file, CrossEntropy(corpus, schedule, matches), job.seed, hardware, old).train(
-        job, resume
-    )
+    objective = CrossEntropy(corpus, schedule, matches)
+    Trainer(file, objective, job.seed, hardware, old).train(job, resume)

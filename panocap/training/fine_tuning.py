@@ -23,8 +23,8 @@ from panocap.training.corpus import Corpus
 
 _PLACES_PER_WORD = 20
 _CAPTIONS_AT_ONCE = 100
-# An article fits almost anywhere. So a new word that resembles one gets a lower logit, by this
-# much, at an average position than at the positions where the captions have it.
+# A new word that starts as a copy of an article would be likely almost anywhere. So its logit at an
+# average position is made lower, by this much, than at the positions where the captions have it.
 _LEAN = 6
 _FIT_ANYWHERE = ("a", "an", "the")
 _FEWEST_STEPS = 12  # In an epoch. A new style takes about so many.

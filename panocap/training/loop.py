@@ -79,8 +79,8 @@ class Trainer:
                 if not coming:
                     state.check_finite(resume)
                     self._end_epoch(epoch + 1, progress.time_left())
-                if not coming and writes:
-                    write_history(state.history, job.history, job.curves)
+                    if writes:
+                        write_history(state.history, job.history, job.curves)
                 if writes and (self._finished() or time.monotonic() - saved >= job.save_seconds):
                     state.save(resume)
                     saved = time.monotonic()
@@ -100,9 +100,8 @@ class Trainer:
         self.model.zero_grad()
         measures["loss"].backward()
         torch.nn.utils.clip_grad_value_(self.model.parameters(), schedule.clip)
-        state.update(
-            schedule.learning_rate * schedule.rate_decay ** (epoch // schedule.decay_every)
-        )
+        decay = schedule.rate_decay ** (epoch // schedule.decay_every)
+        state.update(schedule.learning_rate * decay)
         measures = parallel.averaged(measures)
         # Summed on the device and read once an epoch, so that a GPU never waits for the host.
         state.sums = {n: value.detach() + state.sums.get(n, 0) for n, value in measures.items()}

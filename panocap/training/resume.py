@@ -4,7 +4,6 @@ There is no random state in it: each step's randomness follows from the seed and
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +20,8 @@ from panocap.models.base import Model, stored_name
 from panocap.runtime.errors import PanocapError
 
 FORMAT = Format("resume state", 1, cure="Delete it to start this training again.")
-_ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+_ADAM: Json = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+_MOMENTS = ("exp_avg", "exp_avg_sq", "step")
 
 
 class Checkpoint:
@@ -49,25 +49,15 @@ class Checkpoint:
         step_of_adam = adamw if self.schedule.decoupled_decay else adam
         for group in self.groups:
             parameters: list[Tensor] = [p for p in group.parameters if p.grad is not None]
-            lists: dict[str, list] = defaultdict(list)
             for p in parameters:
                 if p not in self.moments:
-                    moments = {name: torch.zeros_like(p) for name in ("exp_avg", "exp_avg_sq")}
+                    moments = {name: torch.zeros_like(p) for name in _MOMENTS[:2]}
                     self.moments[p] = moments | {"step": torch.zeros((), device=p.device)}
-                for name, tensor in (("gradient", p.grad), *self.moments[p].items()):
-                    lists[name].append(tensor)
-            step_of_adam(
-                parameters,
-                lists["gradient"],
-                lists["exp_avg"],
-                lists["exp_avg_sq"],
-                [],
-                lists["step"],
-                fused=True,
-                lr=rate * group.rate_factor,
-                weight_decay=self.schedule.weight_decay * group.decay_factor,
-                **_ADAM,  # type: ignore[arg-type]
-            )
+            gradients: list = [p.grad for p in parameters]
+            means, squares, steps = ([self.moments[p][m] for p in parameters] for m in _MOMENTS)
+            decay = self.schedule.weight_decay * group.decay_factor
+            options = _ADAM | {"lr": rate * group.rate_factor, "weight_decay": decay}
+            step_of_adam(parameters, gradients, means, squares, [], steps, fused=True, **options)
         self.step += 1
         # The average takes out the noise of a high rate, which a short run cannot afford to lower.
         if self.average:
