@@ -20,7 +20,7 @@ from panocap.models.base import Model, stored_name
 from panocap.runtime.errors import PanocapError
 
 FORMAT = Format("resume state", 1, cure="Delete it to start this training again.")
-_ADAM: Json = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+_ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 _MOMENTS = ("exp_avg", "exp_avg_sq", "step")
 
 
@@ -56,7 +56,7 @@ class Checkpoint:
             gradients: list = [p.grad for p in parameters]
             means, squares, steps = ([self.moments[p][m] for p in parameters] for m in _MOMENTS)
             decay = self.schedule.weight_decay * group.decay_factor
-            options = _ADAM | {"lr": rate * group.rate_factor, "weight_decay": decay}
+            options: Json = _ADAM | {"lr": rate * group.rate_factor, "weight_decay": decay}
             step_of_adam(parameters, gradients, means, squares, [], steps, fused=True, **options)
         self.step += 1
         # The average takes out the noise of a high rate, which a short run cannot afford to lower.
