@@ -183,7 +183,8 @@ def open_mirror(base: str, cache: Path, refresh: bool = True) -> Mirror:
     if with_login := _WITH_LOGIN.fullmatch(base):
         # The password moves to the environment, so that no command, log or record holds it.
         scheme, login, place = with_login.groups()
-        os.environ[_LOGIN], base = base, scheme + place
+        logins = {base, *os.environ.get(_LOGIN, "").splitlines()}  # Each source may have a mirror.
+        os.environ[_LOGIN], base = "\n".join(sorted(logins)), scheme + place
         sys.argv[:] = [word.replace(f"{login}@", "") for word in sys.argv]  # Snakemake logs these.
     if is_url(base):
         listing = cache / f"{digest_of(base)}.SHA256SUMS"
@@ -197,10 +198,11 @@ def open_mirror(base: str, cache: Path, refresh: bool = True) -> Mirror:
 
 
 def _login(url: str) -> tuple[str, str] | None:
-    secret, asked = urlsplit(os.environ.get(_LOGIN, "")), urlsplit(url)
-    if (secret.scheme, secret.netloc.rpartition("@")[2]) != (asked.scheme, asked.netloc):
-        return None
-    return unquote(secret.username or ""), unquote(secret.password or "")
+    asked = urlsplit(url)
+    for secret in map(urlsplit, os.environ.get(_LOGIN, "").splitlines()):
+        if (secret.scheme, secret.netloc.rpartition("@")[2]) == (asked.scheme, asked.netloc):
+            return unquote(secret.username or ""), unquote(secret.password or "")
+    return None
 
 
 def _fetch_listing(url: str, listing: Path) -> None:

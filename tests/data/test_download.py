@@ -1,3 +1,4 @@
+import base64
 import hashlib
 import random
 import socket
@@ -8,6 +9,7 @@ from panocap.io import download
 from panocap.io.download import Remote, fetch, open_mirror
 from panocap.io.weights import locate
 from panocap.runtime.errors import PanocapError
+from tests.support.server import serve
 
 CONTENT = random.Random(0).randbytes(2_000_000)
 SUM = hashlib.sha256(CONTENT).hexdigest()
@@ -98,3 +100,16 @@ def test_weights_from_a_url_are_fetched_once(server, remote, tmp_path, monkeypat
     assert locate(remote.url) == locate(remote.url) and len(server.requests) == 1
     with pytest.raises(PanocapError, match="do not exist"):
         locate("weights/missing.pth")
+
+
+def test_two_mirrors_each_get_their_own_login(tmp_path, monkeypatch):
+    monkeypatch.setenv("PANOCAP_MIRROR_LOGIN", "")
+    with serve(tmp_path) as first, serve(tmp_path) as second:
+        (tmp_path / "a.zip").write_text("content")
+        mirrors = []
+        for server, login in ((first, "ann:one"), (second, "bob:two")):
+            server.login = "Basic " + base64.b64encode(login.encode()).decode()
+            mirrors.append(open_mirror(server.url.replace("//", f"//{login}@"), tmp_path / "sums"))
+        for mirror in mirrors:
+            path = fetch(mirror.replace("a.zip", Remote("")), tmp_path / "store")
+            assert path.read_text() == "content"

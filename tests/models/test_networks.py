@@ -36,6 +36,7 @@ PHOTO = picture(96, 64)
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("PANOCAP_SECRET_URLS", "")
     monkeypatch.delenv("PANOCAP_WEIGHTS", raising=False)

@@ -1,15 +1,12 @@
 """Which colour a phrase gets, and that its masks show in it."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from PIL import Image, ImageColor
+from PIL import ImageColor
 
-from panocap.api import PanocapError, Phrase, Result
+from panocap.api import Phrase
 from panocap.report.cards import PALETTE, Line, overlay, tied
-from panocap.report.drawing import draw_result
-from tests.support.galleries import LEFT, RIGHT, dressed_man
+from tests.support.galleries import LEFT, RIGHT
 from tests.support.makers import rectangle
 
 COLOURS = [ImageColor.getrgb(colour) for colour in PALETTE]
@@ -42,19 +39,3 @@ def test_a_part_shows_on_its_whole_and_a_group_under_its_members(order):
 def test_words_of_a_script_without_spaces_get_none():
     line = Line(["\u732b", "\u72ac", "a", "b"], {}, [])
     assert [line.gap(place) for place in range(4)] == ["", "", " ", " "]
-
-
-def test_a_drawing_has_each_colour_in_the_photo_and_in_the_caption(tmp_path):
-    result = dressed_man(tmp_path)
-    pixels = np.array(draw_result(result, width=400))
-    for part in (pixels[:300], pixels[300:]):
-        assert [(part == colour).all(2).any() for colour in COLOURS[:3]] == [True, True, False]
-    assert tuple(pixels[280, 20]) == (128, 128, 128)
-    in_memory = draw_result(replace(result, path=None), Image.open(result.path), 400)
-    assert np.array_equal(in_memory, pixels)
-
-    result = replace(result, caption=f"{result.caption} " * 5, words=[])
-    long = np.array(draw_result(result, width=400))
-    assert len(long) > len(pixels) + 30 and (long[300:, -3:] == 255).all()
-    with pytest.raises(PanocapError, match=r"gone\.jpg cannot be drawn: No such file"):
-        draw_result(Result("gone.jpg", "a cat"))

@@ -35,9 +35,10 @@ xe: {epochs: 2, batch_images: 12, learning_rate: 0.02}
 scst: {epochs: 1, batch_images: 24}
 """
 COUNTING_STEPS = """
-from torch.optim.optimizer import register_optimizer_step_post_hook
+import torch
 from my_lab.counting import note
-register_optimizer_step_post_hook(lambda *_: note("step"))
+backward = torch.Tensor.backward
+torch.Tensor.backward = lambda loss: note("step") or backward(loss)
 """
 MODEL = "results/mine/models/gated/seed0/xe.safetensors"
 STEPS = 4  # In an epoch over 48 training photos.
