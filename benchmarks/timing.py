@@ -58,7 +58,7 @@ def portrait() -> Image.Image:
 
 def start_step(step: str, arguments: dict[str, object], folder: Path) -> subprocess.Popen[bytes]:
     """Start a step as a rule does. Its log is results/run/logs/<step>.log in `folder`."""
-    command = [sys.executable, "-m", "panocap.steps", step, f"results/run/logs/{step}.log"]
+    command = [sys.executable, "-m", "panocap.steps", f"results/run/logs/{step}.log"]
     lines = ({"step": step}, arguments, {"label": "", "input": {}, "output": {}})
     process = subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE)
     with process.stdin as pipe:

@@ -79,7 +79,7 @@ rule step:
         python=lambda wildcards, output: PYTHON,  # With `output`, it is not tracked.
     shell:
         "printf '%s\\n' {params.settings:q} {params.options:q} {params.files:q}"
-        " | {params.python} -m panocap.steps {rule} {log:q}"
+        " | {params.python} -m panocap.steps {log:q}"
 
 
 include: "rules/downloads.smk"

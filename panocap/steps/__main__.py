@@ -1,4 +1,4 @@
-"""`python -m panocap.steps RULE LOG`: how a rule runs its step.
+"""`python -m panocap.steps results/<name>/logs/<rule>...log`: how a rule runs its step.
 
 Standard input has three lines of JSON: the job's settings, options and files, as
 `panocap.workspace.jobs` writes them. A pipe has room for more paths than a command line has.
@@ -26,10 +26,12 @@ from panocap.runtime.progress import log
 from panocap.workspace.records import Job, Record, photos_listed
 
 
-def main(rule: str, log_file: str) -> int:
+def main(log_file: str) -> int:
     gc.set_threshold(100_000)  # Importing PyTorch would start hundreds of idle collections.
     settings, options, files = map(json.loads, sys.stdin)
-    name, path = f"{rule} {files['label']}".strip(), Path(log_file)
+    path = Path(log_file)
+    rule = path.parts[3].removesuffix(".log")
+    name = f"{rule} {files['label']}".strip()
     _report(logging.StreamHandler(), f"[{name.replace('%', '%%')}] %(message)s")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -37,7 +37,7 @@ def train(tmp_path):
         schedule = changed(DEFAULTS.xe, epochs=epochs, batch_images=4, learning_rate=rate)
         settings = {"step": "train_xe", "architecture": architecture(), "schedule": schedule}
         settings |= {"seed": 0, "precision": "fp32"}
-        line = [sys.executable, "-m", "panocap.steps", "train_xe", "results/r/logs/job.log"]
+        line = [sys.executable, "-m", "panocap.steps", "results/r/logs/train_xe.log"]
         lines = "\n".join(map(as_json, (settings, options, files)))
         environment = os.environ | {"PYTHONPATH": str(ROOT)}
         done = command(*line, check=False, cwd=tmp_path, input=lines, env=environment, **more)
@@ -75,7 +75,7 @@ def test_a_full_disk_is_named_and_loses_nothing(train, tmp_path):
 
 def test_a_job_that_is_started_twice(train, tmp_path):
     (logs := tmp_path / "results/r/logs").mkdir(parents=True)
-    with lock(logs / "job.lock"):
+    with lock(logs / "train_xe.lock"):
         done = train()
     assert done.returncode == 1 and "Another job is already running train_xe" in done.output
     assert not (tmp_path / "model").exists()

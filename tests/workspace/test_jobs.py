@@ -35,7 +35,7 @@ def test_a_job_takes_more_files_than_a_command_line_and_leaves_a_record():
     Path("results/r").mkdir(parents=True)
     python = jobs.interpreter(str(ROOT), False)
     line = (
-        f"printf '%s\\n' {shlex.join(lines)} | {python} -m panocap.steps copy results/r/logs/a.log"
+        f"printf '%s\\n' {shlex.join(lines)} | {python} -m panocap.steps results/r/logs/copy/a.log"
     )
     assert len(line) > 2**21 and sys.executable in line
     Path("job.sh").write_text(line)  # As Snakemake does with a long command.
