@@ -11,6 +11,9 @@ CUDA ?= $(or $(CONDA_OVERRIDE_CUDA),$(shell sinfo -h -o %G 2>/dev/null | grep -q
 
 setup: $(READY)
 
+# detectron2 pins an old black, only to print configs as Python, and pip calls that an error.
+# So conflicts are reported once at the end, all but that one. For this option, 0 means "do not warn".
+$(READY): export PIP_NO_WARN_CONFLICTS := 0
 $(READY): envs/panocap.yaml pyproject.toml
 	rm -rf .venv
 ifneq ($(CONDA),)
@@ -20,8 +23,7 @@ else
 	@java -version 2>/dev/null || { echo "Scoring needs Java. Install it, or micromamba." >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 endif
-	$(BIN)/python -m pip install --quiet --no-warn-conflicts --editable ".[dev]"
-# detectron2 pins an old black, only to print configs as Python. All other conflicts are shown.
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	@$(BIN)/python -m pip check | grep -vE '^(detectron2 .* black\b|No broken requirements)' || true
 	touch $@
 
