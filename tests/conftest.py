@@ -62,3 +62,8 @@ def pytest_collection_modifyitems(items):
     """The longest tests start first, so that no worker is left alone with one at the end."""
     longest = ("test_slurm.py", "test_install.py", "test_kills_change_nothing")
     items.sort(key=lambda item: not any(name in item.nodeid for name in longest))
+
+
+def pytest_make_parametrize_id(val, argname):
+    # Bytes can hold the time at which they were made, and all workers must collect the same names.
+    return argname if isinstance(val, bytes) else None
