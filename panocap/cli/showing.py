@@ -58,6 +58,6 @@ def as_text(result: Result, several: bool, attention: bool) -> str:
 
 def write_page(path: Path, results: Iterable[Result]) -> None:
     from panocap.report.cards import result_card  # Most runs do without the templates.
-    from panocap.report.viewer import write_captions
+    from panocap.report.review import write_captions
 
     write_captions(path, map(result_card, results))

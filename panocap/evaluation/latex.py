@@ -4,9 +4,11 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+import pandas as pd
+
 from panocap.evaluation.result_table import ResultTable
 from panocap.evaluation.statistics import LEVEL
-from panocap.evaluation.tables import alignments, texts
+from panocap.evaluation.tables import Table, alignments, texts
 from panocap.io.formats import Json
 
 _SAME_IN_ALL_ROWS = ("dataset", "images", "left_out")  # These go into a comment.
@@ -52,15 +54,25 @@ def latex(table: ResultTable, notes: Sequence[str] = ()) -> str:
         body += [r"\midrule", *(_line(list(rows[place].values())) for place in group)]
     about = ", ".join(f"{name}: {fact}" for name, fact in facts.items())
     legend = rf"\multicolumn{{{cells.shape[1]}}}{{@{{}}l}}{{\scriptsize {_LEGEND}}}"
+    body += [r"\bottomrule", *[legend] * any(_DAGGER in line for line in body)]
+    return _tabular(cells, body, notes, f" Scores are x100. {about}")
+
+
+def plain_latex(table: Table, notes: Sequence[str] = ()) -> str:
+    """For a table in which no row is the best, such as that of verdicts."""
+    cells = texts(table)
+    rows = map(_line, cells.map(_escaped).to_numpy().tolist())
+    return _tabular(cells, [r"\midrule", *rows, r"\bottomrule"], notes)
+
+
+def _tabular(cells: pd.DataFrame, body: list[str], notes: Sequence[str], about: str = "") -> str:
     lines = [
-        rf"% Needs \usepackage{{booktabs}}. Scores are x100. {about}",
+        rf"% Needs \usepackage{{booktabs}}.{about}",
         _OPENING,
         rf"\begin{{tabular}}{{{''.join(side[0] for side in alignments(cells))}}}",
         r"\toprule",
         _line([_heading(name) for name in cells]),
         *body,
-        r"\bottomrule",
-        *[legend] * any(_DAGGER in line for line in body),
         r"\end{tabular}}%",
         _SHRINKING,
         *(rf"\par\smallskip{{\scriptsize {_escaped(note)}\par}}" for note in notes),

@@ -1,14 +1,17 @@
 """A table of results: numbers for each method and stage, which are formatted last."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from panocap.evaluation.measures import NAME_COLUMNS, Measure, csv_columns, measures_of
-from panocap.evaluation.scores import METRICS
-from panocap.evaluation.statistics import compare, interval
+from panocap.evaluation.scores import METRICS, Scores, read_measured
+from panocap.evaluation.statistics import Difference, compare, difference, interval
 from panocap.evaluation.tallies import Tallies
 from panocap.io.formats import Json
 
@@ -39,6 +42,27 @@ _QUOTED: dict[tuple[str | None, str], Json] = {
         "Hard-Attention": (67.0, 45.7, 31.4, 21.3, None, 20.3, None),
     },
 }
+
+
+@dataclass(frozen=True)
+class RowFiles:
+    """A method at one stage. Each list of paths has a file for each seed."""
+
+    method: str
+    stage: str
+    files: list[Path]
+    plugins: dict[str, list[Path]] = field(default_factory=dict)
+
+    def read(self, topic: str) -> list[Tallies]:
+        if topic != "scores":
+            return list(map(Tallies.read, self.files))
+        seeds = []
+        for seed, scores in enumerate(map(Scores.read, self.files)):
+            values = {
+                name: read_measured(paths[seed], scores) for name, paths in self.plugins.items()
+            }
+            seeds.append(scores.tallies(values))
+        return seeds
 
 
 class Row(NamedTuple):
@@ -124,6 +148,15 @@ class ResultTable:
 
         others = (place for place in values if place not in best)
         return best, [place for place in others if all(beats(winner, place) for winner in best)]
+
+    def tests(self, measure: Measure) -> dict[tuple[int, int], Difference]:
+        """The paired test of every two measured rows, by their places. The earlier row is first."""
+        values = [np.array([measure.by_photo(seed) for seed in row.seeds]) for row in self.rows]
+        places = [place for place, table in enumerate(values) if not np.isnan(table).any()]
+        return {
+            (first, second): difference(values[first], values[second], measure.lower_is_better)
+            for first, second in combinations(places, 2)
+        }
 
 
 def _numbers(row: Row, measures: Sequence[Measure]) -> Json:

@@ -22,9 +22,13 @@ _MARKDOWN = str.maketrans({character: f"\\{character}" for character in "\\|`*_<
 
 
 def write_table(path: Path, table: Table) -> None:
-    """As CSV, with fractions rounded to two decimals and missing values empty."""
+    write_text(path, as_csv(table))
+
+
+def as_csv(table: Table) -> str:
+    """With fractions rounded to two decimals, and missing values empty."""
     cells = pd.DataFrame(table).map(_guarded).rename(columns=_guarded)
-    write_text(path, cells.to_csv(index=False, float_format="%.2f", lineterminator="\n"))
+    return cells.to_csv(index=False, float_format="%.2f", lineterminator="\n")
 
 
 def read_table(path: Path) -> list[Json]:

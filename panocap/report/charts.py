@@ -19,13 +19,19 @@ from panocap.io.formats import Json
 
 # A dollar sign in a caption is not mathematics. Journals refuse the default Type 3 fonts.
 matplotlib.rcParams.update({"text.parse_math": False, "font.size": 7, "pdf.fonttype": 42})
+matplotlib.rcParams["hatch.linewidth"] = 0.4
 warnings.filterwarnings("ignore", "Glyph .* missing from font")
 # The widths of one column and of two in a paper, in inches. At these widths, text is not rescaled.
 COLUMN, PAGE = 3.25, 6.875
 DPI = 240
 History = Sequence[Json]
 _BINS = 7
-_STAGES = {"xe": "Cross-entropy", "scst": "Self-critical"}
+# Each stage's title, and the column that shows its progress. The self-critical loss is a policy
+# gradient, which stays near zero however the training goes.
+_STAGES = {"xe": ("Cross-entropy", "loss"), "scst": ("Self-critical", "reward")}
+# Shapes tell methods apart where colours do not.
+_MARKERS, _DASHES = "osv^DxP*+<>", ("-", "--", ":")
+_HATCHES = ("", "/////", "....", "-----", "xxxx", "\\" * 5, "oo", "++++", "**")
 
 
 def new_figure(width: float, height: float, title: str = "") -> Any:
@@ -53,7 +59,8 @@ def cider_histogram(ciders: Mapping[str, np.ndarray]) -> Any:
     bars = {}
     for row, (method, scores) in enumerate(ciders.items()):
         heights = np.histogram(scores, [*edges, np.inf])[0] / len(scores)
-        bars[method] = axes.bar(np.arange(_BINS) + 0.1 + row * width, heights, width, align="edge")
+        places, hatch = np.arange(_BINS) + 0.1 + row * width, _HATCHES[row % len(_HATCHES)]
+        bars[method] = axes.bar(places, heights, width, align="edge", hatch=hatch)
     axes.set_xticks(range(_BINS + 1), [*map(str, edges), "more"])
     axes.set(xlabel="CIDEr of a test photo, at the last stage", ylabel="Photos, mean over seeds")
     _add_legend(figure, bars)
@@ -62,19 +69,27 @@ def cider_histogram(ciders: Mapping[str, np.ndarray]) -> Any:
 
 def validation_curves(histories: Mapping[str, Mapping[str, Sequence[History]]]) -> Any:
     """Fig. 6. `histories` has each method's stages, and in them a history for each seed."""
-    stages = [stage for stage in _STAGES if stage in set().union(*histories.values())]
-    figure = new_figure(COLUMN, 2.1)
-    panels = figure.subplots(1, len(stages), sharey=True, squeeze=False)[0]
+    stages = [s for s in _STAGES if any(any(own.get(s, [])) for own in histories.values())]
+    if not stages:
+        return new_figure(COLUMN, 0.5, "No method has a history of training")
+    figure = new_figure(COLUMN, 3.6)
+    panels = figure.subplots(2, len(stages), sharex="col", squeeze=False)
     lines = {}
-    for axes, stage in zip(panels, stages, strict=True):
-        for colour, (method, by_stage) in enumerate(histories.items()):
-            for rows in by_stage.get(stage, []):
+    for (above, below), stage in zip(panels.T, stages, strict=True):
+        title, objective = _STAGES[stage]
+        for place, (method, by_stage) in enumerate(histories.items()):
+            for rows in filter(None, by_stage.get(stage, [])):
+                epochs, style = range(1, len(rows) + 1), _line_style(place)
                 ciders = [100 * float(row["val_cider"]) for row in rows]
-                epochs = range(1, len(rows) + 1)
-                [lines[method]] = axes.plot(epochs, ciders, ".-", c=f"C{colour}", lw=0.8, ms=3)
-        axes.set(title=_STAGES[stage], xlabel="Epoch")
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    panels[0].set_ylabel("Greedy validation CIDEr, by seed")
+                [lines[method]] = above.plot(epochs, ciders, **style)
+                below.plot(epochs, [float(row[objective]) for row in rows], **style)
+        if below.dataLim.y1 > 10 * below.dataLim.y0 > 0:  # Some decoders add a large penalty.
+            below.set_yscale("log")
+        above.set(title=title)
+        above.sharey(panels[0, 0])
+        below.set(xlabel="Epoch", ylabel=f"Training {objective}")
+        below.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    panels[0, 0].set_ylabel("Greedy validation CIDEr, by seed")
     _add_legend(figure, lines)
     return figure
 
@@ -97,10 +112,10 @@ def sweep(measure: str, points: Sequence[tuple[Json, Sequence[float]]]) -> Any:
     curves: dict[str, list[tuple[float, Sequence[float]]]] = defaultdict(list)
     for place, (settings, scores) in zip(places, points, strict=True):
         curves[", ".join(f"{key}={settings[key]}" for key in others)].append((place, scores))
-    lines, style = {}, "o-" if are_numbers else "o"
+    lines, unjoined = {}, {} if are_numbers else {"ls": ""}
     for colour, (label, curve) in enumerate(curves.items()):
         means = sorted((place, fmean(scores)) for place, scores in curve)
-        [lines[label]] = axes.plot(*zip(*means, strict=True), style, c=f"C{colour}", lw=1, ms=3)
+        [lines[label]] = axes.plot(*zip(*means, strict=True), **_line_style(colour) | unjoined)
         seeds = [(place, score) for place, scores in curve for score in scores]
         axes.scatter(*zip(*seeds, strict=True), s=4, c=f"C{colour}", alpha=0.5, linewidths=0)
     means = [(place, fmean(scores)) for place, (_, scores) in zip(places, points, strict=True)]
@@ -115,6 +130,11 @@ def sweep(measure: str, points: Sequence[tuple[Json, Sequence[float]]]) -> Any:
     if others:
         _add_legend(figure, lines)
     return figure
+
+
+def _line_style(place: int) -> Json:
+    marker, dashes = _MARKERS[place % len(_MARKERS)], _DASHES[place % len(_DASHES)]
+    return {"c": f"C{place}", "marker": marker, "ls": dashes, "lw": 0.8, "ms": 3, "mew": 0.6}
 
 
 def _add_legend(figure: Any, marks: Mapping[str, Any]) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from textwrap import fill
 from typing import Any
 
-from panocap.data.words import join
 from panocap.report.charts import PAGE, new_figure
 from panocap.report.gallery import Example
 from panocap.report.overlays import lit, show, show_regions, shrunk
@@ -67,7 +66,7 @@ def disagreements(examples: Sequence[Example], keys: tuple[str, str], among: str
             caption = example.captions[key]
             regions = [r for view in caption.weights for r in example.regions(view, caption.method)]
             show_regions(axes, picture, regions, boxes="boxes" in caption.weights)
-            _write(below, f"{caption.method.name} ({caption.cider:.0f}): {join(caption.words)}")
+            _write(below, f"{caption.method.name} ({caption.cider:.0f}): {caption.text}")
     return figure
 
 

@@ -11,6 +11,7 @@ from panocap.config.schema import Recipe
 from panocap.data.entries import read_captions
 from panocap.data.photos import Photo, read_images, read_subset
 from panocap.evaluation.scores import Scores
+from panocap.io.files import read_json
 from panocap.io.formats import read_lines
 from panocap.models.attended import FORMAT as ATTENTION
 from panocap.regions.file import read_regions
@@ -36,6 +37,7 @@ class Shown:
 @dataclass(frozen=True)
 class Caption:
     method: Shown
+    text: str  # As it is written, perhaps with capitals and punctuation.
     words: list[str]
     cider: float  # x100
     weights: dict[str, np.ndarray]  # For each view, [words, regions].
@@ -62,7 +64,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Sources:
-    """The files of a gallery. `scores` and `attention` have one for each method."""
+    """The files of a gallery. The last three lists have one for each method."""
 
     images: Path
     captions: Path
@@ -71,6 +73,7 @@ class Sources:
     stuff: list[Path]
     scores: list[Path]
     attention: list[Path]
+    predictions: list[Path]
 
 
 def read_gallery(methods: Sequence[Shown], files: Sources) -> list[Example]:
@@ -83,13 +86,15 @@ def read_gallery(methods: Sequence[Shown], files: Sources) -> list[Example]:
 
     things, stuff = regions("things", *files.things), regions("stuff", *files.stuff)
     captions: dict[str, dict[str, Caption]] = {id: {} for id in references}
-    for method, scores, attention in zip(methods, files.scores, files.attention, strict=True):
+    runs = zip(methods, files.scores, files.attention, files.predictions, strict=True)
+    for method, scores, attention, predictions in runs:
         ciders = Scores.read(scores).ciders()
-        for record in read_lines(attention, ATTENTION):
+        records = zip(read_lines(attention, ATTENTION), read_json(predictions), strict=True)
+        for record, prediction in records:
             weights = {view: np.array(table) for view, table in record["weights"].items()}
-            id = record["id"]
+            id, text, words = record["id"], prediction["caption"], record["words"]
             masks = {kind: regions(kind, *paths)[id] for kind, paths in method.regions.items()}
-            captions[id][method.key] = Caption(method, record["words"], ciders[id], weights, masks)
+            captions[id][method.key] = Caption(method, text, words, ciders[id], weights, masks)
     dense, examples = set(read_subset(files.dense)["ids"]), []
     for photo in read_images(files.images):
         if (id := photo.id) in references:

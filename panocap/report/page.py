@@ -1,49 +1,48 @@
 """The report: verdicts, tables, figures, costs, and a gallery of the test photos."""
 
+import json
 import platform
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from importlib.metadata import distributions
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import yaml
 from PIL import Image
 
+from panocap.config.loading import defaults
 from panocap.data.chunks import phrases_of
 from panocap.data.entries import hash_fraction
-from panocap.evaluation.tables import FOR_REPORT, alignments, read_table
 from panocap.io.formats import Json
-from panocap.report.cards import Card, Line, thumbnail, tied
+from panocap.report.cards import Card, Line, pieces, thumbnail
 from panocap.report.gallery import Example, Shown
-from panocap.report.viewer import TEMPLATES, inline, without_secrets, write_page
+from panocap.report.tables import plain
+from panocap.report.viewer import TEMPLATES, encoded, inline, without_secrets, write_page
 
 _MOST_BYTES = 19_000_000
-_PHOTO_SIDE = 360
+_PHOTO_SIDE = 400
 _WIDEST_CHART = 5  # In inches. A chart fills one column of a paper, and a figure of photos two.
-_TABLES = {"table1": "Table 1: the test split", "table3": "Table 3: its dense photos"}
+_SECTION = re.compile(r"(?:(?:methods|features|segmenters|sources)\.)?[^.]+\.")
+_LONGEST_VALUE = 100  # In the summary of the settings.
 _LIBRARIES = (
     *("panocap", "snakemake", "torch", "torchvision", "transformers", "timm", "detectron2"),
     *("zarr", "pycocoevalcap"),
 )
 
 
-def results(
-    comparisons: Path, tables: Sequence[Path], sweeps: Sequence[Path], figures: Sequence[Path]
-) -> Json:
-    """The parts of the page that other jobs have computed."""
+def pictures(figures: Sequence[Path]) -> Json:
     charts: Json = {}
     plates: Json = {}  # The figures of photos, which span two columns and start folded.
     for path in (path for path in figures if path.suffix == ".png"):
         with Image.open(path) as picture:
             group = plates if picture.width / picture.info["dpi"][0] > _WIDEST_CHART else charts
-            group[path.stem.replace("_", " ")] = inline(picture.convert("RGB"), "webp", quality=85)
-    return {
-        "verdicts": pd.DataFrame(read_table(comparisons)),
-        "tables": {_title(path.stem): _cells_and_notes(path) for path in tables},
-        "sweeps": {_title(path.stem): pd.DataFrame(read_table(path)) for path in sweeps},
-        "charts": charts,
-        "plates": plates,
-    }
+            group[path.stem.replace("_", " ")] = inline(
+                encoded(picture.convert("RGB"), "webp", 85), "webp"
+            )
+    return {"charts": charts, "plates": plates}
 
 
 def circumstances(settings: Json, records: Sequence[Json]) -> Json:
@@ -53,14 +52,15 @@ def circumstances(settings: Json, records: Sequence[Json]) -> Json:
     return {
         "title": f"panocap on {settings['name']}",
         "settings": yaml.safe_dump(without_secrets(settings), allow_unicode=True),
+        "departures": departures(without_secrets(settings)),
         "versions": [f"Python {platform.python_version()}", *libraries],
-        "costs": costs(records),
+        "costs": plain("costs", "Time and memory", costs(records)),
     }
 
 
 def write(path: Path, parts: Json, methods: Sequence[Shown], gallery: Sequence[Example]) -> None:
     """The parts, and as many of the gallery's photos as the page then has room for."""
-    values = parts | {"methods": methods, "photos": len(gallery), "alignments": alignments}
+    values = parts | {"methods": methods, "photos": len(gallery)}
     without_cards = TEMPLATES.get_template("report.html").render(values, cards=[])
     cards = list(_cards(gallery, _MOST_BYTES - _size(without_cards)))
     write_page(path, "report.html", cards=cards, **values)
@@ -78,22 +78,35 @@ def costs(records: Sequence[Json]) -> pd.DataFrame:
     return pd.DataFrame(columns).reset_index()
 
 
-def _cells_and_notes(path: Path) -> tuple[pd.DataFrame, list[str]]:
-    table = FOR_REPORT.read(path)
-    return pd.DataFrame(table["rows"], columns=table["columns"]), table["notes"]
+def departures(settings: Json) -> dict[str, list[str]]:
+    """The settings that differ from the defaults, by section, as in {"xe": ["epochs: 3"]}."""
+    given, usual = _flat(settings), _flat(defaults().model_dump())
+    sections = defaultdict(list)
+    for key, value in given.items():
+        # A method inherits the shared sections, and a recipe the default recipe. Those are listed.
+        shared = re.sub(r"^methods\.[^.]+\.", "", key)
+        shared = re.sub(r"^features\.[^.]+", "features.default", shared)
+        if value == usual.get(key) or (shared != key and value == given.get(shared)):
+            continue
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        text = text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+        section = match[0] if (match := _SECTION.match(key)) else ""
+        sections[section.rstrip(".")].append(f"{key.removeprefix(section)}: {text}")
+    return sections
 
 
-def _title(name: str) -> str:
-    """Each source of a join has a separate table, such as table1.coco."""
-    table, _, source = name.partition(".")
-    return _TABLES.get(table, table.capitalize()) + (f" of {source}" if source else "")
+def _flat(settings: Json) -> Json:
+    """A round trip through JSON makes the defaults' tuples into lists, as a job's settings are."""
+    [row] = pd.json_normalize(json.loads(json.dumps(settings))).to_dict("records")
+    return row
 
 
 def _cards(examples: Sequence[Example], budget: int) -> Iterator[str]:
     """As many photos as fit in `budget` bytes, picked by their ids and so regardless of scores."""
     figure = vars(TEMPLATES.get_template("card.html").module)["figure"]
     for example in sorted(examples, key=lambda example: hash_fraction(example.photo.id)):
-        card = figure(_card(example))
+        shown = _card(example)
+        card = figure(shown, inline(encoded(shown.picture)))
         budget -= _size(card)
         if budget < 0:
             return
@@ -101,21 +114,17 @@ def _cards(examples: Sequence[Example], budget: int) -> Iterator[str]:
 
 
 def _card(example: Example) -> Card:
-    layers, lines = {}, []
+    lines = []
     for caption in example.captions.values():
-        method, weights = caption.method, {}
-        for view, table in caption.weights.items():
-            # Methods share a layer of masks, unless they use a grid or a separate segmenter.
-            name = f"{view} {method.key}" if view == "grid" or method.regions else view
-            layers[name], weights[name] = example.regions(view, method), table
-        regions = [region for name in weights for region in layers[name]]
-        ties = tied(phrases_of(caption.words, weights), regions)
-        label = f"{method.label}: CIDEr {caption.cider:.0f}"
-        lines.append(Line(caption.words, weights, ties, label))
+        method, words = caption.method, caption.words
+        regions = [region for view in caption.weights for region in example.regions(view, method)]
+        tables = [table.reshape(len(words), -1) for table in caption.weights.values() if table.size]
+        weights = np.hstack([np.zeros((len(words), 0)), *tables])
+        parts = pieces(caption.text, phrases_of(words, caption.weights), regions, weights)
+        lines.append(Line(list(parts), f"{method.label}: CIDEr {caption.cider:.1f}"))
     return Card(
         title=example.photo.id + (" (dense)" if example.dense else ""),
         picture=thumbnail(example.photo.load(), _PHOTO_SIDE),
-        layers=layers,
         lines=lines,
         references=example.references,
         scores=[round(caption.cider, 1) for caption in example.captions.values()],

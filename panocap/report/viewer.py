@@ -1,12 +1,12 @@
-"""Cards as HTML: on pages where pointing at a word lights its regions, and in a notebook."""
+"""Cards as HTML: on pages and in a notebook, where pointing at a phrase lights its regions."""
 
 import base64
 import io
 import json
 import os
 import re
-from collections.abc import Iterable
-from functools import partial
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +16,15 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from panocap.io.files import replacing
-from panocap.io.formats import Json
-from panocap.report.cards import Card, Failure, Masked, overlay, painted, resized
+from panocap.report.cards import Card, Failure, Piece, thumbnail
 
 _PASSWORD = re.compile(r"(?<=\w:/)(/?)(?:[^/\s:]*:\S*|[^/\s]*)@")  # `Path` drops a URL's second /.
 _QUERY = re.compile(r"(://[^\s?]*)\?\S*")  # A signed link has its secret here.
 _WORD_START = r"""(?<![^\s'"(\[=,])"""
 # Folders may have spaces in their names, so they run to the line's last separator.
 _FOLDERS = re.compile(_WORD_START + r"(?:file:/|/|[A-Za-z]:[\\/]|\\\\)(?=\S)(?:.*[\\/])?")
-_FAINTEST = 0.02  # A weight below this would not be seen.
+_MASK_SIDE = 400
+_NOTEBOOK_SIDE = 480  # A notebook stores every picture that it shows.
 
 
 def without_secrets(value: Any) -> Any:
@@ -43,13 +43,10 @@ def without_secrets(value: Any) -> Any:
     return _FOLDERS.sub(".../", text)
 
 
-def write_captions(path: Path, cards: Iterable[Card | Failure]) -> None:
-    """Each card is written as it comes, so any number of photos fits in memory."""
-    write_page(path, "captions.html", title="Captions", cards=cards)
-
-
 def notebook_html(card: Card | Failure) -> str:
-    """It has no script and no style sheet, which a notebook may drop or apply to all its cells."""
+    """Where a notebook drops the script and the styles, the photo and marked phrases remain."""
+    if isinstance(card, Card):
+        card = replace(card, picture=thumbnail(card.picture, _NOTEBOOK_SIDE))
     return TEMPLATES.get_template("notebook.html").render(card=card)
 
 
@@ -59,35 +56,36 @@ def write_page(path: Path, template: str, **values: object) -> None:
         file.writelines(TEMPLATES.get_template(template).generate(values))
 
 
-def inline(picture: Image.Image, kind: str, **options: Any) -> str:
-    """The picture as a URL that holds it, so that a page is one file."""
-    content = io.BytesIO()
-    picture.save(content, kind, **options)
-    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+def encoded(picture: Image.Image, kind: str = "jpeg", quality: int = 75) -> bytes:
+    picture.save(content := io.BytesIO(), kind, quality=quality)
+    return content.getvalue()
 
 
-def _shapes(card: Card) -> Json:
-    """What the page's script draws. Masks stay run lengths until a word is pointed at."""
-    shapes: Json = {}
-    for name, regions in card.layers.items():
-        if regions and regions[0].kind == "grid":
-            whole = coco_mask.merge([region.mask for region in regions])
-            scale = np.divide(card.picture.size, whole["size"][::-1])
-            shapes[name] = {"box": (np.tile(scale, 2) * coco_mask.toBbox(whole)).round(1).tolist()}
-            continue
-        rows = [row for line in card.lines for row in line.weights.get(name, [])]
-        most = np.max([np.zeros(len(regions)), *rows], 0)
-        masks = [
-            [region.label, _runs(region, card.picture.size)] if weight >= _FAINTEST else None
-            for region, weight in zip(regions, most, strict=True)
-        ]
-        shapes[name] = {"masks": masks}
-    return shapes
+def inline(content: bytes, kind: str = "jpeg") -> str:
+    """A URL that holds the picture, so that a page is one file."""
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _runs(region: Masked, size: tuple[int, int]) -> str:
-    pixels = np.asfortranarray(resized(region.mask, size), np.uint8)
-    return coco_mask.encode(pixels)["counts"].decode()
+class _Masks:
+    """The masks that a card's pieces light, each of them once, as COCO's run lengths."""
+
+    def __init__(self, picture: Image.Image) -> None:
+        scale = _MASK_SIDE / max(picture.size)
+        self.size = tuple(max(1, round(scale * side)) for side in picture.size)
+        self.places: dict[str, int] = {}
+
+    def add(self, piece: Piece) -> list[tuple[int, float]]:
+        """The piece's masks as places among those of the card, with their strengths."""
+        lit = [(_resized(m["counts"], *m["size"], self.size), level) for m, level in piece.masks]
+        return [(self.places.setdefault(runs, len(self.places)), level) for runs, level in lit]
+
+
+@lru_cache(4096)  # Words share their regions, and photos share the cells of a grid.
+def _resized(runs: str, height: int, width: int, size: tuple[int, int]) -> str:
+    """Interpolation keeps a coarse mask's edge free of steps."""
+    levels = Image.fromarray(255 * coco_mask.decode({"counts": runs, "size": [height, width]}))
+    pixels = np.asarray(levels.resize(size, Image.Resampling.BILINEAR)) > 127
+    return coco_mask.encode(np.asfortranarray(pixels, np.uint8))["counts"].decode()
 
 
 TEMPLATES = Environment(
@@ -98,10 +96,9 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters.update(
+    encoded=encoded,
     inline=inline,
-    overlay=overlay,
-    painted=painted,
-    shapes=_shapes,
+    masks=_Masks,
     without_secrets=without_secrets,
     # Jinja's `tojson` leaves double quotes unescaped, which would end an attribute.
     json=partial(json.dumps, separators=(",", ":")),

@@ -1,11 +1,13 @@
 """The figures of photos, and the page that shows everything.
 
-Each step imports its large libraries itself, because pandas and Matplotlib take long to load.
+Each step imports its own modules itself, because Matplotlib takes long to load.
 """
 
 from pathlib import Path
 
+from panocap.evaluation.result_table import RowFiles
 from panocap.io.formats import Json
+from panocap.plan.cautions import on_scoring
 from panocap.report.gallery import Shown, Sources, read_gallery
 from panocap.workspace.records import read_records
 
@@ -25,12 +27,20 @@ def write_report(
     gallery: Sources,
     comparisons: Path,
     tables: list[Path],
+    spreadsheets: list[Path],
+    rows: list[list[RowFiles]],
+    whole: str | None,
     sweeps: list[Path],
     figures: list[Path],
     report: Path,
 ) -> None:
+    """`tables`, `spreadsheets` and `rows` each have an item for each table of scores."""
     from panocap.report import page
+    from panocap.report.tables import of_scores, of_sweep, of_verdicts
 
-    parts = page.results(comparisons, tables, sweeps, figures)
+    parts = page.pictures(figures)
+    parts["tables"] = [of_scores(*x, whole) for x in zip(tables, spreadsheets, rows, strict=True)]
+    parts["sweeps"] = list(map(of_sweep, sweeps))
+    parts["verdicts"] = of_verdicts(comparisons, on_scoring)
     parts |= page.circumstances(settings, list(map(vars, read_records(report.parent))))
     page.write(report, parts, methods, read_gallery(methods, gallery))

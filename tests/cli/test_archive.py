@@ -338,7 +338,10 @@ def test_a_page_replaces_only_panocaps_own(command, run):
     run(*words)
     run(*words)
     fresh = page.read_text()
-    page.write_text(fresh.replace('<meta name="generator" content="panocap">\n', ""))  # As of 0.1.
+    page.write_text(  # Pages of 0.1 are known by their style sheet.
+        "<style>\n:root { color-scheme: light dark; font: 16px/1.4 system-ui, sans-serif; }\n"
+        "body { max-width: 85rem; }\n.frame { position: relative; }\n.word { outline: 0; }"
+    )
     run(*words)
     assert page.read_text() == fresh
 

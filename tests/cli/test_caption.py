@@ -2,7 +2,6 @@ import base64
 import io
 import json
 import re
-import shutil
 from dataclasses import asdict
 from functools import reduce
 from pathlib import Path
@@ -199,26 +198,6 @@ def test_a_header_that_asks_for_too_much_is_refused(key, value, tmp_path, capsys
     path = model_with(tmp_path / "m", DEFAULTS.segmenters["light"].model_dump())
     assert main(["caption", with_header(path, key, value), "a.jpg"]) == 2
     assert path in capsys.readouterr().err
-
-
-@pytest.mark.slow
-def test_the_page_in_a_browser(model, halves, tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on the PATH")
-    photo, path = tmp_path / f'"{MARKUP}.jpg', tmp_path / "page.html"
-    photo.write_bytes(encoded(picture()))
-    assert main(["caption", model, str(photo), "gone.jpg", "--html", str(path)]) == 1
-    [result] = Captioner.load(model).caption(photo, attention=True)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
-        page.goto(path.as_uri())
-        assert page.locator(".word").all_inner_texts() == [word.text for word in result.words]
-        assert MARKUP in result.caption and page.title() != "run"
-        assert page.locator(".photo").count() == page.locator(".error").count() == 1
-        page.locator(".word").nth(2).hover()
-        assert "plant 100%" in page.locator("output").inner_text()
 
 
 def test_grounding_a_models_own_caption_gives_its_own_attention(model, halves):

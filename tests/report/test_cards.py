@@ -1,41 +1,58 @@
-"""Which colour a phrase gets, and that its masks show in it."""
+"""How a caption is cut into phrases and words, and what each of them lights."""
 
 import numpy as np
 import pytest
-from PIL import ImageColor
 
-from panocap.api import Phrase
-from panocap.report.cards import PALETTE, Line, overlay, tied
+from panocap.api import Phrase, Result
+from panocap.data.words import tokenise
+from panocap.report.cards import pieces, result_card, word_spans
 from tests.support.galleries import LEFT, RIGHT
-from tests.support.makers import rectangle
+from tests.support.makers import picture, rectangle
 
-COLOURS = [ImageColor.getrgb(colour) for colour in PALETTE]
-
-
-def phrases(*regions):
-    return [Phrase("", place, place + 1, own, 1) for place, own in enumerate(regions)]
+NO_WEIGHTS = np.array([])
 
 
-def test_phrases_share_a_colour_only_if_they_share_their_regions():
-    ties = tied(phrases([0, 1], [], [0], [1, 0]), [LEFT, RIGHT])
-    assert [(tie.places.start, PALETTE.index(tie.colour)) for tie in ties] == [
-        (0, 0),
-        (2, 1),
-        (3, 0),
+@pytest.mark.parametrize(
+    ("caption", "words"),
+    [
+        ('Outdoors: a "blue" bike.  Wet!', "Outdoors a blue bike Wet"),
+        ("red,white - (dog\u2019s) T-shirt--on", "red white dog\u2019s T-shirt on"),
+        ("\u732b\u72ac\u3002a", "\u732b \u72ac a"),
+        ("Cafe\u0301. \ufb01sh \u0130zmir", "Cafe\u0301 \ufb01sh \u0130zmir"),
+    ],
+)
+def test_words_are_found_in_the_caption_as_it_is_written(caption, words):
+    assert [caption[start:end] for start, end in word_spans(caption)] == words.split()
+    weights = np.ones((len(tokenise(caption)), 1))
+    assert "".join(piece.text for piece in pieces(caption, [], [LEFT], weights)) == caption
+
+
+def test_phrases_share_a_number_only_if_they_share_their_regions():
+    regions = [0, 1], [], [0], [1, 0]
+    phrases = [Phrase("", 2 * n, 2 * n + 2, own, 1) for n, own in enumerate(regions)]
+    cut = pieces("A b, c d. E, f g h!", phrases, [LEFT, RIGHT], NO_WEIGHTS)
+    assert [(piece.text, piece.number, len(piece.masks)) for piece in cut if piece.kind] == [
+        ("A b", 1, 2),
+        ("c d", 0, 0),
+        ("E, f", 2, 1),
+        ("g h", 1, 2),
     ]
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0)])
-def test_a_part_shows_on_its_whole_and_a_group_under_its_members(order):
-    regions = [rectangle((0, 0, 64, 48)), LEFT, RIGHT, rectangle((8, 8, 16, 16))]
-    ties = tied(phrases(*([place] for place in order)), regions)
-    pixels = np.array(overlay(ties, (128, 96)).convert("RGBA"))
-    group, left, right, part = (COLOURS[order.index(place)] for place in range(4))
-    places = {(0, 40): group, (60, 30): left, (60, 100): right, (24, 24): part}
-    assert {place: tuple(pixels[place][:3]) for place in places} == places
-    assert pixels[0, 40, 3] == 255 and 0 < pixels[24, 24, 3] < 128
+@pytest.mark.parametrize(("rows", "words"), [(3, ["3", "5", "m"]), (2, ["3.5", "m"]), (4, [])])
+def test_words_that_tokenising_would_split_keep_their_weights(rows, words):
+    cut = list(pieces("3.5 m", [], [LEFT], np.ones((rows, 1))))
+    assert [piece.text for piece in cut if piece.kind] == words
+    assert "".join(piece.text for piece in cut) == "3.5 m"
 
 
-def test_words_of_a_script_without_spaces_get_none():
-    line = Line(["\u732b", "\u72ac", "a", "b"], {}, [])
-    assert [line.gap(place) for place in range(4)] == ["", "", " ", " "]
+def test_a_word_lights_masks_by_their_weights_and_cells_by_the_strongest():
+    regions = [LEFT, RIGHT, *(rectangle((x, 0, x + 9, 9), kind="grid") for x in (0, 9))]
+    [word] = (p for p in pieces("on", [], regions, np.array([[0.01, 0.3, 0.04, 0.02]])) if p.kind)
+    assert word.masks == [(RIGHT.mask, 0.3), (regions[2].mask, 1), (regions[3].mask, 0.5)]
+
+
+def test_the_things_found_have_no_internal_label():
+    kinds = {"part": "things", "bus group": "things", "cat": "things", "raw-material": "stuff"}
+    regions = [rectangle((0, 0, 9, 9), label, kind) for label, kind in kinds.items()]
+    assert result_card(Result("a", "b", regions=regions), picture()).things == ["bus", "cat"]

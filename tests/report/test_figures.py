@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from panocap.regions.region import Region
-from panocap.report.charts import cider_histogram, new_figure, save, sweep
+from panocap.report.charts import cider_histogram, new_figure, save, sweep, validation_curves
 from panocap.report.figures import attention, of_examples
 from panocap.report.overlays import lit, show_regions
 from tests.support.galleries import LEFT, RIGHT, WEIGHTS, gallery
@@ -74,6 +74,15 @@ def test_the_histogram_counts_each_photo_once_over_seeds():
     [axes] = cider_histogram({"a": np.array([[0, 49, 50, 900], [0, 60, 60, 60]])}).axes
     assert [label.get_text() for label in axes.get_xticklabels()][:2] == ["0", "50"]
     assert [bar.get_height() for bar in axes.patches] == [1.5, 2, 0, 0, 0, 0, 0.5]
+
+
+def test_curves_show_the_loss_and_differ_in_shape():
+    epochs = [{"val_cider": 0.5, "loss": 3}, {"val_cider": 0.75, "loss": 2}]
+    histories = {name: {"xe": [epochs]} for name in "abcdefgh"} | {"untrained": {"scst": [[]]}}
+    cider, loss = validation_curves(histories).axes
+    assert [list(axes.lines[0].get_ydata()) for axes in (cider, loss)] == [[50, 75], [3, 2]]
+    assert len({line.get_marker() for line in cider.lines}) == len(cider.lines) == 8
+    assert not validation_curves({"untrained": {"xe": []}}).axes
 
 
 def test_a_sweep_has_a_line_of_means_for_each_other_setting_and_rings_the_best():

@@ -1,83 +1,95 @@
-"""What the report and the page of captions hold. tests/workflow has them in a browser."""
+"""What the report and the page of captions hold. test_browser.py has them in a browser."""
 
 import json
 import weakref
 from dataclasses import replace
-from html.parser import HTMLParser
 
 import pytest
 import yaml
+from pycocotools import mask as coco_mask
 
-from panocap.api import Result, Word
+from panocap.api import Result
+from panocap.config.loading import resolve
 from panocap.data import entries
+from panocap.data.finder import Finder
 from panocap.data.photos import write_images, write_subset
-from panocap.evaluation.scores import Scores, write_measured
+from panocap.evaluation.scores import Scores
 from panocap.evaluation.tables import write_table
+from panocap.io.files import write_json
 from panocap.io.formats import write_lines
 from panocap.models.attended import FORMAT as ATTENTION
+from panocap.plan.cautions import on_scoring
 from panocap.regions.file import as_record, write_regions
-from panocap.report import page
-from panocap.report.cards import PALETTE, Failure, result_card
+from panocap.report import page, review
+from panocap.report.cards import Failure, result_card
 from panocap.report.gallery import Sources, read_gallery
-from panocap.report.viewer import notebook_html, write_captions
+from panocap.report.review import write_captions
+from panocap.report.tables import of_scores, of_sweep, of_verdicts
+from panocap.report.viewer import notebook_html
 from panocap.steps.tables import RowFiles
 from tests.evaluation.tabulating import tabulated
-from tests.evaluation.test_tables import GOOD
+from tests.evaluation.test_tables import scored, stored
 from tests.support.galleries import dressed_man, gallery
 from tests.support.makers import picture, rectangle
-
-MARKUP = "\"'><script id=run>&amp;"
-
-
-class Page(HTMLParser):
-    """Each element as its attributes, with its `tag` and the `text` that comes first in it."""
-
-    def __init__(self, path):
-        super().__init__()
-        self.elements = [{"tag": "", "text": ""}]
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.elements.append({"tag": tag, "text": "", **dict(attributes)})
-
-    def handle_data(self, data):
-        self.elements[-1]["text"] += data.strip()
-
-    def all(self, tag, key="text"):
-        return [
-            element[key] for element in self.elements if element["tag"] == tag and key in element
-        ]
+from tests.support.pages import MARKUP, Page, report, report_parts
 
 
-def report(folder, methods, examples, text="mine"):
-    GOOD.write(scores := folder / "scores.jsonl")
-    write_measured(values := folder / "values.jsonl", "a:B", dict.fromkeys(GOOD.ciders(), 0.45152))
-    row = RowFiles("PanopticSegAtt", "xe", [scores] * 2, {text: [values] * 2})
-    *_, cells = tabulated(folder, "scores", [row], metrics=[text], whole="coco")
-    columns = ("stage", "split", "verdict", "difference", "low", "high", "p", "images", "method")
-    verdict = {"claim": text, "seeds": 3, "baseline": "b", **dict.fromkeys(columns, "x")}
-    write_table(folder / "comparisons.csv", [verdict])
-    parts = page.results(folder / "comparisons.csv", [cells], [], [])
-    parts |= page.circumstances({"name": text}, [])
-    page.write(folder / "report.html", parts, methods, examples)
-    return Page(folder / "report.html")
+def titles(written):
+    return [each["text"] for each in written.elements if each.get("class") == "title"]
 
 
 def test_the_report_shows_its_parts_and_users_text_as_text(tmp_path):
-    written = report(tmp_path, *gallery(tmp_path, {"a": [10.04], "b": [20.0]}, MARKUP), MARKUP)
+    methods, examples = gallery(tmp_path, {"a": [10.04], "b": [20.0]}, MARKUP)
+    written = report(tmp_path, methods, examples, text=MARKUP, seeds=3)
     assert len(written.all("script")) == 1 and written.all("h1") == [f"panocap on {MARKUP}"]
-    assert written.all("th")[-3:] == ["CIDEr", "95% interval", MARKUP]
-    assert {MARKUP, "45.15 ± 0.00", "quoted", "119.4"} <= set(written.all("td"))
-    assert any(text.startswith("Caution: 12 photo(s) are too few") for text in written.all("p"))
+    assert {"45.15 ± 0.00", "quoted", "119.4"} <= set(written.all("td"))
+    assert any("± is the standard deviation" in text for text in written.all("small"))
     assert any("the 3 seeds" in text for text in written.all("p"))
-    assert (
-        written.all("img", "alt")[0] == f"a {MARKUP}" and written.all("small")[-1] == f"{MARKUP}0"
-    )
-    assert written.all("span")[1:] == ["a", MARKUP] * 2
+    assert written.all("img", "alt") == [f"A {MARKUP}."] and titles(written) == [f"{MARKUP}0"]
     assert written.all("figure", "data-scores") == ["[10.0,20.0]"]
-    assert json.loads(written.all("span", "data-weights")[1]) == {"things": [0.25, 0.75]}
     chosen = [option["text"] for option in written.elements if "selected" in option]
-    assert chosen == [f"b {MARKUP}, xe", f"a {MARKUP}, xe"]
+    assert chosen == [f"{MARKUP}, xe", "Nearly, xe", f"b {MARKUP}, xe", f"a {MARKUP}, xe"]
+
+
+@pytest.mark.parametrize("photos", [0, 1])
+def test_a_table_of_too_few_photos_has_no_tests(photos, tmp_path):
+    files = stored(tmp_path, scored(["a dog"] * photos), scored(["a red u"] * photos))
+    rows = [RowFiles(path.stem, "xe", [path]) for path in files]
+    spreadsheet, *_, cells = tabulated(tmp_path, "scores", rows, "table3")
+    table = of_scores(cells, spreadsheet, rows, None)
+    assert len(table.cells) == 2 and not table.tests and "worse" not in table.marks.values()
+
+
+def test_a_verdict_is_coloured_only_on_enough_photos(tmp_path):
+    rows = [{"claim": "c", "verdict": "supported", "images": count} for count in (99, 100)]
+    write_table(tmp_path / "comparisons.csv", rows)
+    table = of_verdicts(tmp_path / "comparisons.csv", on_scoring)
+    assert list(table.cells["verdict"]) == ["supported (few photos)", "supported"]
+    assert table.marks == {(1, "verdict"): "supported"} and len(table.notes) == 1
+
+
+def test_a_sweep_is_shown_without_the_folders_of_its_settings(tmp_path):
+    write_table(tmp_path / "sweep_a.csv", [{"method": "A", "weights": "/home/ann/w.pt"}])
+    parts = report_parts(tmp_path) | {"sweeps": [of_sweep(tmp_path / "sweep_a.csv")]}
+    page.write(tmp_path / "report.html", parts, *gallery(tmp_path, {"a": [1]}))
+    assert ".../w.pt" in Page(tmp_path / "report.html").all("td")
+    assert "/home/ann" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_an_inherited_setting_is_listed_once():
+    changes = {"xe": {"epochs": 3}, "methods": {"grid": {"xe": {"epochs": 4}}}}
+    changes["features"] = {"default": {"cells": 3}}
+    assert page.departures(resolve(changes).model_dump()) == {
+        "features.default": ["cells: 3"],
+        "xe": ["epochs: 3"],
+        "methods.grid": ["xe.epochs: 4"],
+    }
+
+
+def test_a_tables_files_hold_no_absolute_path(tmp_path):
+    [table] = report_parts(tmp_path, "from /home/ann/my_model")["tables"]
+    assert "from .../my_model,xe" in table.files["csv"]
+    assert r"from .../my\_model & xe" in table.files["tex"]
 
 
 @pytest.mark.parametrize(
@@ -98,26 +110,25 @@ def test_pages_hold_no_absolute_path_and_no_password(private, shown, tmp_path):
     assert listed["methods"]["a"]["weights"] == [shown]
     write_captions(tmp_path / "page.html", [Failure(private, private)])
     written = Page(tmp_path / "page.html")
-    assert written.all("p")[-1] == written.all("small")[-1] == shown
+    assert written.all("p")[-1] == f"Error: {shown}" and titles(written) == [shown]
 
 
 def test_the_reports_photos_are_named_without_their_folders(tmp_path):
     methods, [example] = gallery(tmp_path, {"a": [1]})
     example = replace(example, photo=replace(example.photo, id="/home/ann/a.jpg"))
-    assert report(tmp_path, methods, [example]).all("small")[-1] == ".../a.jpg"
+    assert titles(report(tmp_path, methods, [example])) == [".../a.jpg"]
 
 
 def test_a_full_report_leaves_out_photos_regardless_of_scores_and_order(tmp_path, monkeypatch):
     methods, examples = gallery(tmp_path, {"a": range(10, 30)})
     assert len(report(tmp_path, methods, examples).all("figure")) == 20
-    most = (tmp_path / "report.html").stat().st_size * 2 // 3
+    most = (tmp_path / "report.html").stat().st_size * 3 // 4
     monkeypatch.setattr(page, "_MOST_BYTES", most)
     written = report(tmp_path, methods, examples)
     assert 0.9 * most < (tmp_path / "report.html").stat().st_size <= most
     assert f"{len(written.all('figure'))} of 20, with the first seed." in written.all("p")
-    titles = written.all("small")[1::2]
     methods, examples = gallery(tmp_path, {"a": range(30, 10, -1)})
-    assert report(tmp_path, methods, examples[::-1]).all("small")[1::2] == titles
+    assert titles(report(tmp_path, methods, examples[::-1])) == titles(written)
 
 
 def test_a_method_with_a_segmenter_of_its_own_is_shown_on_its_own_regions(tmp_path):
@@ -127,18 +138,22 @@ def test_a_method_with_a_segmenter_of_its_own_is_shown_on_its_own_regions(tmp_pa
     write_images(images, [example.photo])
     entries.write_captions(captions, [entries.Entry(id, id, "test", ["a cat"], [])])
     write_subset(dense, [])
-    for path in (shared, own):
-        write_regions(path, {}, [as_record(id, [rectangle((0, 0, 9, 9), path.name)])])
+    for path, box in (shared, (0, 0, 16, 48)), (own, (0, 0, 32, 48)):
+        write_regions(path, {}, [as_record(id, [rectangle(box)])])
+    write_json(predictions := tmp_path / "said", [{"image_id": id, "caption": "Cat!"}])
     Scores({}, [{"id": id, "CIDEr": 1}]).write(scores)
     record = {"id": id, "words": ["cat"], "weights": {"things": [[1]]}}
     write_lines(attention, ATTENTION.header(), [record])
     methods[1] = replace(methods[1], regions={"things": [own]})
-    files = Sources(images, captions, dense, [shared], [], [scores] * 2, [attention] * 2)
+    files = Sources(
+        images, captions, dense, [shared], [], [scores] * 2, [attention] * 2, [predictions] * 2
+    )
 
     written = report(tmp_path, methods, read_gallery(methods, files))
-    shapes = json.loads(written.all("figure", "data-shapes")[0])
-    layers = [name for text in written.all("span", "data-weights") for name in json.loads(text)]
-    assert [shapes[name]["masks"][0][0] for name in layers] == ["shared", "own"]
+    [runs] = map(json.loads, written.all("panocap-viewer", "data-runs"))
+    widths = [coco_mask.toBbox({"size": [300, 400], "counts": counts})[2] for counts in runs]
+    assert written.all("mark", "data-masks") == ["[[0,1]]", "[[1,1]]"] and widths == [100, 200]
+    assert written.all("img", "alt") == ["Cat!"]
 
 
 def test_costs_are_summed_by_rule():
@@ -150,36 +165,51 @@ def test_costs_are_summed_by_rule():
     ]
 
 
-def test_each_kind_of_region_gets_its_own_weights(tmp_path):
-    kinds = {"stuff": (0, 0, 64, 9), "grid": (16, 12, 48, 48), "things": (0, 0, 9, 9)}
-    regions = [rectangle(box, MARKUP, kind) for kind, box in kinds.items()]
-    result = Result(MARKUP, MARKUP, regions=regions, words=[Word(MARKUP, [0.1, 0.2, 0.7])])
-    card = result_card(result, picture())
-    empty = result_card(Result("a name that is not Unicode \udcff", ""), picture())
-    write_captions(tmp_path / "page.html", [card, empty, Failure(MARKUP, MARKUP)])
-    written = Page(tmp_path / "page.html")
-    [weights] = written.all("span", "data-weights")
-    assert json.loads(weights) == {"stuff": [0.1], "grid": [0.2], "things": [0.7]}
-    shapes = json.loads(written.all("figure", "data-shapes")[0])
-    assert shapes["things"] == {"masks": [[MARKUP, regions[2].mask["counts"]]]}
-    assert shapes["grid"] == {"box": [16, 12, 32, 36]} and written.all("p")[-1] == MARKUP
-    assert len(written.all("figure")) == 3 and len(written.all("script")) == 1
-
-
-def test_a_notebook_gets_coloured_phrases_without_a_script_or_the_words_weights(tmp_path):
+def test_a_notebook_that_drops_scripts_still_has_the_photo_and_its_phrases(tmp_path):
     def shown(result):
         (tmp_path / "cell.html").write_text(notebook_html(result_card(result)), encoding="utf-8")
         return Page(tmp_path / "cell.html")
 
     result = replace(dressed_man(tmp_path), words=[])
     written = shown(result)
-    assert written.all("img", "alt") == [result.caption] and not written.all("script")
-    assert [text.removesuffix("on").removesuffix("in winter.") for text in written.all("mark")] == [
-        "A red shirt",
-        "a man",
-    ]
-    assert all(map(str.__contains__, written.all("mark", "style"), PALETTE))
-    assert shown(Result("a.jpg", error=MARKUP)).all("p") == [f"a.jpg: {MARKUP}"]
+    assert written.all("img", "alt") == [result.caption]
+    assert written.all("mark") == ["A red shirton", "a manin", "winter."]  # With what follows.
+    assert shown(Result("a.jpg", error=MARKUP)).all("p") == [f"Error: {MARKUP}"]
+
+
+def test_exported_names_find_their_photos_and_hide_the_folders_above(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    names = ["a.jpg", "2020/a.jpg", "2021/a.jpg", "2021/b.jpg"]
+    outside = review.export_names([str(tmp_path / "photos" / name) for name in names])
+    assert outside == ["photos/a.jpg", "2020/a.jpg", "2021/a.jpg", "b.jpg"]
+    finder = Finder(("photos", name) for name in names)
+    assert [finder.find(name)[1] for name in outside] == names
+    inside = [str(tmp_path / "work/x/a.jpg"), "../a.jpg", "not Unicode \udcff"]
+    assert review.export_names(inside) == ["x/a.jpg", "../a.jpg", "not Unicode ?"]
+
+
+def test_the_folder_has_the_pictures_of_the_page_that_stays(tmp_path, monkeypatch):
+    def write(*widths):
+        cards = (result_card(Result("a", ""), picture(64 // width)) for width in widths)
+        write_captions(tmp_path / "page.html", cards)
+
+    def are_kept(*others):
+        urls = Page(tmp_path / "page.html").all("img", "src")
+        return set(folder.iterdir()) == {*(tmp_path / url for url in urls), *others}
+
+    monkeypatch.setattr(review, "_MOST_INLINE_BYTES", 0)
+    folder = tmp_path / "page.html.pictures"
+    write(1, 2)
+    (mine := folder / "panocap-mine.jpg").write_text("mine")
+    with pytest.raises(ZeroDivisionError):
+        write(2, 4, 0)
+    assert are_kept(mine) and len(list(folder.iterdir())) == 3
+    write(4)
+    assert are_kept(mine) and len(list(folder.iterdir())) == 2
+    mine.unlink()
+    write()
+    assert not folder.exists()
 
 
 def test_captions_are_written_as_they_come_and_whole_or_not_at_all(tmp_path):

@@ -22,7 +22,7 @@ def gallery(folder, ciders, text="cat"):
     for number, scores in enumerate(zip(*ciders.values(), strict=True)):
         photo = probe(f"{text}{number}", str(folder), "photo.jpg", True)
         captions = {
-            method.key: Caption(method, ["a", text], cider, WEIGHTS)
+            method.key: Caption(method, f"A {text}.", ["a", text], cider, WEIGHTS)
             for method, cider in zip(methods, scores, strict=True)
         }
         examples.append(Example(photo, number % 2 == 1, [text], [LEFT, RIGHT], [], captions))

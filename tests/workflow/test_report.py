@@ -1,23 +1,18 @@
-"""The report of a real run, in a real browser."""
+"""The report of a real run, from the rules to the page."""
 
 import json
-import re
-import shutil
 
 import pytest
 from PIL import Image
 
 from panocap.evaluation.scores import Scores
-from panocap.io.formats import read_lines
-from panocap.models.attended import FORMAT
 from panocap.models.file import ModelFile
+from tests.support.pages import Page
 from tests.support.tree import Tree
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
 
 MARKUP = "<img src=x onerror=document.title='run'> $x^$"
-BRIGHTEST = """canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
-    .reduce((most, level, i) => i % 4 ? most : Math.max(most, level))"""
 
 
 @pytest.fixture(scope="module")
@@ -62,57 +57,21 @@ def test_the_default_target_builds_verdicts_tables_and_figures(tree):
     assert "cider_histogram.png" in (tree.path / "snakemake.html").read_text()
 
 
-def test_the_page(tree):
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on the PATH")
+def test_the_page_has_the_runs_scores_captions_and_tables(tree):
     results = tree.path / "results/tiny"
+    page = Page(tree.path / "results/report.html")
     soft, panoptic = (
-        {
-            i["id"]: 100 * i["CIDEr"]
-            for i in Scores.read(results / f"scores/{key}/seed0/xe.test.jsonl").images
-        }
+        Scores.read(results / f"scores/{key}/seed0/xe.test.jsonl").ciders()
         for key in ("soft", "panoptic")
     )
-    attention = read_lines(results / "predictions/panoptic/seed0/xe.test.attention.jsonl", FORMAT)
-    weights = {record["id"]: record["weights"] for record in attention}
-    with sync_playwright() as playwright:
-        page, trouble = (
-            playwright.chromium.launch(executable_path=chromium).new_page(offline=True),
-            [],
-        )
-        page.on("pageerror", trouble.append)
-        page.on(
-            "request",
-            lambda request: (
-                re.match("data:|.*report.html$", request.url) or trouble.append(request)
-            ),
-        )
-        page.goto((tree.path / "results/report.html").as_uri())
-
-        def shown():
-            return [title[:7] for title in page.locator("figure .title").all_text_contents()]
-
-        assert (
-            MARKUP in page.locator(".word").all_text_contents()
-            and MARKUP in page.locator("td").all_inner_texts()
-        )
-        gains = [panoptic[id] - soft[id] for id in shown()]
-        assert len(gains) == 12 and gains == pytest.approx(sorted(gains, reverse=True), abs=0.2)
-        page.select_option("[name=order]", "loss")
-        assert panoptic[shown()[0]] - soft[shown()[0]] == pytest.approx(gains[-1], abs=0.2)
-        id = shown()[3]
-        page.fill("[name=search]", id)
-        assert shown() == [id]
-
-        figure = page.locator("figure:visible")
-        page.focus("[name=order]")
-        page.keyboard.press("Tab")
-        assert page.evaluate(BRIGHTEST) > 200  # The grid's most attended cell.
-        word = figure.locator(".line").nth(1).locator(".word").nth(1)
-        word.hover()
-        own = {view: pytest.approx(table[1], abs=1e-3) for view, table in weights[id].items()}
-        assert json.loads(word.get_attribute("data-weights")) == own
-        assert re.search(r"\w \d+%", figure.locator("output").inner_text())
-        assert not trouble and page.title() == "panocap on tiny"
+    titles = [small["text"] for small in page.elements if small.get("class") == "title"]
+    scores = dict(zip(titles, map(json.loads, page.all("figure", "data-scores")), strict=True))
+    assert {title[:7]: pair for title, pair in scores.items()} == {
+        id: pytest.approx([soft[id], panoptic[id]], abs=0.06) for id in soft
+    }
+    assert MARKUP in page.all("span") and not page.all("img", "onerror")
+    lit = [json.loads(masks) for masks in page.all("mark", "data-masks")]
+    assert lit and all(lit)
+    saved = [json.loads(files)["csv"] for files in page.all("p", "data-files")]
+    names = ("table1", "table3", "comparisons")
+    assert saved[:3] == [(results / f"{name}.csv").read_text() for name in names]

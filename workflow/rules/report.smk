@@ -1,5 +1,15 @@
 # The paper's figures, the page that shows everything, and the copies at the top of `results/`.
 
+from types import SimpleNamespace
+
+from panocap.plan.results import files_of
+
+GALLERY = RESULTS.gallery(None)
+GALLERY["predictions"] = [
+    path.replace(".attention.jsonl", ".json") for path in GALLERY["attention"]
+]
+REPORTED_ROWS = [RESULTS.table_rows(SimpleNamespace(table=table)) for table in RESULTS.test_tables]
+
 
 # Draw the histogram of per-image CIDEr (Fig. 5) and the validation curves (Fig. 6).
 use rule step as plot_scores with:
@@ -18,20 +28,24 @@ if RESULTS.examples:
     use rule step as draw_examples with:
         input:
             RESULTS.gallery_files,
+            GALLERY["predictions"],
         output:
             figures=[report(path, category="Figures") for path in RESULTS.examples],
         resources:
             **growing(mem_mb=2000, runtime=15),
         params:
-            **job("draw_examples", methods=RESULTS.shown(), gallery=Untracked(RESULTS.gallery)),
+            **job("draw_examples", methods=RESULTS.shown(), gallery=Untracked(GALLERY)),
 
 
 # Put it all on one page. The settings are untracked: a change that matters changes an input too.
 use rule step as write_report with:
     input:
         RESULTS.gallery_files,
+        GALLERY["predictions"],
+        list(map(files_of, REPORTED_ROWS)),
         comparisons=f"{OUT}/comparisons.csv",
         tables=[f"{OUT}/tables/{table}.json" for table in RESULTS.test_tables],
+        spreadsheets=[f"{OUT}/{table}.csv" for table in RESULTS.test_tables],
         sweeps=[f"{OUT}/{table}.csv" for table in RESULTS.sweep_tables],
         figures=RESULTS.figures,
     output:
@@ -42,8 +56,10 @@ use rule step as write_report with:
         **job(
             "write_report",
             methods=RESULTS.shown(),
+            rows=REPORTED_ROWS,
+            whole=DATA.whole,
             depends=lambda w: content_digest(PACKAGE / "report/templates"),
-            gallery=Untracked(RESULTS.gallery),
+            gallery=Untracked(GALLERY),
             settings=Untracked(RESULTS.shown_settings),
         ),
 
