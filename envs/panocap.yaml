@@ -26,7 +26,9 @@ dependencies:
       - jinja2>=3.1
       - openpyxl>=3.1
       - pandas>=2.2
+      - peft>=0.18
       - pillow-heif>=0.16
+      - psutil>=5.9
       - pycocoevalcap==1.2
       - pydantic>=2.12
       - requests>=2.33

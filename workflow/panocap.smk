@@ -33,6 +33,7 @@ MACHINE_CHECK = f"{OUT}/checks/machine.txt"
 PYTHON = jobs.interpreter(workflow.basedir, IN_CONDA)
 DEVICE = Untracked(CONFIG.device)
 GPUS = int(CONFIG.device == "cuda")
+PROMPTED = "|".join(RESULTS.prompted) or "(?!)"  # The methods that are a base as it comes.
 FORMS = (".csv", ".md", ".tex")
 TARGETS = [
     *expand("results/{table}{form}", table=RESULTS.test_tables, form=FORMS),
@@ -47,6 +48,7 @@ if IN_CONDA and GPUS:  # Environments are solved on the login node, where conda 
 
 if workflow.is_main_process:
     without_traceback(start.prepare)(FEATURES)
+    RESULTS.check_bases()
     if not IN_CONDA:  # A plug-in may need packages that only the rules' environment has.
         without_traceback(workspace.check_plugins)(CONFIG)
 
@@ -88,6 +90,10 @@ include: "rules/regions.smk"
 include: "rules/train.smk"
 include: "rules/evaluate.smk"
 include: "rules/report.smk"
+
+
+ruleorder: prompt_base > predict
+ruleorder: score_blank > score_grounding > score_controls
 
 
 engine.add_logs(workflow, OUT)

@@ -13,11 +13,12 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _MOST_WORKERS = 4  # They take turns at Python's lock, and each holds its own maps in memory.
-_GROUP = 4  # Enough to batch, and few enough that results keep coming.
 
 
-def side_by_side(work: Callable[[list[T]], Iterable[U]], items: Iterable[T]) -> Iterator[U]:
-    """`work`'s outputs for groups of `items`, in order. Several threads call it at once.
+def side_by_side(
+    work: Callable[[list[T]], Iterable[U]], items: Iterable[T], size: int = 4
+) -> Iterator[U]:
+    """`work`'s outputs for groups of `size` items, in order. Several threads call it at once.
 
     The threads that PyTorch would put on one product are divided among them.
     """
@@ -31,14 +32,14 @@ def side_by_side(work: Callable[[list[T]], Iterable[U]], items: Iterable[T]) -> 
 
     workers = cores // each
     try:
-        for outputs in read_ahead(on_own_cores, _groups(iter(items), workers), workers):
+        for outputs in read_ahead(on_own_cores, _groups(iter(items), workers, size), workers):
             yield from outputs
     finally:
         torch.set_num_threads(cores)  # A worker's count would be every new thread's.
 
 
-def _groups(items: Iterator[T], workers: int) -> Iterator[list[T]]:
+def _groups(items: Iterator[T], workers: int, size: int) -> Iterator[list[T]]:
     """The last few items are split evenly too, so that no worker waits for another."""
-    while taken := list(islice(items, workers * _GROUP)):
+    while taken := list(islice(items, workers * size)):
         cuts = {len(taken) * worker // workers for worker in range(workers + 1)}
         yield from (taken[start:end] for start, end in pairwise(sorted(cuts)))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from panocap.cache import fingerprint
 from panocap.config import schema
+from panocap.config.decoders import PRETRAINED
 from panocap.config.plugins import is_plugin
 from panocap.config.starting import INLINE, MODEL_FORMAT, SHIPPED_HEADS
 from panocap.data.entries import read_captions
@@ -113,6 +114,8 @@ def training_key(job: TrainingJob) -> str:
             xe and Vocabulary.read(xe.vocabulary).words,
             fingerprint.plugin_code(job.decoder) if is_plugin(job.decoder) else None,
             *([digest(xe.matches)] if xe and xe.matches else []),
+            # Only a pretrained model learns the captions' case and punctuation.
+            *([entry.references for entry in entries] if job.decoder == PRETRAINED else []),
         ]
     )
 

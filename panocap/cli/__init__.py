@@ -60,15 +60,17 @@ def _parser() -> argparse.ArgumentParser:
 
     # The command finds out if its first argument is a model. An optional positional argument
     # would not do: argparse would no longer take flags between the model and the photos.
-    model = "a .safetensors file from the workflow, if not the starter model"
+    model = "a model file, starter, hf-hub:OWNER/NAME or its folder, if not the default model"
     add = command(
         "caption", "caption photos", "a JSON line per file", "[MODEL ...] PHOTO [PHOTO ...]"
     )
-    add("first", metavar="MODEL", help=f"{model}. Several make an ensemble")
+    add("first", metavar="MODEL", help=f"{model}. Several files make an ensemble")
     add("rest", metavar="PHOTO", nargs="+", default=[], help="files and folders").required = False
     add("--output", type=Path, metavar="FILE", help="write a new .csv or .jsonl file")
     add("--sidecar", action="store_true", help="write a .txt file beside each photo that has none")
     add("--resume", action="store_true", help="go on with an earlier --output or --sidecar")
+    add("--detail", action="store_true", help="a paragraph, in place of a sentence")
+    add("--prompt", metavar="TEXT", help="ask the pretrained model in your own words")
     add("--sentence", action="store_true", help="with a capital and a full stop")
     add("--best", type=_count(MAX_BEAM), default=1, metavar="N", help="the N best captions")
     add("--attention", action="store_true", help="also the regions that each word attended to")

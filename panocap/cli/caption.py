@@ -16,10 +16,12 @@ from panocap.cli.ledger import stamp_of
 from panocap.cli.outputs import Output, only_writer, place_of
 from panocap.cli.showing import as_line, as_text, check_page, write_page
 from panocap.cli.sidecars import Sidecars
-from panocap.config.starting import STARTER
+from panocap.config.bases import base_in, check_base
+from panocap.config.starting import SHIPPED, STARTER, model_files
 from panocap.data.finder import is_photo
 from panocap.data.user_images import expand, load
 from panocap.io.files import digest
+from panocap.io.weights import network_digest
 from panocap.runtime.errors import some
 from panocap.runtime.progress import track
 
@@ -66,7 +68,8 @@ def _caption(
     written = {place_of(path) for path in (html, output) if path}
     files = [file for file in map(str, expand(photos)) if place_of(file) not in written]
     # The device is no setting: a run may well go on on another machine.
-    settings = options | {key: loading[key] for key in ("segmenter", "precision")}
+    settings = {key: v for key, v in options.items() if v or key not in ("detail", "prompt")}
+    settings |= {key: loading[key] for key in ("segmenter", "precision")}
     if output or sidecar:
         settings["model"] = _model_digests(models)
     line = partial(as_line, **detail)
@@ -90,7 +93,9 @@ def _caption(
 
         keep_freed_memory()
         captioner = api.Captioner.load(models or None, **loading)
-        results = captioner.stream(todo, attention=attention or bool(html), **options)
+        results = captioner.stream(
+            todo, attention=attention or bool(html), phrases=False, **options
+        )
         for result in _tracked(results, len(todo)):
             failed += result.error is not None
             for store in stores:
@@ -128,7 +133,9 @@ def _models_and_photos(names: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _is_model_name(name: str) -> bool:
-    return name.endswith(".safetensors")
+    """A folder of photos that is called `starter` or `default` stays photos."""
+    is_shipped = name in SHIPPED and not Path(name).exists()
+    return is_shipped or name.endswith(".safetensors") or bool(base_in(name))
 
 
 def _is_photos(name: str) -> bool:
@@ -139,9 +146,10 @@ def _is_photos(name: str) -> bool:
 
 def _model_digests(models: list[str]) -> list[str]:
     """A model is known by its content: it may be moved, and training replaces it in its place."""
-    if missing := [name for name in models if not Path(name).is_file()]:
-        raise PanocapError(f"There is no model file {missing[0]}. Check the path.")
-    return [digest(Path(name)) for name in models] or [digest(STARTER)]
+    if len(models) == 1 and (base := base_in(models[0])):
+        check_base(base)
+        return [network_digest(base)]
+    return [digest(path) for path in model_files(models or ["default"])]
 
 
 def _tracked(results: Iterable[Result], total: int) -> Iterable[Result]:
@@ -159,7 +167,7 @@ def ground(
         raise PanocapError('Give one photo and a text in quotes, as in: dog.jpg "a brown dog"')
     if html:
         check_page(html)
-    result = api.Captioner.load(model, **loading).ground(photo, text)
+    result = api.Captioner.load(model or STARTER, **loading).ground(photo, text)
     print((as_line if as_json else as_text)(result, several=False, attention=True))
     if html:
         write_page(html, [result])

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from panocap.config.decoders import decoder_row
+from panocap.config.decoders import PRETRAINED, decoder_row
 from panocap.config.plugins import class_path, is_plugin
 from panocap.config.schema import Config, Data, Method, OutsideSegmenter, Raw, Recipe, Segmenter
 
@@ -68,6 +68,8 @@ def _ensemble_faults(method: Method, config: Config) -> Iterator[str]:
     for key, member in ((key, config.methods[key]) for key in method.ensemble):
         if not (member.train and method.train):
             yield f"ensemble: its members must be trained in this run, and {key} is not"
+        if member.model == PRETRAINED:
+            yield f"ensemble: {key} is a pretrained model, and those join no ensemble"
         if (member.recipe, member.regions) != (method.recipe, method.regions):
             yield f"ensemble: its members need one recipe and one set of regions, and {key} differs"
 
@@ -153,7 +155,13 @@ def _cycles(config: Config) -> Iterator[str]:
 
 def _method_faults(method: Method, recipe: Recipe) -> Iterator[str]:
     row = decoder_row(method.model)
-    if not method.train and not method.xe.start_from:
+    if (method.model == PRETRAINED) != recipe.visual_tokens:
+        yield "model: a base's visual tokens go with that base alone; write hf-hub:OWNER/NAME here"
+    elif not (recipe.cells or recipe.visual_tokens):
+        yield f"recipe: only a base has a grid of its own; give {method.recipe} a number of cells"
+    if method.xe.as_sentences and method.model != PRETRAINED:
+        yield "xe.as_sentences: only a pretrained model learns punctuation; set it to false here"
+    if not (method.train or method.xe.start_from or method.is_prompted):
         yield "train: without training it needs a model file in xe.start_from"
     if len(method.attend) not in row.heads:
         needs = {0: "no attention, so this must be []", 1: "one head, such as [[grid]]"}

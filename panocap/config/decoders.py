@@ -6,6 +6,7 @@ The table imports no PyTorch, so the config can be checked against it before any
 from typing import NamedTuple
 
 MAX_HEADS = 16
+PRETRAINED = "pretrained"  # What `model: hf-hub:OWNER/NAME` becomes. Its recipe names the base.
 
 
 class BuiltIn(NamedTuple):
@@ -29,6 +30,7 @@ DECODERS = {
         "panocap.models.hard_attention:HardAttention", _ONE, sections=_SHOW_ATTEND_TELL
     ),
     "show_tell": BuiltIn("panocap.models.show_tell:ShowTell", _NONE),
+    PRETRAINED: BuiltIn("panocap.models.adapted:Adapted", _SOME, has_settings=True),
     "ensemble": BuiltIn("panocap.models.ensemble:Ensemble"),
 }
 

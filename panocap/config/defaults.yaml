@@ -29,6 +29,7 @@ data:
   limit: {train: null, val: null, test: null}
   holdout: {val: 0.1, test: 0.1}
   skip_bad_photos: false
+  leave_out: null
 
 # Data sets to join, by name. Each departs from `data`, and may have its own `mirror`.
 sources: {}
@@ -168,6 +169,7 @@ xe:
   sampling_max: 0.25
   start_from: null
   boxes: false
+  as_sentences: false
 
 scst:
   precision: null
@@ -195,6 +197,7 @@ decoding:
   suppress_unknown: true
   location: likeliest
   support: 0
+  repetition: 0
 
 # Each inner list of `attend` is one attention head.
 methods:
@@ -219,6 +222,16 @@ methods:
     attend: [[things, stuff]]
     decoder: {embedding: 512, hidden: 512, dropout: 0.2}
     xe: {sampling_max: 0, label_smoothing: 0.1, learning_rate: 3.0e-4}
+  # Every method whose `model` is a hub model or a folder departs from this one.
+  smolvlm:
+    name: SmolVLM-256M
+    model: hf-hub:HuggingFaceTB/SmolVLM-256M-Instruct
+    attend: [[grid]]
+    self_critical: false
+    decoder: {standardise: false}
+    xe: {start_from: null, epochs: 2, batch_images: 8, max_words: 40, learning_rate: 4.0e-4, rate_decay: 0.5, decay_every: 1, ema: 0.3, sampling_max: 0}
+    scst: {epochs: 1, batch_images: 8, max_words: 40, learning_rate: 1.0e-4, baseline: others, temperature: 0.6, ema: 0.3}
+    decoding: {beam: 3, max_words: 40, length_penalty: 1, repetition: 20}
 
 # Further rows of the tables, from other systems' result files.
 outside: {}

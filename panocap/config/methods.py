@@ -7,13 +7,15 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from panocap.config.decoders import decoder_row
+from panocap.config.bases import base_in
+from panocap.config.decoders import PRETRAINED, decoder_row
 from panocap.config.schema import Raw, invalid
-from panocap.config.starting import taken_over
+from panocap.config.starting import add_named, taken_over
 from panocap.io.files import digest_of
 
 # The later a section takes effect, the more work the points of its sweep can share.
 _LATENESS = {"scst": 1, "decoding": 2}
+_USUAL_BASE = "smolvlm"
 
 
 def complete(raw: Raw, defaults: Raw) -> None:
@@ -24,6 +26,8 @@ def complete(raw: Raw, defaults: Raw) -> None:
         if method.get("sweep"):
             _add_points(key, written, raw)
     extended = {key: _extended([key], written) for key in written}
+    usual = written.get(_USUAL_BASE, {})
+    extended = {key: _on_base(key, m, usual, raw, defaults) for key, m in extended.items()}
     methods = {key: _with_shared(key, method, raw, defaults) for key, method in extended.items()}
     for key, method in extended.items():
         if method.get("ensemble"):
@@ -59,8 +63,35 @@ def _extended(chain: list[str], written: Raw) -> Raw:
     parent = _extended([*chain, name], written)
     of_another_model = method.get("model", parent.get("model")) != parent.get("model")
     of_its_model = "settings", *decoder_row(parent.get("model")).sections
-    private = {"sweep", *(of_its_model if of_another_model else ())}
-    return laid_over({key: value for key, value in parent.items() if key not in private}, method)
+    return laid_over(_without(parent, "sweep", *(of_its_model * of_another_model)), method)
+
+
+def _on_base(key: str, method: Raw, usual: Raw, raw: Raw, defaults: Raw) -> Raw:
+    """A method that names a base departs from the `usual` one, and sees by the base's own tower."""
+    if not (base := base_in(method.get("model"))):
+        return method
+    if method.get("recipe", "default") != "default":
+        raise invalid(
+            f"methods.{key}.recipe: a base has its own. Leave it out, or see settings.size"
+        )
+    method = laid_over(_without(usual, "name", "sweep", "settings"), method)
+    size = method["settings"].get("size") if isinstance(method.get("settings"), dict) else None
+    tower = {
+        "backbone": base,
+        "size": size,
+        "cells": None,
+        "attributes": True,
+        "visual_tokens": True,
+    }
+    if isinstance(raw["features"], dict):
+        method["recipe"] = add_named(
+            raw["features"], "base", defaults["features"]["default"] | tower
+        )
+    return method | {"model": PRETRAINED}
+
+
+def _without(method: Raw, *keys: str) -> Raw:
+    return {key: value for key, value in method.items() if key not in keys}
 
 
 def _with_shared(key: str, method: Raw, raw: Raw, defaults: Raw) -> Raw:

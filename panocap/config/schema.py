@@ -20,7 +20,7 @@ from pydantic import (
     WrapValidator,
 )
 
-from panocap.config.decoders import DECODERS, MAX_HEADS
+from panocap.config.decoders import DECODERS, MAX_HEADS, PRETRAINED
 from panocap.config.limits import MAX_BEAM, MAX_WORDS
 from panocap.runtime.errors import PanocapError, bullets
 
@@ -94,6 +94,7 @@ class Data(Section):
     limit: Limit
     holdout: Holdout
     skip_bad_photos: bool
+    leave_out: Annotated[str | None, IF_USED] = None
 
 
 class Source(Data):
@@ -198,12 +199,13 @@ class Recipe(Section):
     max_side: Annotated[int, Field(ge=32)]
     pooling: Literal["weighted", "literal"]
     crop: Side | None
-    cells: Annotated[int, Field(ge=1, le=128)]
+    cells: Annotated[int | None, Field(ge=1, le=128)]  # None keeps a base's own grid.
     size: Annotated[Side | None, IF_USED] = None
     class_token: Annotated[bool, IF_USED] = False
     overview: Annotated[str | None, IF_USED] = None
     quick_gelu: Annotated[bool, IF_USED] = False  # For timm's copies of OpenAI's CLIP.
     attributes: Annotated[bool, IF_USED] = False
+    visual_tokens: Annotated[bool, IF_USED] = False  # The backbone is a base's vision tower.
     imported: Annotated[Paths, IF_USED] = []  # Files of features, in place of all the above.
 
 
@@ -249,6 +251,7 @@ class CrossEntropy(Schedule):
     sampling_max: Share
     start_from: str | None
     boxes: Annotated[bool, IF_USED] = False
+    as_sentences: Annotated[bool, IF_USED] = False
 
 
 class SelfCritical(Schedule):
@@ -265,6 +268,7 @@ class Decoding(Section):
     suppress_unknown: bool
     location: Literal["likeliest", "sample", "expected"]
     support: Annotated[NonNegative, IF_USED] = 0
+    repetition: Annotated[NonNegative, IF_USED] = 0
 
 
 Head = Annotated[list[Literal["boxes", "things", "stuff", "grid"]], Field(min_length=1)]
@@ -295,6 +299,11 @@ class Method(Architecture):
     xe: CrossEntropy
     scst: SelfCritical
     decoding: Decoding
+
+    @property
+    def is_prompted(self) -> bool:
+        """Whether it is a base as it comes, which has no model file and no stored features."""
+        return self.model == PRETRAINED and not (self.train or self.xe.start_from)
 
 
 class Outside(Section):

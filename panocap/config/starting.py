@@ -3,8 +3,10 @@
 import base64
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+from panocap.config.bases import base_in
 from panocap.config.plugins import is_plugin
 from panocap.config.schema import Architecture, Raw, invalid
 from panocap.io.download import is_url, public_url
@@ -13,6 +15,9 @@ from panocap.io.formats import Format
 from panocap.runtime.errors import PanocapError, bullets
 
 STARTER = Path(__file__).parents[1] / "models/starter.safetensors"
+SHIPPED = {"default": STARTER.with_name("default.safetensors"), "starter": STARTER}
+# The starter's guard against repeating itself. Its file stays as released, since digests name it.
+STARTER_DECODING = {"repetition": 20}
 SHIPPED_HEADS = Path(__file__).parents[1] / "regions/light_heads.safetensors"
 INLINE = "base64:"  # How a model file carries the heads of `light`.
 # timm's names of the CLIP models that were trained with QuickGELU, but that it builds with GELU.
@@ -25,7 +30,21 @@ MODEL_FORMAT = Format("model", 1, cure="Copy it again from where it was made.")
 
 
 def model_path(name: str) -> Path:
-    return STARTER if name == "starter" and not Path(name).is_file() else Path(name)
+    return SHIPPED[name] if name in SHIPPED and not Path(name).is_file() else Path(name)
+
+
+def model_files(names: Sequence[str]) -> list[Path]:
+    """The files of one model, or of an ensemble's members."""
+    if not names:
+        raise PanocapError("The list of model files is empty. Name at least one.")
+    for name in names:
+        if base_in(name):
+            raise PanocapError(
+                f"{name} is a pretrained model, and joins no ensemble. Use it alone."
+            )
+        if not model_path(name).is_file():
+            raise PanocapError(f"There is no model file {name}. Check the path.")
+    return list(map(model_path, names))
 
 
 def model_header(path: Path) -> Raw:
@@ -67,9 +86,10 @@ def taken_over(key: str, start: str, raw: Raw, defaults: Raw) -> Raw:
     header = model_header(path)
     try:
         method = dict(header["architecture"], decoding=dict(header.get("decoding", {})))
+        method["decoding"] |= STARTER_DECODING if path == STARTER else {}
         features, segmenters = header["recipe"]["features"], header["recipe"]["segmenters"]
         _check_trust(key, path, [method, features, *segmenters.values()], defaults)
-        method["recipe"] = _add(raw["features"], "start", features)
+        method["recipe"] = add_named(raw["features"], "start", features)
         method["regions"] = regions = {}
         for kind, recipe in segmenters.items():
             if "min_area" in recipe:
@@ -79,7 +99,7 @@ def taken_over(key: str, start: str, raw: Raw, defaults: Raw) -> Raw:
                 == INLINE + base64.b64encode(SHIPPED_HEADS.read_bytes()).decode()
             ):
                 recipe["heads"] = "shipped"
-            regions[kind] = _add(raw["segmenters"], recipe["kind"], recipe)
+            regions[kind] = add_named(raw["segmenters"], recipe["kind"], recipe)
         for section in ("decoder", "decoding"):  # The config's own choices win over the file's.
             method[section] |= {
                 name: value
@@ -102,7 +122,7 @@ def start_requirements(architecture: Architecture, features: Raw, is_trained: bo
         features = {"backbone": "imported", "pooling": "imported"}
     names = ("backbone", "pooling", "overview")
     required |= {f"features.{key}": features.get(key) for key in names}
-    switches = ("class_token", "attributes", "quick_gelu")
+    switches = ("class_token", "attributes", "quick_gelu", "visual_tokens")
     return required | {f"features.{key}": bool(features.get(key)) for key in switches}
 
 
@@ -121,7 +141,7 @@ def check_start(method: str, path: object, of_file: Raw, of_method: Raw) -> None
         )
 
 
-def _add(section: Raw, prefix: str, settings: Raw) -> str:
+def add_named(section: Raw, prefix: str, settings: Raw) -> str:
     section[name := f"{prefix}-{digest_of(settings)[:6]}"] = settings
     return name
 

@@ -7,6 +7,7 @@ do in place of a tagger. Any other word is taken for a noun.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -73,8 +74,7 @@ _ENDING = re.compile(r"[aeiouy].*(?:ing|(?<!e)ed)$")
 
 def noun_phrases(words: Sequence[str]) -> list[tuple[int, int]]:
     """The start and end of each, in lower-case words. In other languages each word stands alone."""
-    known = _DETERMINERS | _PREPOSITIONS | _LINKS | _ADJECTIVES
-    if not looks_english([" ".join(words)]) or (len(words) > 3 and known.isdisjoint(words)):
+    if not _is_english(words):
         return [(place, place + 1) for place in range(len(words))]
     spans, start = [], 0
     for place, word in enumerate(words):
@@ -93,6 +93,25 @@ def noun_phrases(words: Sequence[str]) -> list[tuple[int, int]]:
             end -= 1
         trimmed += [(start, end)] * (end > start)
     return trimmed
+
+
+def repeats(words: Sequence[str]) -> int:
+    """How often English words repeat themselves, as "a cat on top of a cat" does once.
+
+    That is a noun that ends a second phrase, a run of three words, or "white white" and "white and
+    white". "A tennis racket on a tennis court" repeats nothing.
+    """
+    if not _is_english(words):
+        return 0
+    nouns = [words[end - 1] for _, end in noun_phrases(words)]
+    runs = list(zip(words, words[1:], words[2:], strict=False))
+    echoes = sum(a == b for a, b in pairwise(word for word in words if word != "and"))
+    return len(nouns) - len(set(nouns)) + len(runs) - len(set(runs)) + echoes
+
+
+def _is_english(words: Sequence[str]) -> bool:
+    known = _DETERMINERS | _PREPOSITIONS | _LINKS | _ADJECTIVES
+    return looks_english([" ".join(words)]) and not (len(words) > 3 and known.isdisjoint(words))
 
 
 def _is_determiner(word: str) -> bool:

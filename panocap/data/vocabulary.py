@@ -9,6 +9,7 @@ from pathlib import Path
 from panocap.config.limits import MAX_WORDS
 from panocap.config.loading import defaults
 from panocap.data.entries import read_captions
+from panocap.data.words import join
 from panocap.io.formats import Format
 
 FORMAT = Format("vocabulary", 1)
@@ -27,6 +28,7 @@ class Tokenizer:
     padding: int
     unknown: int | None = None
     tokens_per_word = 1  # A caption of `max_words` may take this many times as many tokens.
+    is_verbatim = False  # Whether it learns captions as written, and not their lower-case words.
 
     def __len__(self) -> int:
         raise NotImplementedError
@@ -38,6 +40,15 @@ class Tokenizer:
     def decode(self, ids: Sequence[int]) -> list[str]:
         """The words of tokens among which there is no start, end or padding."""
         raise NotImplementedError
+
+    def text(self, ids: Sequence[int]) -> str:
+        """The caption as people read it."""
+        return join(self.decode(ids))
+
+    def target(self, caption: str, max_words: int) -> list[int]:
+        """The tokens to learn. A caption that is cut gets no end, or it would teach stopping."""
+        words = caption.split()[:max_words]
+        return self.encode(" ".join(words)) + [self.end] * (len(words) < max_words)
 
     def spans(self, ids: Sequence[int]) -> list[slice]:
         """For each word of `decode(ids)`, the positions of its tokens."""

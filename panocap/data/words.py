@@ -13,6 +13,7 @@ _INNER = "'\u200c\u200d-"
 _WORD = re.compile(f"[^ {_INNER}]+(?:(?:['-]|[\u200c\u200d]+)[^ {_INNER}]+)*")
 # Words that no other common language has. "A" is English only at the start of a caption.
 _ENGLISH = re.compile(r"^\W*an? |\b(?:the|of|and|with|is|are|his|her)\b", re.I)
+_STOP = re.compile('[.!?\u0964\u3002\uff01\uff1f]["\u201d)]?$')
 _TURKISH = re.compile("[\u0130\u0131\u011e\u011f]")
 
 
@@ -38,6 +39,14 @@ def _lower(text: str) -> str:
 
 def join(words: Iterable[str]) -> str:
     return _GAP.sub("", " ".join(words))
+
+
+def as_sentence(text: str) -> str:
+    """With a capital, and with a full stop unless it has a stop."""
+    text = re.sub(r"\s+\.$", ".", text.strip())
+    if text and not _STOP.search(text):
+        text += "\u3002" if unicodedata.east_asian_width(text[-1]) == "W" else "."
+    return text[:1].title() + text[1:]
 
 
 def looks_english(captions: Sequence[str]) -> bool:

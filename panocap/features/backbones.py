@@ -30,6 +30,7 @@ from panocap.networks.pretrained import (
     resized,
     scale_for,
 )
+from panocap.networks.vlm import Tower
 from panocap.runtime.errors import PanocapError
 
 OVERVIEW_SIDE = 224
@@ -44,6 +45,7 @@ class _Network:
     stride: int
     mean: Sequence[float] = IMAGENET_MEAN
     std: Sequence[float] = IMAGENET_STD
+    side: int | None = None  # If it takes nothing but squares of this side.
 
     @torch.inference_mode()
     def see(self, pictures: list[Image.Image], hardware: Hardware) -> Tensor:
@@ -92,6 +94,8 @@ class Backbone:
             picture = picture.resize(
                 (crop, crop), Image.Resampling.BICUBIC, centre_square(picture.size)
             )
+        if side := self.network.side:
+            return picture.resize((side, side), Image.Resampling.LANCZOS)
         scale = min(1, self.recipe.max_side / max(picture.size))
         if size := self.recipe.size:
             scale = scale_for(picture, size)
@@ -144,6 +148,10 @@ def _load(recipe: Recipe, hardware: Hardware) -> _Network:
     if recipe.backbone == "tiny":
         return _tiny(hardware)
     path = locate(weights_of(recipe))
+    if recipe.visual_tokens:
+        tower = Tower(recipe.backbone, recipe.size, hardware)
+        mean, std = pixel_statistics(path)
+        return _Network(tower, tower.stride, mean, std, tower.side)
     if recipe.backbone.startswith(TORCHVISION):
         return _torchvision(recipe.backbone.removeprefix(TORCHVISION), path, hardware)
     if "architecture" in read_json(path / "config.json"):
@@ -221,5 +229,7 @@ def pixel_statistics(folder: Path) -> tuple[Sequence[float], Sequence[float]]:
     """The mean and the deviation by which a model of transformers wants its pixels normalised."""
     preprocessor = folder / "preprocessor_config.json"
     settings = read_json(preprocessor) if preprocessor.exists() else {}
+    if not settings and (joint := folder / "processor_config.json").exists():
+        settings = read_json(joint).get("image_processor", {})
     mean, std = settings.get("image_mean", IMAGENET_MEAN), settings.get("image_std", IMAGENET_STD)
     return tuple(mean), tuple(std)

@@ -27,7 +27,8 @@ def photo_features(
     vectors = {GLOBAL: whole.mean((1, 2))[None]}
     for kind, members in regions.items():
         if kind == "grid":
-            vectors[kind] = functional.adaptive_avg_pool2d(features, recipe.cells).flatten(1).T
+            cells = functional.adaptive_avg_pool2d(features, recipe.cells or grid)
+            vectors[kind] = cells.flatten(1).T
             continue
         for view in VIEWS[kind]:
             cover = box_cover if view == "boxes" else mask_cover

@@ -1,11 +1,13 @@
 """Models of the Hugging Face hub. A cached model is used only if every file of it is there."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from panocap.io.files import read_json
+from panocap.io.formats import Json
 from panocap.io.identity import SHARD_INDEX, WEIGHT_FILES, shards_in
 from panocap.runtime.errors import PanocapError, explain
 from panocap.runtime.locks import lock
@@ -15,6 +17,25 @@ _HUB_FILE = "hf://"  # hf://owner/repository/path names one file. owner/reposito
 # From a file's name to the file, or to None if the repository is known to have no such file.
 # A FileNotFoundError means that the file is not here, though the repository may have it.
 _Get = Callable[[str], Path | None]
+_WRITER = re.compile("ConditionalGeneration|CausalLM|EncoderDecoder|ImageTextToText")
+# A captioner has some of these. They are asked for by name, since not every mirror lists files.
+_TEXT_FILES = [
+    "added_tokens.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    "generation_config.json",
+    "merges.txt",
+    "processor_config.json",
+    "special_tokens_map.json",
+    "spiece.model",
+    "tokenizer.json",
+    "tokenizer.model",
+    "video_preprocessor_config.json",
+    "vocab.json",
+    "vocab.txt",
+]
+_PICKLE = "pytorch_model.bin"
+_OPTIONAL = (*WEIGHT_FILES, _PICKLE, *_TEXT_FILES)
 
 
 def is_hub_name(name: str) -> bool:
@@ -22,6 +43,12 @@ def is_hub_name(name: str) -> bool:
         return name.count("/") >= 4
     is_file = name.endswith((".pth", ".pt", ".pkl", ".bin", ".safetensors"))
     return name.count("/") == 1 and name[0].isalnum() and not is_file
+
+
+def writes_captions(config: Json) -> bool:
+    """Whether a config.json is of a model that both sees and writes. CLIP, for one, only sees."""
+    sees = "vision_config" in config or "image_size" in config.get("encoder", {})
+    return sees and any(_WRITER.search(name) for name in config.get("architectures") or [])
 
 
 def from_hub(name: str, stores: Sequence[Path], cache: Path | None) -> Path:
@@ -78,7 +105,9 @@ def _whole(get: _Get, file: str | None = None) -> Path:
     parts = [config := one_of("config.json")]
     if "architecture" not in read_json(config):  # timm has its pixel statistics in config.json.
         parts += filter(None, [get("preprocessor_config.json")])
-    parts.append(weights := one_of(*WEIGHT_FILES))
+    if writes_captions(read_json(config)):  # The last file shows that the others were asked for.
+        parts += [*filter(None, map(get, _TEXT_FILES)), one_of("tokenizer_config.json")]
+    parts.append(weights := one_of(*WEIGHT_FILES, _PICKLE))
     if weights.name == SHARD_INDEX:
         parts += map(one_of, shards_in(weights))
     if any(part.parent != config.parent for part in parts):
@@ -91,13 +120,13 @@ def _cached(repository: str, cache: Path, file: str) -> Path | None:
 
     # The answer is a path, None if the hub was never asked, or a mark that it has no such file.
     answer = try_to_load_from_cache(repository, file, cache)
-    if answer is None and file not in WEIGHT_FILES:
+    if answer is None and file not in _OPTIONAL:
         raise FileNotFoundError(file)
     return Path(answer) if isinstance(answer, str) else None
 
 
 def _copied(folder: Path, file: str) -> Path | None:
-    if not (folder / file).is_file() and file not in WEIGHT_FILES:
+    if not (folder / file).is_file() and file not in _OPTIONAL:
         raise FileNotFoundError(file)
     return folder / file if (folder / file).is_file() else None
 
@@ -110,8 +139,8 @@ def _downloaded(repository: str, cache: Path, file: str) -> Path | None:
     except errors.RemoteEntryNotFoundError:
         return None
     except OSError as error:
-        # A mirror's bare 404 may be a passing fault, so only the weights may lack a file.
-        if file in WEIGHT_FILES and _status(error) == 404:
+        # A mirror's bare 404 may be a passing fault, so a file that all models have must be there.
+        if file in _OPTIONAL and _status(error) == 404:
             return None
         raise
 
@@ -128,4 +157,7 @@ def _cause_and_cure(error: BaseException) -> tuple[str, str]:
         return cause, "Check the network and $HF_HUB_OFFLINE, and run again"
     if status == 429 or status >= 500:
         return f"it is busy, and answered {status}", "Run again later"
+    if status in (401, 403):
+        cure = "If it is gated, accept its terms on its page and run `hf auth login`"
+        return f"it answered {status}", f"Check the name. {cure}"
     return f"it answered {status}", "If the name is right, check $HF_ENDPOINT and `hf auth login`"

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from panocap.config.schema import Architecture
 from panocap.data.vocabulary import Tokenizer, Vocabulary
 from panocap.features.batch import Batch
+from panocap.networks.hardware import Hardware
 from panocap.runtime.errors import PanocapError
 
 
@@ -80,6 +81,9 @@ class Model(nn.Module):
     LOSS_PER = "token"  # What `loss` is a mean over: "token" or "caption".
     # False if `__init__` restores the frozen parameters, so that no file needs to hold them.
     STORES_FROZEN = True
+    # Whether a search ends once `beam` captions have. Otherwise it takes every step that it may.
+    STOPS_EARLY = False
+    ATTENDS = True  # False if it has no weights on regions to show.
     tokenizer: Tokenizer  # `from_architecture` sets it.
     embed_word: nn.Embedding
     dropout: nn.Dropout
@@ -100,6 +104,9 @@ class Model(nn.Module):
     def make_tokenizer(cls, vocabulary: Vocabulary, *settings: Any) -> Tokenizer:
         """The model file holds both arguments, so they must always give the same tokenizer."""
         return vocabulary
+
+    def on(self, hardware: Hardware) -> Self:
+        return self.to(hardware.device)
 
     def parameter_groups(self) -> list[ParameterGroup]:
         return [ParameterGroup(list(self.parameters()))]

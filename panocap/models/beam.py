@@ -1,6 +1,6 @@
 """Beam search over a whole batch, and the attention behind the captions that it finds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from panocap.config.schema import Decoding
+from panocap.data.chunks import repeats
 from panocap.data.vocabulary import Tokenizer
 from panocap.features.batch import Batch
 from panocap.models.base import Model
@@ -19,7 +20,8 @@ from panocap.networks.linear import one_batch
 @dataclass(frozen=True)
 class Hypothesis:
     tokens: list[int]  # Without the end.
-    words: list[str]
+    words: list[str]  # In lower case and without punctuation, as scores and pointers see them.
+    text: str
     log_probability: float  # With that of the end, if the caption is finished.
     finished: bool
     score: float = 0  # The log-probability after the settings' penalties. It ranks the captions.
@@ -35,6 +37,7 @@ def beam_search(model: Model, batch: Batch, settings: Decoding) -> list[list[Hyp
     # A row per beam: its tokens from the start on, and its log-probability after each of them.
     tokens = torch.full((photos, 1), tokenizer.start, device=device)
     totals = scores = torch.zeros(photos, 1, device=device)
+    captions: list[dict[object, Hypothesis]] = [{} for _ in range(photos)]
     steps = []
     for _ in range(settings.max_words * tokenizer.tokens_per_word):
         output, state = model.step(state, tokens[:, -1])
@@ -50,29 +53,46 @@ def beam_search(model: Model, batch: Batch, settings: Decoding) -> list[list[Hyp
         # A finished caption leaves the beam, and the next step fills its place.
         scores = scores.masked_fill(token == tokenizer.end, -torch.inf)
         state = state.select(parent)
-    captions = _hypotheses(steps, tokenizer, settings.max_words)
-    penalties = _word_penalties(model, batch, captions) if settings.support else [{}] * photos
-    return [_ranked(*pair, settings) for pair in zip(captions, penalties, strict=True)]
+        if model.STOPS_EARLY:
+            rows = steps[-1][0].tolist()
+            too_long = [[len(tokenizer.decode(r)) > settings.max_words for r in p] for p in rows]
+            _collect(captions, steps[-1], tokenizer, settings.max_words, np.array(too_long))
+            done = np.array([[_has_enough(each.values(), settings)] for each in captions])
+            scores = scores.masked_fill(torch.from_numpy(done | too_long).to(device), -torch.inf)
+            if scores.isinf().all():
+                break
+    else:  # The tables are read only now, so that a GPU never waits.
+        for step in steps:
+            _collect(captions, step, tokenizer, settings.max_words, step is steps[-1])
+    lists = [list(each.values()) for each in captions]
+    penalties = _word_penalties(model, batch, lists) if settings.support else [{}] * photos
+    return [_ranked(*pair, settings) for pair in zip(lists, penalties, strict=True)]
 
 
-def _hypotheses(
-    steps: list[list[Tensor]], tokenizer: Tokenizer, max_words: int
-) -> list[list[Hypothesis]]:
-    """Each photo's captions: those that ended, and those that were in the beam at the last step."""
-    photos: list[dict[object, Hypothesis]] = [{} for _ in steps[0][0]]
-    for step in steps:
-        tokens, totals = (table.cpu().numpy() for table in step)
-        ended = tokens[:, :, -1] == tokenizer.end
-        is_possible = totals[:, :, -1] > -np.inf
-        for photo, beam in np.argwhere((ended | (step is steps[-1])) & is_possible):
-            finished = bool(ended[photo, beam])
-            caption = tokens[photo, beam, : -1 if finished else None].tolist()
-            if len(words := tokenizer.decode(caption)) > max_words:  # Possible with subwords.
-                caption = caption[: tokenizer.spans(caption)[max_words - 1].stop]
-                words, finished = words[:max_words], False
-            total = float(totals[photo, beam, len(caption) + finished - 1])
-            photos[photo][*caption, finished] = Hypothesis(caption, words, total, finished)
-    return [list(captions.values()) for captions in photos]
+def _collect(
+    photos: list[dict[object, Hypothesis]],
+    step: list[Tensor],
+    tokenizer: Tokenizer,
+    max_words: int,
+    is_last: np.ndarray | bool,
+) -> None:
+    """Add the captions of one step that have ended, or that get no further step."""
+    tokens, totals = (table.cpu().numpy() for table in step)
+    ended = tokens[:, :, -1] == tokenizer.end
+    for photo, beam in np.argwhere((ended | is_last) & (totals[:, :, -1] > -np.inf)):
+        finished = bool(ended[photo, beam])
+        caption = tokens[photo, beam, : -1 if finished else None].tolist()
+        if len(words := tokenizer.decode(caption)) > max_words:  # Possible with subwords.
+            caption = caption[: tokenizer.spans(caption)[max_words - 1].stop]
+            words, finished = words[:max_words], False
+        total = float(totals[photo, beam, len(caption) + finished - 1])
+        text = tokenizer.text(caption)
+        photos[photo][*caption, finished] = Hypothesis(caption, words, text, total, finished)
+
+
+def _has_enough(captions: Iterable[Hypothesis], settings: Decoding) -> bool:
+    sound = (c.finished and not (settings.repetition and repeats(c.words)) for c in captions)
+    return sum(sound) >= settings.beam
 
 
 def _word_penalties(
@@ -93,6 +113,7 @@ def _ranked(
     def scored(caption: Hypothesis) -> Hypothesis:
         length = len(caption.tokens) + caption.finished
         penalty = settings.support * sum(penalties.get(token, 0) for token in caption.tokens)
+        penalty += settings.repetition and settings.repetition * repeats(caption.words)
         score = (caption.log_probability - penalty) / length**settings.length_penalty
         return replace(caption, score=score)
 
@@ -109,6 +130,8 @@ def attention_of(
 
     `captions` are tokens. A word of several tokens has the mean of their weights.
     """
+    if not model.ATTENDS:
+        return [{} for _ in captions]
     longest, tokenizer = max(1, *map(len, captions)), model.tokenizer
     rows = [[*caption, *[tokenizer.padding] * (longest - len(caption))] for caption in captions]
     tokens = torch.tensor(rows, device=batch.global_feature.device)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from panocap.config.decoders import PRETRAINED
 from panocap.config.schema import Architecture
 from panocap.data.vocabulary import Vocabulary
 from panocap.features.batch import Batch
@@ -105,6 +106,10 @@ def combine(paths: Sequence[Path], trusted: str | bool = False) -> ModelFile:
     files = [ModelFile.read(path, trusted) for path in paths]
     given: dict[str, tuple[object, Path]] = {}
     for path, file in zip(paths, files, strict=True):
+        if file.architecture.model == PRETRAINED:
+            raise PanocapError(
+                f"{path} is a pretrained model, and joins no ensemble. Use it alone."
+            )
         for name, value in _shared(file).items():
             theirs, other = given.setdefault(name, (value, path))
             if value != theirs:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, PositiveInt, ValidationError
 from torch import Tensor
 
 from panocap.config import plugins
-from panocap.config.decoders import decoder_row
+from panocap.config.decoders import PRETRAINED, decoder_row
 from panocap.config.loading import defaults
 from panocap.config.schema import Architecture, Decoding
 from panocap.config.starting import check_start, start_requirements
@@ -44,7 +44,11 @@ class ModelFile:
         recipe: Json,
         networks: Json | None = None,
     ) -> "ModelFile":
-        model = build_model(architecture, width, vocabulary)
+        if architecture.model == PRETRAINED:  # Its features are the tokens of its own base.
+            adapted = plugins.load(decoder_row(PRETRAINED).path)
+            model = adapted(architecture, width, recipe["features"]["backbone"])
+        else:
+            model = build_model(architecture, width, vocabulary)
         return cls(model, architecture, vocabulary, width, recipe, networks=networks or {})
 
     def search_settings(self, given: Decoding | None = None) -> Decoding:
@@ -87,6 +91,8 @@ class ModelFile:
         architecture, words = declared.architecture, Vocabulary(declared.words)
         weights = sum(tensor.numel() for tensor in tensors.values())
         for member in members:
+            if member.model == PRETRAINED:  # Its base has the sizes, and its settings are bounded.
+                continue
             if not plugins.is_plugin(member.model):
                 _check_sizes(declared, member, weights / len(members), path)
             elif trusted is not True and member.model not in (trusted or "").split():
@@ -94,7 +100,7 @@ class ModelFile:
         try:
             file = cls.new(architecture, words, declared.width, declared.recipe)
             file.model.load_stored(tensors)
-        except (RuntimeError, ValueError, AssertionError):
+        except (RuntimeError, ValueError, LookupError, TypeError, AssertionError):
             raise PanocapError(
                 f"The weights in {path} do not fit its model, {architecture.model}. Use the code "
                 "that it was trained with, or get a sound copy."

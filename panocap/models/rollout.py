@@ -46,7 +46,7 @@ def rollout(
         total = total.index_add(0, rows, scores.gather(1, token[:, None])[:, 0] * writing)
         writing = token != tokenizer.end
         # Dropping finished rows saves a CPU a third of its work, but would make a GPU wait.
-        if token.is_cpu and not writing.all():
+        if (token.is_cpu or model.STOPS_EARLY) and not writing.all():
             if not writing.any():
                 break
             state, rows, token = state.select(writing), rows[writing], token[writing]

@@ -129,7 +129,7 @@ def fold_batch_norms(network: Any) -> Any:
     return network
 
 
-def from_transformers(auto_class: str, folder: Path) -> Any:
+def from_transformers(auto_class: str, folder: Path, dtype: Any = torch.float32) -> Any:
     """Load a model with one of transformers' classes, and refuse one with weights missing."""
     import transformers  # Seconds to import, and most backbones do without.
 
@@ -137,7 +137,7 @@ def from_transformers(auto_class: str, folder: Path) -> Any:
     transformers.logging.disable_progress_bar()
     try:
         model, report = getattr(transformers, auto_class).from_pretrained(
-            folder, output_loading_info=True, trust_remote_code=False, dtype=torch.float32
+            folder, output_loading_info=True, trust_remote_code=False, dtype=dtype
         )
     except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         cause = str(error).splitlines()[0]

@@ -56,7 +56,7 @@ class Training:
             )
         if (photos := len(read_captions(self.captions, "train"))) < _FEW_TO_LEARN_FROM:
             cautions.append(
-                f"{photos:,} training photo(s) are too few to learn a language from nothing. For "
-                "English, fine-tune the starter model with `--configfile config/finetune.yaml`."
+                f"{photos:,} training photo(s) are too few to learn a language from nothing. "
+                "Instead, fine-tune the default model with `--configfile config/finetune.yaml`."
             )
         return cautions

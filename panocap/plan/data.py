@@ -69,6 +69,7 @@ class SourcePlan:
         named = {"things": data.things, "stuff": data.stuff, "objects": data.objects}
         named["photos"] = [data.folder] if data.folder and "photos" not in self.roles else []
         single = {"captions": data.captions, "phrases": data.phrases, "synonyms": data.synonyms}
+        single["leave_out"] = data.leave_out
         named |= {key: [path] for key, path in single.items() if path}
         if missing := [path for path in named.get(role, []) if not Path(path).exists()]:
             raise PanocapError(
@@ -198,7 +199,8 @@ class DataPlan:
         """For a step that reads the captions, the masks of one kind, the phrases or the objects."""
         keys = ["columns", "holdout", "limit"] if role == "captions" else ["class_maps"]
         plans = self.having(role)
-        depends = [[_settings(plan, *keys), plan.digests(role)] for plan in plans]
+        roles = [role, "leave_out"] if role == "captions" else [role]
+        depends = [[_settings(plan, *keys), plan.digests(*roles)] for plan in plans]
         return _inputs({plan: {role: role} for plan in plans}, depends)
 
     def listing(self, part: str) -> Inputs:

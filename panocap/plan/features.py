@@ -25,7 +25,7 @@ class FeaturePlan:
         self.data, self.config, self.out = data, data.config, data.out
         self.shards = [f"{shard:03}" for shard in range(self.config.regions.shards)]
         compared = [self.config.methods[key] for key in self.config.compare]
-        self.methods = [method for method in compared if not self.is_imported(method)]
+        self.methods = [m for m in compared if not (self.is_imported(m) or m.is_prompted)]
         self.kinds = {kind for method in self.methods for kind in kinds_of(method)}
         # What the dense split, the baselines and the gallery go by: the run's regions, unless every
         # method has others.

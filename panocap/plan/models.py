@@ -4,7 +4,9 @@ import math
 from pathlib import Path
 
 from panocap.cache.fingerprint import model_code
+from panocap.config.bases import check_base
 from panocap.config.conflicts import in_use, trained_here
+from panocap.config.decoders import PRETRAINED
 from panocap.config.schema import Architecture, Decoding, Execution, Method
 from panocap.config.starting import (
     MODEL_FORMAT,
@@ -29,6 +31,19 @@ class ModelPlan:
     def __init__(self, features: FeaturePlan) -> None:
         self.features, self.data = features, features.data
         self.config, self.out, self.methods = features.config, features.out, features.config.methods
+        self.prompted = [key for key, method in self.methods.items() if method.is_prompted]
+
+    def check_bases(self) -> None:
+        for key, method in in_use(self.config).items():
+            if method.model == PRETRAINED:
+                check_base(self.base(key), to_train=not method.is_prompted)
+
+    def base(self, key: str) -> str:
+        return self.config.features[self.methods[key].recipe].backbone
+
+    def base_digests(self, wildcards: Wildcards) -> list[str]:
+        recipe = self.config.features[self.methods[wildcards.method].recipe]
+        return self.features.weight_digests(recipe)
 
     def stages(self, key: str) -> list[str]:
         """A row of the tables is a method, or an outside result, at one of these."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from panocap.config.conflicts import data_sets
+from panocap.config.decoders import PRETRAINED
 from panocap.config.methods import points
 from panocap.config.plugins import class_path
 from panocap.config.schema import Claim, Config, Metric
@@ -152,9 +153,11 @@ class ResultPlan(ModelPlan):
         return [f"{self.out}/{part}.json"] if part in _SUBSETS else []
 
     def unrecorded_starts(self, _: Wildcards) -> list[str]:
-        """The names of the starting models' files that do not say which photos trained them."""
+        """The starting models and the bases that do not say which photos trained them."""
         paths = map(Path, self.outside_starts())
-        return [path.name for path in paths if leaks.UNKNOWN in leaks.recorded([path])]
+        names = [path.name for path in paths if leaks.UNKNOWN in leaks.recorded([path])]
+        bases = (key for key in self.config.compare if self.methods[key].model == PRETRAINED)
+        return names + sorted({Path(self.base(key)).name for key in bases})
 
     def chart_rows(self) -> list[Json]:
         def histories(key: str, stage: str) -> list[str]:
@@ -166,8 +169,8 @@ class ResultPlan(ModelPlan):
     def from_nothing(self) -> bool:
         """Whether a method learns its language from the user's captions alone."""
         is_users_data = all(data.source == "own" for data in data_sets(self.config).values())
-        starts = [self.methods[key].xe.start_from for key, _ in self.trained_rows]
-        return is_users_data and not all(starts)
+        trained = (self.methods[key] for key, _ in self.trained_rows)
+        return is_users_data and not all(m.xe.start_from or m.model == PRETRAINED for m in trained)
 
     def sweep_points(self, wildcards: Wildcards) -> list[Json]:
         return [
@@ -264,8 +267,10 @@ class ResultPlan(ModelPlan):
             "boxes_and_masks": "things" in self.features.kinds,
             "dense_examples": {"detection", "instance"} <= shown,
             "stuff_examples": {"instance", "panoptic"} <= shown,
-            **{f"attention_{key}": bool(self.methods[key].attend) for key in self.config.compare},
         }
+        for key in self.config.compare:
+            method = self.methods[key]
+            possible[f"attention_{key}"] = bool(method.attend) and method.model != PRETRAINED
         return [name for name in possible if possible[name]]
 
     def _figures(self, names: list[str]) -> list[str]:

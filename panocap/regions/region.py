@@ -79,7 +79,7 @@ def is_dense(things: Sequence[Region], threshold: float) -> bool:
 
 def grid_cells(size: tuple[int, int], recipe: Recipe) -> list[Region]:
     """Row by row, for a photo of this width and height."""
-    return _cells(size, recipe.cells, bool(recipe.crop))
+    return _cells(size, recipe.cells, bool(recipe.crop)) if recipe.cells else []
 
 
 @lru_cache(maxsize=16)

@@ -14,6 +14,7 @@ from panocap.data.photos import Photo, probe, read_images, roots_of, skipped_ids
 from panocap.data.sources import coco, load_source
 from panocap.data.vocabulary import UNKNOWN, Vocabulary
 from panocap.data.words import tokenise
+from panocap.io.text import decode_text
 from panocap.plan.cautions import Training
 from panocap.regions.masks import match_annotations
 from panocap.runtime.errors import PanocapError, bullets, some
@@ -139,9 +140,22 @@ def _read_entries(source: SourceFiles, photos: Iterable[Photo], images: Path) ->
             "Run again with `--forcerun download list_images`."
         )
     entries = [entry for entry in entries if entry.id in listed and entry.references]
+    if data.leave_out:
+        entries = _without(entries, _to_leave_out(entries, data.leave_out), "data.leave_out lists")
     for entry in entries:
         entry.tokens = entry.tokens or [" ".join(tokenise(text)) for text in entry.references]
     return entries
+
+
+def _to_leave_out(entries: list[Entry], path: str) -> list[Entry]:
+    """The training and validation photos that a file lists, by id or by file name."""
+    names = {line.strip() for line in decode_text(Path(path).read_bytes(), path).splitlines()}
+    if not (listed := [entry for entry in entries if {entry.id, entry.file} & names]):
+        raise PanocapError(
+            f"{path} lists none of this run's photos. Give each line one id, such as "
+            f"{some(entry.id for entry in entries[:1])}, or set data.leave_out to null."
+        )
+    return [entry for entry in listed if entry.split != "test"]
 
 
 def build_vocabulary(

@@ -1,16 +1,15 @@
 """Running a trained model: its captions, where it looks, and whether what it looks at matters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from panocap.config.schema import Decoding, Precision, Recipe
-from panocap.data.entries import read_captions
-from panocap.data.photos import read_images
+from panocap.data.entries import Entry, read_captions
+from panocap.data.photos import pictures, read_images
 from panocap.data.phrases import Box, Phrases
-from panocap.data.words import join
 from panocap.evaluation.grounding import (
     box_of,
     count_caption,
@@ -28,16 +27,20 @@ from panocap.features import KIND_OF
 from panocap.features.batch import Batch
 from panocap.features.loader import FeatureLoader
 from panocap.io.files import write_json
-from panocap.io.formats import Json, read_lines, write_lines
+from panocap.io.formats import read_lines, write_lines
 from panocap.models import attended
-from panocap.models.beam import attention_of, beam_search
+from panocap.models.beam import Hypothesis, attention_of, beam_search
 from panocap.models.file import ModelFile, views_of
+from panocap.models.prompted import Prompted
 from panocap.networks.hardware import claim
+from panocap.networks.vlm import Processor
 from panocap.regions.region import grid_cells
 from panocap.runtime.errors import PanocapError
 from panocap.runtime.progress import Progress, track
 
 _PHOTOS = 16  # In a batch. Each has a row for every reference, and one for its own caption.
+_USUAL_WORDS = 100  # For `max_words: auto`, where no training captions say more.
+_Written = Sequence[tuple[Hypothesis, dict[str, np.ndarray]]]
 
 
 def predict(
@@ -54,28 +57,66 @@ def predict(
 ) -> None:
     entries, file = read_captions(captions, split), ModelFile.read(model, trusted=decoder)
     attend, decoding = file.architecture.attend, file.search_settings(decoding)
-    records: list[Json] = []
+    written: list[tuple[Hypothesis, dict[str, np.ndarray]]] = []
     torch.manual_seed(0)  # Hard attention may sample.
     with claim(device, precision) as hardware, hardware.autocast():
         loader = FeatureLoader(
             stores, [e.id for e in entries], views_of(file.architecture), hardware.device
         )
         loader.check_recipe(file.recipe, file.networks, model)
-        network, progress = file.model.to(hardware.device), Progress("photos", len(entries))
+        network, progress = file.model.on(hardware), Progress("photos", len(entries))
         for batch in loader.batches(np.arange(len(entries))):
             best = [ranked[0] for ranked in beam_search(network, batch, decoding)]
             weights = attention_of(network, batch, attend, [caption.tokens for caption in best])
-            records += [
-                attended.as_record(caption.words, caption.log_probability, by_view)
-                for caption, by_view in zip(best, weights, strict=True)
-            ]
+            written += zip(best, weights, strict=True)
             progress.advance(len(batch))
-    pairs = list(zip(entries, records, strict=True))
-    header = attended.FORMAT.header(precision=hardware.precision)
-    write_lines(attention, header, ({"id": entry.id, **record} for entry, record in pairs))
-    write_json(
-        predictions, [{"image_id": e.image_id, "caption": join(r["words"])} for e, r in pairs]
+    _write(entries, written, hardware.precision, predictions, attention)
+
+
+def prompt_base(
+    base: str,
+    prompt: str | None,
+    tiles: bool,
+    decoding: Decoding,
+    split: str,
+    precision: Precision,
+    captions: Path,
+    images: Path,
+    device: str,
+    predictions: Path,
+    attention: Path,
+) -> None:
+    """Caption with a pretrained model as it comes, which reads the photos themselves."""
+    entries, photos = read_captions(captions, split), {p.id: p for p in read_images(images)}
+    decoding = decoding.model_copy(update={"max_words": decoding.max_words or _USUAL_WORDS})
+    with claim(device, precision) as hardware:
+        model = Prompted(base, hardware)
+        processor = Processor(base, prompt, tiles)
+        ranked = model.write(pictures(photos[entry.id] for entry in entries), processor, decoding)
+        written = [(texts[0], {}) for texts in track(ranked, "photos", len(entries))]
+    _write(entries, written, hardware.precision, predictions, attention)
+
+
+def _write(
+    entries: list[Entry], written: _Written, precision: str, predictions: Path, attention: Path
+) -> None:
+    rows = [(entry, *pair) for entry, pair in zip(entries, written, strict=True)]
+    records = (
+        {"id": entry.id, **attended.as_record(caption.words, caption.log_probability, weights)}
+        for entry, caption, weights in rows
     )
+    write_lines(attention, attended.FORMAT.header(precision=precision), records)
+    write_json(predictions, [{"image_id": e.image_id, "caption": c.text} for e, c, _ in rows])
+
+
+def score_blank(scores: Path, tallies: Path, phrases: Path | None = None) -> None:
+    """A base as it comes shows no attention and takes no regions, so its cells stay empty."""
+    if phrases:
+        truth = Phrases.read(phrases)
+        Tallies(list(map(Tally, truth.sentences)), truth.left_out).write(tallies)
+    else:
+        images = Scores.read(scores).images
+        Tallies([Tally(i["id"], {"CIDEr": [i["CIDEr"], 1]}) for i in images]).write(tallies)
 
 
 def score_grounding(
@@ -107,7 +148,7 @@ def score_grounding(
     with claim(device, precision) as hardware, hardware.autocast():
         loader = FeatureLoader(stores, ids, views, hardware.device)
         loader.check_recipe(file.recipe, file.networks, model)
-        file.model.to(hardware.device).location = location
+        file.model.on(hardware).location = location
         readings = track(_read(file, loader, texts), "photos", len(ids))
         for id, words, weights in zip(ids, texts, readings, strict=True):
             photos.append(tally := Tally(id))
@@ -172,7 +213,7 @@ def score_controls(
         ids = [image["id"] for image in images]
         loader = FeatureLoader(stores, ids, views_of(file.architecture), hardware.device)
         loader.check_recipe(file.recipe, file.networks, model)
-        network = file.model.to(hardware.device)
+        network = file.model.on(hardware)
         for right, other in zip(
             loader.batches(np.arange(len(ids))), loader.batches(partners), strict=True
         ):
@@ -182,7 +223,7 @@ def score_controls(
             )
             for written, batch in zip(captions.values(), mixed, strict=True):
                 ranked = beam_search(network, batch, file.search_settings(decoding))
-                written += [join(best.words) for best, *_ in ranked]
+                written += [best.text for best, *_ in ranked]
 
     references = [image["references"] for image in images]
     english = is_english([text for texts in references for text in texts], language)

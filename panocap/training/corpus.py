@@ -19,6 +19,7 @@ class Corpus:
         self, captions: Path, stores: Sequence[Path], views: Sequence[str], device: torch.device
     ) -> None:
         self.entries = read_captions(captions, "train", "val")
+        self.captions = [entry.tokens for entry in self.entries]  # What cross-entropy teaches.
         self.loader = FeatureLoader(stores, [entry.id for entry in self.entries], views, device)
         splits = np.array([entry.split for entry in self.entries])
         self.train, self.val = np.flatnonzero(splits == "train"), np.flatnonzero(splits == "val")
@@ -43,7 +44,7 @@ class Step:
 def by_photo(corpus: Corpus, size: int, most: int, random: np.random.Generator) -> list[Step]:
     """`size` photos a step, each with at most `most` of its captions."""
     order = random.permutation(corpus.train)
-    captions = [_some(corpus.entries[photo].tokens, most, random) for photo in order]
+    captions = [_some(corpus.captions[photo], most, random) for photo in order]
     return [Step(order[i : i + size], captions[i : i + size]) for i in range(0, len(order), size)]
 
 
@@ -52,7 +53,7 @@ def by_length(corpus: Corpus, size: int, most: int, random: np.random.Generator)
     pairs = [
         (photo, caption)
         for photo in corpus.train
-        for caption in _some(corpus.entries[photo].tokens, most, random)
+        for caption in _some(corpus.captions[photo], most, random)
     ]
     order = np.argsort([caption.count(" ") for _, caption in pairs] + random.random(len(pairs)))
     steps = []

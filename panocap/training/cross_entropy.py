@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from panocap.config.schema import Architecture
 from panocap.config.schema import CrossEntropy as Settings
 from panocap.data.vocabulary import Vocabulary
+from panocap.data.words import as_sentence
 from panocap.features.batch import Batch
 from panocap.models.base import Model, Targets, Trace
 from panocap.models.file import ModelFile, views_of
@@ -41,10 +42,8 @@ class CrossEntropy:
         settings, tokenizer = self.settings, model.tokenizer
 
         def encode(caption: str) -> list[int]:
-            words = caption.split()[: settings.max_words]
-            # A caption that is cut gets no end, which would teach stopping in mid-phrase.
-            end = [tokenizer.end] * (len(words) < settings.max_words)
-            return tokenizer.encode(" ".join(words)) + end
+            tidy = as_sentence(caption) if settings.as_sentences else caption
+            return tokenizer.target(tidy, settings.max_words)
 
         def labels_of(photo: int, caption: str) -> BoxLabels:
             """A word's label goes to its last token."""
@@ -147,6 +146,8 @@ def train(job: CrossEntropyJob, resume: Path, hardware: Hardware) -> None:
         schedule = fitted_to(corpus, schedule)
     else:
         file = untrained_model(architecture, vocabulary, corpus)
+    if file.model.tokenizer.is_verbatim:
+        corpus.captions = [entry.references for entry in corpus.entries]
     matches = Matches(job.matches, architecture.attend[0]) if job.matches else None
     objective = CrossEntropy(corpus, schedule, matches)
     Trainer(file, objective, job.seed, hardware, old).train(job, resume)

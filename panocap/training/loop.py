@@ -47,7 +47,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self.corpus, self.schedule = self.objective.corpus, self.objective.settings
-        self.model = self.file.model.to(self.hardware.device)
+        self.model = self.file.model.on(self.hardware)
         self.per_epoch = len(self.plan(0))
         self.state = Checkpoint(self.model, self.schedule, self.per_epoch)
         self.validation = Validation(self.corpus, self.file, self.schedule.max_words)
@@ -62,7 +62,7 @@ class Trainer:
         elif cider := self.file.training.get("val_cider"):
             log.info(f"starting from {_figures({'val_cider': cider})}")
         if self.start:
-            self.start.model.to(self.hardware.device)
+            self.start.model.on(self.hardware)
             self.start_validation = Validation(self.corpus, self.start, self.schedule.max_words)
             self.start_measures = self._measure(self.start_validation)
             log.info(f"the starting model: {_figures(self.start_measures)}")

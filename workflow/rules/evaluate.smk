@@ -93,6 +93,20 @@ use rule score_grounding as score_controls with:
         ),
 
 
+# Give a base as it comes its row in those two tables.
+use rule step as score_blank with:
+    input:
+        scores=f"{OUT}/scores/{MODEL}.{{split}}.jsonl",
+        phrases=lambda w: [f"{OUT}/phrases.{w.split}.jsonl"] * (w.topic == "grounding"),
+    output:
+        tallies=f"{OUT}/{{topic,grounding|controls}}/{MODEL}.{{split,val|test}}.jsonl",
+    wildcard_constraints:
+        method=PROMPTED,
+    localrule: True
+    params:
+        **job("score_blank"),
+
+
 # Score a baseline that reads no word, or the best choice that the regions allow.
 use rule step as score_baseline with:
     input:

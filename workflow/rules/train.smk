@@ -135,6 +135,30 @@ use rule step as predict with:
         ),
 
 
+# Caption one split with a pretrained model that is not trained here.
+use rule predict as prompt_base with:
+    input:
+        lambda w: f"{OUT}/downloads/backbones/{CONFIG.methods[w.method].recipe}.txt",
+        captions=RESULTS.captions_to_write,
+        images=lambda w: f"{OUT}/{'test2014/' * (w.split == 'test2014')}images.jsonl",
+    wildcard_constraints:
+        split="val|test|val2014|test2014",
+        objective="start",
+        method=PROMPTED,
+    params:
+        **job(
+            "prompt_base",
+            base=lambda w: RESULTS.base(w.method),
+            prompt=lambda w: CONFIG.methods[w.method].settings.get("prompt"),
+            tiles=lambda w: CONFIG.methods[w.method].settings.get("tiles", False),
+            decoding=RESULTS.decoding,
+            split=lambda w: "val" if w.split == "val" else "test",
+            precision=CONFIG.precision,
+            depends=RESULTS.base_digests,
+            device=DEVICE,
+        ),
+
+
 # Match another system's captions to the test photos.
 use rule step as read_outside with:
     input:

@@ -1,0 +1,44 @@
+"""Pretrained vision-language models, as users name them. Such a model is a method's *base*."""
+
+import os
+from pathlib import Path
+
+from panocap.config.decoders import DECODERS
+from panocap.io.files import read_json
+from panocap.io.hub import is_hub_name, writes_captions
+from panocap.io.weights import PRIVATE, locate
+from panocap.runtime.errors import PanocapError
+
+HUB = "hf-hub:"
+# Their vision towers give a square grid of tokens, which a causal language model reads as words.
+TRAINABLE = ("idefics3", "smolvlm", "llava")
+
+
+def base_in(model: object) -> str | None:
+    """The name for `locate`, if `model` is `hf-hub:OWNER/NAME` or a model's folder."""
+    if not isinstance(model, str) or model in DECODERS:
+        return None
+    if model.startswith(HUB):
+        return model.removeprefix(HUB)
+    folder = Path(os.path.expanduser(model))  # noqa: PTH111 (Path raises for a photo named ~x.jpg)
+    has_weights = any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin"))
+    return model if has_weights and (folder / "config.json").is_file() else None
+
+
+def check_base(name: str, to_train: bool = False) -> None:
+    """This reads config.json alone, so a model that cannot serve costs no download."""
+    is_remote = is_hub_name(name) and not (name.startswith(PRIVATE) or Path(name).exists())
+    config = read_json(
+        locate(f"hf://{name}/config.json") if is_remote else locate(name) / "config.json"
+    )
+    kind = config.get("model_type", "unknown")
+    if not writes_captions(config):
+        raise PanocapError(
+            f"{name} does not write text about pictures: it is of the type {kind}. Name an "
+            f"image-text-to-text model, such as {HUB}HuggingFaceTB/SmolVLM-256M-Instruct."
+        )
+    if to_train and kind not in TRAINABLE:
+        raise PanocapError(
+            f"{name} is of the type {kind}, and panocap trains only these: {', '.join(TRAINABLE)}. "
+            "Name another model, or set the method's `train` to false to run it as it is."
+        )

@@ -1,0 +1,70 @@
+"""Tiny, seeded vision-language models of real transformers classes, saved as on the hub."""
+
+import torch
+
+from tests.known_answers.inputs import seeded
+
+WIDTH = 16  # Of their tokens.
+_TEMPLATE = (
+    "<s>{% for m in messages %}{{ m['role'] }}: {% for part in m['content'] %}"
+    "{{ '<image>' if part['type'] == 'image' else part['text'] }}{% endfor %}</s>\n{% endfor %}"
+    "{% if add_generation_prompt %}assistant:{% endif %}"
+)
+_LAYERS = {"hidden_size": WIDTH, "intermediate_size": 24, "num_hidden_layers": 2}
+_LAYERS |= {"num_attention_heads": 2}
+_VISION = _LAYERS | {"image_size": 32, "patch_size": 8}
+
+
+def _tokenizer():
+    """A token for each byte, so that it spells any text."""
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast
+
+    special = ["<pad>", "<s>", "</s>", "<image>"]
+    tokens = special + sorted(pre_tokenizers.ByteLevel.alphabet())
+    pieces = Tokenizer(models.BPE({token: id for id, token in enumerate(tokens)}, []))
+    pieces.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    pieces.decoder = decoders.ByteLevel()
+    pieces.add_special_tokens(special)
+    names = dict(zip(("pad_token", "bos_token", "eos_token"), special, strict=False))
+    return PreTrainedTokenizerFast(tokenizer_object=pieces, **names)
+
+
+def tiny_base(folder, family):
+    """`family` is idefics3 or llava, which can be trained, or blip or encoder-decoder."""
+    import transformers as t
+
+    tokenizer, ids = _tokenizer(), {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+    text = _LAYERS | ids | {"vocab_size": 270}
+    llama = text | {"model_type": "llama", "num_key_value_heads": 1}
+    square = {"height": 32, "width": 32}
+    if family == "idefics3":
+        side = {"longest_edge": 32}
+        images = t.Idefics3ImageProcessor(size=side, max_image_size=side)
+        parts = [t.Idefics3Processor(images, tokenizer, 4, chat_template=_TEMPLATE)]
+        config = t.Idefics3Config(
+            vision_config=_VISION, text_config=llama, image_token_id=3, pad_token_id=0
+        )
+    elif family == "llava":
+        images = t.CLIPImageProcessor(size=square, do_center_crop=False)
+        options = {"vision_feature_select_strategy": "default", "num_additional_image_tokens": 1}
+        parts = [t.LlavaProcessor(images, tokenizer, 8, chat_template=_TEMPLATE, **options)]
+        vision = t.CLIPVisionConfig(**_VISION)
+        config = t.LlavaConfig(vision_config=vision, text_config=llama, image_token_index=3)
+    elif family == "blip":
+        parts = [t.BlipProcessor(t.BlipImageProcessor(size=square), tokenizer)]
+        text |= {"sep_token_id": 2, "encoder_hidden_size": WIDTH, "max_position_embeddings": 2048}
+        config = t.BlipConfig(vision_config=_VISION, text_config=text)
+    else:
+        parts = [t.ViTImageProcessor(size=square), tokenizer]
+        gpt = t.GPT2Config(n_embd=WIDTH, n_layer=1, n_head=2, vocab_size=270, **ids)
+        config = t.VisionEncoderDecoderConfig.from_encoder_decoder_configs(
+            t.ViTConfig(**_VISION), gpt
+        )
+        config.decoder_start_token_id = 1
+    with torch.no_grad():
+        model = seeded(t.AutoModelForImageTextToText.from_config(config))
+    model.generation_config.update(**ids)
+    for part in (model, *parts):
+        part.save_pretrained(folder)
+    return str(folder)
