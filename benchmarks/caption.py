@@ -20,7 +20,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import matrix_rate
-from panocap.api.captioner import STARTER
+from panocap.config.starting import STARTER
 from panocap.data.user_images import expand, load
 from panocap.evaluation.tables import aligned
 from panocap.features.backbones import OVERVIEW_SIDE

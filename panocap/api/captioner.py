@@ -17,7 +17,7 @@ from panocap.config.bases import base_in
 from panocap.config.limits import MAX_BEAM, MAX_WORDS
 from panocap.config.loading import defaults
 from panocap.config.schema import Decoding
-from panocap.config.starting import STARTER, model_files
+from panocap.config.starting import SHIPPED, model_files
 from panocap.data.chunks import phrases_of
 from panocap.data.decoding import read_ahead
 from panocap.data.user_images import Input, expand, load
@@ -89,7 +89,7 @@ class Captioner:
         """A pretrained model shows no regions, so the starter's pointer grounds its words."""
         if self._model and not self._base:
             return self._model
-        return TrainedModel([STARTER], self._segmenter, False, self._hardware)
+        return TrainedModel([SHIPPED["starter"]], self._segmenter, False, self._hardware)
 
     def caption(self, images: Input | Iterable[Input], **options: Any) -> list[Result]:
         """The results of `stream`, as a list."""

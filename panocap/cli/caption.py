@@ -17,7 +17,7 @@ from panocap.cli.outputs import Output, only_writer, place_of
 from panocap.cli.showing import as_line, as_text, check_page, write_page
 from panocap.cli.sidecars import Sidecars
 from panocap.config.bases import base_in, check_base
-from panocap.config.starting import SHIPPED, STARTER, model_files
+from panocap.config.starting import SHIPPED, model_files
 from panocap.data.finder import is_photo
 from panocap.data.user_images import expand, load
 from panocap.io.files import digest
@@ -167,7 +167,7 @@ def ground(
         raise PanocapError('Give one photo and a text in quotes, as in: dog.jpg "a brown dog"')
     if html:
         check_page(html)
-    result = api.Captioner.load(model or STARTER, **loading).ground(photo, text)
+    result = api.Captioner.load(model or SHIPPED["starter"], **loading).ground(photo, text)
     print((as_line if as_json else as_text)(result, several=False, attention=True))
     if html:
         write_page(html, [result])

@@ -229,8 +229,8 @@ methods:
     attend: [[grid]]
     self_critical: false
     decoder: {standardise: false}
-    xe: {start_from: null, epochs: 2, batch_images: 8, max_words: 40, learning_rate: 4.0e-4, rate_decay: 0.5, decay_every: 1, ema: 0.3, sampling_max: 0}
-    scst: {epochs: 1, batch_images: 8, max_words: 40, learning_rate: 1.0e-4, baseline: others, temperature: 0.6, ema: 0.3}
+    xe: {start_from: null, epochs: 1, batch_images: 4, max_words: 40, learning_rate: 4.0e-4, rate_decay: 0.5, decay_every: 1, ema: 0.25, sampling_max: 0}
+    scst: {epochs: 1, batch_images: 8, max_words: 40, learning_rate: 1.0e-4, baseline: others, temperature: 0.6, ema: 0.25}
     decoding: {beam: 3, max_words: 40, length_penalty: 1, repetition: 20}
 
 # Further rows of the tables, from other systems' result files.

@@ -94,6 +94,8 @@ class Adapted(Model):
         self.before, self.after, self.last = ids[: picture[0]], ids[picture[-1] + 1 : -1], ids[-1]
 
         language = network.get_decoder()
+        # On sequences this short, plain products are quicker than a CPU's fused attention.
+        language.set_attn_implementation("eager")
         layers = [name for name, layer in language.named_modules() if isinstance(layer, nn.Linear)]
         lora = LoraConfig(r=settings.rank, lora_alpha=2 * settings.rank, target_modules=layers)
         self.language = inject_adapter_in_model(lora, language)
@@ -190,6 +192,7 @@ class Adapted(Model):
 
     def _run(self, vectors: Tensor, mask: Tensor, positions: Tensor, cache: Any) -> Tensor:
         """`mask` is [photos, new tokens, all tokens], and true where one may see the other."""
+        bias = torch.where(mask[:, None], 0, torch.finfo(vectors.dtype).min).to(vectors.dtype)
         # By position, since versions of transformers have different names for the cache.
-        output = self.language(None, mask[:, None], positions, cache, vectors, use_cache=True)
+        output = self.language(None, bias, positions, cache, vectors, use_cache=True)
         return output.last_hidden_state

@@ -1,4 +1,4 @@
-"""`panocap caption` on a folder: the starter, files of captions, and going on after a kill."""
+"""`panocap caption` on a folder: the default, files of captions, and going on after a kill."""
 
 import csv
 import errno
@@ -9,7 +9,6 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -18,6 +17,7 @@ from panocap.api import Captioner, PanocapError, Result
 from panocap.cli import main
 from panocap.cli.outputs import Output
 from panocap.cli.showing import as_line
+from panocap.config.starting import SHIPPED
 from panocap.data.user_images import expand
 from panocap.io.files import link, write_text
 from panocap.models.file import ModelFile
@@ -41,9 +41,9 @@ def write_model(path, seed=0, end=-20):
 @pytest.fixture(autouse=True)
 def archive(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    starter = Path(write_model("m.safetensors")).absolute()
-    for module in ("api.captioner", "cli.caption"):
-        monkeypatch.setattr(import_module(f"panocap.{module}"), "STARTER", starter, raising=False)
+    model = Path(write_model("m.safetensors")).absolute()
+    for name in SHIPPED:
+        monkeypatch.setitem(SHIPPED, name, model)
     Path("photos/deep").mkdir(parents=True)
     for seed, name in enumerate(PHOTOS):
         Path(name).write_bytes(encoded(picture(seed=seed)))
@@ -74,7 +74,7 @@ def rows(path="out.csv"):
         return list(csv.DictReader(file))
 
 
-def test_the_starter_stands_in_for_a_model_that_is_not_named(run):
+def test_the_default_stands_in_for_a_model_that_is_not_named(run):
     named = run("caption", "m.safetensors", "--json", "photos").out
     assert run("caption", "photos", "--json").out == run("caption", *PHOTOS, "--json").out == named
     assert Captioner.load().caption(PHOTOS[0])[0].caption in named.splitlines()[0]

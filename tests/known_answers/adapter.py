@@ -121,7 +121,7 @@ def fit_light(archives, encoder, size, settings, heads):
 # Training. `data` has the paths of the captions, the vocabulary, the stores and the matches.
 
 
-def write_data(folder, records, min_count):
+def write_data(folder, records, min_count, backbone="tiny"):
     """Each record is a photo's `split`, `captions`, `vectors` by view, and `phrases`."""
     data = {name: folder / f"{name}.json" for name in ("captions", "vocabulary", "matches")}
     entries = [
@@ -140,7 +140,7 @@ def write_data(folder, records, min_count):
         for id, record in enumerate(records)
     )
     write_lines(data["matches"], boxes.FORMAT.header(), matches)
-    features = {"backbone": "tiny", "weights": None, "max_side": 64, "pooling": "weighted"}
+    features = {"backbone": backbone, "weights": None, "max_side": 64, "pooling": "weighted"}
     features |= {"crop": None, "cells": 2}
     for kind in ("things", "stuff", "grid"):
         views = {view: [record["vectors"][view] for record in records] for view in ("global", kind)}

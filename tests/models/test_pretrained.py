@@ -184,7 +184,7 @@ def test_a_base_that_cannot_serve_is_named_with_its_cure(bases, tmp_path, monkey
         vlm.Processor(bases["encoder-decoder"], "Say it.")
     folder = Path(shutil.copytree(bases["llava"], tmp_path / "copy"))
     (folder / "tokenizer.json").write_text("{")
-    with pytest.raises(PanocapError, match="processor of .*copy does not load"):
+    with pytest.raises(PanocapError, match=r"processor of .*copy does not load"):
         vlm.Processor(str(folder), None)
     config = {"model_type": "clip", "architectures": ["CLIPModel"], "vision_config": {}}
     (folder / "config.json").write_text(json.dumps(config))
@@ -192,5 +192,5 @@ def test_a_base_that_cannot_serve_is_named_with_its_cure(bases, tmp_path, monkey
         vlm.load_network(str(folder))
     little = vlm.psutil.virtual_memory()._replace(available=1000)
     monkeypatch.setattr(vlm.psutil, "virtual_memory", lambda: little)
-    with pytest.raises(PanocapError, match="too large for the memory.*smaller model"):
+    with pytest.raises(PanocapError, match=r"too large for the memory.*smaller model"):
         vlm.load_network(bases["llava"])

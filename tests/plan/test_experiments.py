@@ -143,6 +143,7 @@ def test_imported_features_need_no_segmenter():
 def starter(tmp_path, monkeypatch):
     """Writes a stand-in for the starter model, and returns it."""
     monkeypatch.setattr(starting, "STARTER", tmp_path / "starter.safetensors")
+    monkeypatch.setitem(starting.SHIPPED, "default", starting.STARTER)
 
     def write(backbone="timm/other", **light):
         segmenter = segmenter_recipe(changed(DEFAULTS.segmenters["light"], **light))

@@ -1,0 +1,114 @@
+"""`panocap caption` with a pretrained model: a model file on a base, or a base as it comes."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from panocap.api import Captioner, PanocapError
+from panocap.cli import main
+from panocap.config.starting import SHIPPED
+from panocap.data.words import tokenise
+from panocap.features.weights import network_digests
+from panocap.models.prompted import Prompted
+from tests.cli.test_archive import write_model
+from tests.models.test_pretrained import adapted
+from tests.support.bases import tiny_base
+from tests.support.makers import DEFAULTS, changed, picture
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    file, _ = adapted(tiny_base(folder / "base", "idefics3"))
+    networks = {"features": network_digests(file.recipe["features"])}
+    decoding = changed(DEFAULTS.decoding, max_words=2)
+    replace(file, networks=networks, decoding=decoding).write(folder / "default.safetensors")
+    write_model(folder / "starter.safetensors")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def shipped(models, tmp_path, monkeypatch):
+    for name in SHIPPED:
+        monkeypatch.setitem(SHIPPED, name, models / f"{name}.safetensors")
+    monkeypatch.chdir(tmp_path)
+    picture().save("a.png")
+
+
+def lines(capsys, *words, status=0):
+    assert main(["caption", *map(str, words), "--json"]) == status
+    return list(map(json.loads, capsys.readouterr().out.splitlines()))
+
+
+def test_the_starters_pointer_grounds_the_default_models_words(capsys):
+    [line] = lines(capsys, "a.png", "--attention", "--best", 2)
+    assert [word["text"] for word in line["words"]] == tokenise(line["caption"])
+    grounded = Captioner.load("starter").ground("a.png", line["caption"])
+    assert [word["weights"] for word in line["words"]] == [w.weights for w in grounded.words]
+    assert len(line["regions"]) == 4 and len(line["candidates"]) == 2
+    captioner = Captioner.load()
+    assert captioner.ground("a.png", line["caption"]) == grounded
+    assert captioner.caption("a.png")[0].regions == grounded.regions
+    assert lines(capsys, "starter", "a.png") != lines(capsys, "a.png")
+    SHIPPED["starter"] = Path("missing")  # A caption alone needs none of the starter's networks.
+    assert lines(capsys, "a.png")[0]["caption"] == line["caption"]
+
+
+def test_a_blank_picture_gets_a_plain_answer(capsys):
+    for colour in ("black", "white", "teal"):
+        Image.new("RGB", (80, 60), colour).save(f"{colour}.jpg")
+    Path("bad.jpg").touch()
+    said = lines(capsys, "black.jpg", "bad.jpg", "white.jpg", "teal.jpg", status=1)
+    expected = ["A blank black picture.", None, "A blank white picture.", "A blank picture."]
+    assert [line.get("caption") for line in said] == expected
+    assert "error" in lines(capsys, "bad.jpg", "--attention", status=1)[0]
+
+
+def test_a_prompt_goes_to_the_base_and_gives_whole_sentences(models, capsys, monkeypatch):
+    asked, generate = [], Prompted._generate
+
+    def watched(self, pictures, processor, settings):
+        asked.append(processor.text)
+        return generate(self, pictures, processor, settings)
+
+    monkeypatch.setattr(Prompted, "_generate", watched)
+    [line] = lines(capsys, "a.png", "--prompt", "Why {{ so }}?", "--max-words", 1, status=1)
+    assert "ended no sentence" in line["error"] and "Why {{ so }}?" in asked[0]
+    monkeypatch.setattr("panocap.models.prompted.whole_sentences", lambda *_: ("One. Two.", True))
+    assert lines(capsys, models / "base", "a.png", "--detail", "--max-words", 1) == [
+        {"path": "a.png", "caption": "One. Two."}
+    ]
+    assert "paragraph" in asked[1]
+    for model, options, cause in (
+        ("starter", {"detail": True}, "takes no prompt"),
+        (None, {"prompt": " "}, "some text"),
+        (None, {"prompt": "Say it.", "detail": True}, "not both"),
+    ):
+        with pytest.raises(PanocapError, match=cause):
+            Captioner.load(model).caption("a.png", **options)
+
+
+def test_an_archive_resumes_only_with_its_own_base_and_prompt(models, capsys):
+    command = ["caption", str(models / "base"), "a.png", "--max-words", "2", "--output", "out.csv"]
+    assert main(command) == main([*command, "--resume"]) == 0
+    before = Path("out.csv").read_bytes()
+    assert main([*command, "--resume", "--prompt", "Say it."]) == 2
+    assert main(["caption", *command[2:], "--resume"]) == 2
+    assert Path("out.csv").read_bytes() == before
+    assert main(["caption", "starter", str(models / "base"), "a.png"]) == 2
+    assert "joins no ensemble" in capsys.readouterr().err
+
+
+def test_another_base_under_the_same_name_is_refused(models, tmp_path):
+    shutil.move(models / "base", tmp_path / "aside")
+    try:
+        tiny_base(models / "base", "llava")
+        with pytest.raises(PanocapError, match="holds other values"):
+            Captioner.load()
+    finally:
+        shutil.rmtree(models / "base")
+        shutil.move(tmp_path / "aside", models / "base")
