@@ -121,7 +121,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_model_options(add: Callable[..., object]) -> None:
-    add("--html", type=Path, metavar="FILE", help="write a page on which words light their masks")
+    add("--html", type=Path, metavar="FILE", help="write a page on which to review the captions")
     add(
         "--segmenter",
         metavar="NAME",

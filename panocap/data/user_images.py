@@ -21,9 +21,11 @@ from panocap.io.containers import walk
 from panocap.runtime.errors import PanocapError
 
 Input = str | os.PathLike[str] | Image.Image | np.ndarray
-# What macOS, Windows and network drives leave in a folder. Some of it is named like a photo.
+# What macOS, Windows, network drives and panocap's large pages leave in a folder. Some of it is
+# named like a photo.
 _LITTER = re.compile(
     r"(^|/)(\._|(__MACOSX|@eaDir|\.AppleDouble|\.Trash[^/]*|\$RECYCLE\.BIN)/"
+    r"|[^/]*\.pictures/panocap-[0-9a-f]{16}\.jpg$"
     r"|((eh)?thumbs\.db|(desktop|picasa)\.ini|ZbThumbnail\.info|Icon\r)$)",
     re.I,
 )

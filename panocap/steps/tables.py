@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +12,10 @@ from panocap.data.entries import SPLITS, read_captions, seen_splits
 from panocap.data.vocabulary import Vocabulary
 from panocap.evaluation.latex import latex
 from panocap.evaluation.measures import CAUTION_COLUMN, SEEN_COLUMN, claimed
-from panocap.evaluation.result_table import ResultTable, Row
-from panocap.evaluation.scores import Scores, in_subset, read_measured
+from panocap.evaluation.result_table import ResultTable, Row, RowFiles
+from panocap.evaluation.scores import in_subset
 from panocap.evaluation.statistics import compare
 from panocap.evaluation.tables import FOR_REPORT, aligned, markdown, write_table
-from panocap.evaluation.tallies import Tallies
 from panocap.io.files import write_text
 from panocap.io.formats import Json
 from panocap.plan.cautions import Training, on_scoring, on_seen_photos, on_unrecorded_starts
@@ -29,27 +28,6 @@ _PRINTED_COLUMNS = ["claim", "stage", "split", *_VERDICT_COLUMNS[-5:]]
 # Photos, dense photos and words, from Sections 6.1 and 6.3.1 of Cai et al. (2020).
 _PAPER = {"train": (113287, 12967), "val": (5000, 570), "test": (5000, 608)}
 _PAPER_WORDS = 9587
-
-
-@dataclass(frozen=True)
-class RowFiles:
-    """A method at one stage. Each list of paths has a file for each seed."""
-
-    method: str
-    stage: str
-    files: list[Path]
-    plugins: dict[str, list[Path]] = field(default_factory=dict)
-
-    def read(self, topic: str) -> list[Tallies]:
-        if topic != "scores":
-            return list(map(Tallies.read, self.files))
-        seeds = []
-        for seed, scores in enumerate(map(Scores.read, self.files)):
-            values = {
-                name: read_measured(paths[seed], scores) for name, paths in self.plugins.items()
-            }
-            seeds.append(scores.tallies(values))
-        return seeds
 
 
 def tabulate(

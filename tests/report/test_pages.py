@@ -13,6 +13,7 @@ from panocap.config.loading import resolve
 from panocap.data import entries
 from panocap.data.finder import Finder
 from panocap.data.photos import write_images, write_subset
+from panocap.data.user_images import expand
 from panocap.evaluation.scores import Scores
 from panocap.evaluation.tables import write_table
 from panocap.io.files import write_json
@@ -201,6 +202,7 @@ def test_the_folder_has_the_pictures_of_the_page_that_stays(tmp_path, monkeypatc
     monkeypatch.setattr(review, "_MOST_INLINE_BYTES", 0)
     folder = tmp_path / "page.html.pictures"
     write(1, 2)
+    assert list(expand(tmp_path)) == [tmp_path / "page.html"]  # The next run passes over them.
     (mine := folder / "panocap-mine.jpg").write_text("mine")
     with pytest.raises(ZeroDivisionError):
         write(2, 4, 0)
