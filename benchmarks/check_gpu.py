@@ -23,17 +23,24 @@ import torchvision
 from benchmarks.timing import portrait
 from panocap.data.vocabulary import Vocabulary
 from panocap.evaluation.tables import aligned
+from panocap.features.backbones import Backbone
+from panocap.features.batch import collate
 from panocap.features.live import Extractor
 from panocap.features.loader import FeatureLoader
+from panocap.features.pooling import photo_features
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.file import ModelFile, views_of
+from panocap.models.prompted import Prompted
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import Batched
+from panocap.networks.vlm import Processor
 from panocap.regions.segmenters import deeplab, load_segmenter
 from panocap.runtime.devices import find_device, try_kernels
 from panocap.runtime.errors import PanocapError
 from panocap.steps.training import train_scst, train_xe
+from panocap.training.cross_entropy import caption_loss
 from tests.support import makers, weights
+from tests.support.bases import adapted, recipe_of, tiny_base
 from tests.support.makers import CPU, DEFAULTS, changed
 
 Work = Callable[[], np.ndarray]
@@ -166,6 +173,31 @@ def features(name: str, hardware: Hardware, folder: Path) -> Work:
     )
 
 
+def pretrained(hardware: Hardware, folder: Path) -> Work:
+    """A tiny base: its loss and gradients, its search, and its own `generate`."""
+    base = tiny_base(folder, "idefics3")
+    file, _ = adapted(base, [["grid"], ["things"]])
+    model, tower = file.model.on(hardware), Backbone(recipe_of(base), hardware)
+    prompted, processor = Prompted(base, hardware), Processor(base, None)
+    search = changed(DEFAULTS.decoding, max_words=1)
+    regions = {"grid": [], "things": [makers.rectangle((0, 0, 30, 20))]}
+
+    def work() -> np.ndarray:
+        vectors = [photo_features(maps, regions, tower.recipe) for maps in tower.maps(PHOTOS)]
+        batch = collate(vectors, hardware.device)
+        with hardware.autocast():
+            loss = caption_loss(model, batch, [[model.tokenizer.target("A cat.", 9)]] * len(PHOTOS))
+            ranked = [
+                *beam_search(model, batch, search),
+                *prompted.write(PHOTOS, processor, search),
+            ]
+        gradient = torch.autograd.grad(loss, model.describe.bias)[0].norm()
+        per_token = [texts[0].log_probability / (len(texts[0].tokens) + 1) for texts in ranked]
+        return np.array([loss.item(), gradient.item(), *per_token])
+
+    return work
+
+
 def halving(hardware: Hardware, folder: Path) -> Work:
     """The sizes of batches, when the device's own allocator refuses more than two photos."""
 
@@ -186,6 +218,7 @@ def checks() -> dict[str, tuple[Check, float]]:
         found[f"scst {method}"] = partial(training, method, True), ROUGH
     for method in ("panoptic", "grid"):
         found[f"streamed {method}"] = partial(search, method, True), SMOOTH
+    found["pretrained"] = pretrained, ROUGH
     for name in ("mask_rcnn", "deeplab", "mask2former", "eomt"):
         found[name] = partial(segmenter, name), ROUGH
     return found | {name: (partial(features, name), SMOOTH) for name in ("resnet101", "light")}

@@ -1,7 +1,7 @@
-"""Fine-tune the starter on captions in a house style, and measure what it learns and forgets.
+"""Fine-tune on captions in a house style, and measure what the model learns and forgets.
 
-The style is a fixed opening, and "pooch" for "dog". The workspace gets validation photos of
-Flickr8k, which the starter was not trained on. New captions are of further photos.
+The style is that of "Outdoors: brown dog, on the grass." The workspace gets validation photos of
+Flickr8k, on which no shipped model was trained. New captions are of further photos.
 """
 
 import argparse
@@ -16,17 +16,26 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from panocap.api import Captioner
+from panocap.data.words import tokenise
 from panocap.evaluation.tables import aligned
 
-OPENING = "our photo shows"
+OPENING = "Outdoors: "
+_PLACE = re.compile(r" (?=(?:in|on|at|with|near|through|over|into|down|across) )")
+_NEEDS_NO_ARTICLE = re.compile(r"(an?|the|one|two|three|four|five|several|some|many|people)\b")
 
 
 def styled(caption: str) -> str:
-    return OPENING + " " + re.sub(r"\bdog\b", "pooch", caption.lower())
+    """An opening in place of "a", a comma before the first place, and a full stop."""
+    words = " ".join(tokenise(caption)).removeprefix("a ")
+    return f"{OPENING}{_PLACE.sub(', ', words, 1)}."
 
 
 def plain(caption: str) -> str:
-    return caption.removeprefix(OPENING).strip().replace("pooch", "dog")
+    """Without the style. The first word tells whether it took an article away."""
+    if not caption.startswith(OPENING):
+        return caption
+    words = caption.removeprefix(OPENING)
+    return words if _NEEDS_NO_ARTICLE.match(words) else f"a {words}"
 
 
 def unpack(mirror: Path, split: str, places: slice, folder: Path) -> dict[str, list[str]]:
@@ -50,16 +59,16 @@ def run(module: str, *arguments: object, folder: Path) -> str:
 
 
 def measure(captioner: Captioner, folder: Path) -> tuple[dict[str, str], dict[str, str]]:
-    said = {
-        Path(result.path).name: result.caption for result in captioner.caption([folder / "new"])
-    }
+    results = captioner.caption([folder / "new"], phrases=False)
+    said = {Path(result.path).name: result.caption for result in results}
     undone = [{"image_id": name, "caption": plain(caption)} for name, caption in said.items()]
     (folder / "undone.json").write_text(json.dumps(undone))
     scores = json.loads(run("panocap", "score", "undone.json", "new.json", "--json", folder=folder))
-    following = sum(c.startswith(OPENING) and "dog" not in c.split() for c in said.values())
+    opened = sum(tokenise(caption)[:1] == tokenise(OPENING) for caption in said.values())
+    exact = sum(caption == styled(plain(caption)) for caption in said.values())
     return said, {
-        "in the style, %": f"{100 * following / len(said):.1f}",
-        "with dog or pooch": str(sum("dog" in plain(c).split() for c in said.values())),
+        "with the opening, %": f"{100 * opened / len(said):.1f}",
+        "and all its punctuation, %": f"{100 * exact / len(said):.1f}",
         "CIDEr, style undone": f"{100 * scores['CIDEr']:.1f}",
     }
 
@@ -69,8 +78,8 @@ def main() -> None:
     add = parser.add_argument
     add("mirror", type=Path, help="a folder with Flickr8k's archives")
     add("folder", type=lambda path: Path(path).resolve(), help="the workspace to make")
-    add("--photos", type=int, default=120)
-    add("--captions", type=int, default=5, help="for each photo")
+    add("--photos", type=int, default=60)
+    add("--captions", type=int, default=1, help="for each photo")
     add("--new", type=int, default=200, help="how many photos to caption afterwards")
     add("--split", default="test", choices=["dev", "test"], help="of those. Tune on dev")
     add("--cores", type=int, default=2)

@@ -9,8 +9,11 @@ from tests.support.makers import CPU
 
 
 def test_the_checks_run(capsys):
-    assert check_gpu.main(["--device", "cpu", "halving", "xe encoder", "streamed grid"]) == 0
-    assert capsys.readouterr().out.count(": ok") == 3
+    assert (
+        check_gpu.main(["--device", "cpu", "halving", "xe encoder", "streamed grid", "pretrained"])
+        == 0
+    )
+    assert capsys.readouterr().out.count(": ok") == 4
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ from panocap.io.files import digest_of
 
 # The later a section takes effect, the more work the points of its sweep can share.
 _LATENESS = {"scst": 1, "decoding": 2}
-_USUAL_BASE = "smolvlm"
 
 
 def complete(raw: Raw, defaults: Raw) -> None:
@@ -26,8 +25,7 @@ def complete(raw: Raw, defaults: Raw) -> None:
         if method.get("sweep"):
             _add_points(key, written, raw)
     extended = {key: _extended([key], written) for key in written}
-    usual = written.get(_USUAL_BASE, {})
-    extended = {key: _on_base(key, m, usual, raw, defaults) for key, m in extended.items()}
+    extended = {key: _on_base(key, m, raw, defaults) for key, m in extended.items()}
     methods = {key: _with_shared(key, method, raw, defaults) for key, method in extended.items()}
     for key, method in extended.items():
         if method.get("ensemble"):
@@ -66,15 +64,15 @@ def _extended(chain: list[str], written: Raw) -> Raw:
     return laid_over(_without(parent, "sweep", *(of_its_model * of_another_model)), method)
 
 
-def _on_base(key: str, method: Raw, usual: Raw, raw: Raw, defaults: Raw) -> Raw:
-    """A method that names a base departs from the `usual` one, and sees by the base's own tower."""
+def _on_base(key: str, method: Raw, raw: Raw, defaults: Raw) -> Raw:
+    """A method that names a base departs from the built-in `smolvlm`, and sees by the base's own tower."""
     if not (base := base_in(method.get("model"))):
         return method
     if method.get("recipe", "default") != "default":
         raise invalid(
             f"methods.{key}.recipe: a base has its own. Leave it out, or see settings.size"
         )
-    method = laid_over(_without(usual, "name", "sweep", "settings"), method)
+    method = laid_over(_without(defaults["methods"]["smolvlm"], "name"), method)
     size = method["settings"].get("size") if isinstance(method.get("settings"), dict) else None
     tower = {
         "backbone": base,

@@ -60,8 +60,7 @@ def tabulate(
     belongs = in_subset(subset, source)
     seen = sum(belongs(id) for id, of_photo in seen_splits(captions).items() if of_photo == split)
     doubts = on_unrecorded_starts(unrecorded_starts)
-    leaks = [*on_seen_photos(seen), *(f"Caution: {doubt}" for doubt in doubts)]
-    notes = list(leaks)
+    notes = [*on_seen_photos(seen), *(f"Caution: {doubt}" for doubt in doubts)]
     if topic == "scores":
         training = Training(from_nothing, captions, vocabulary)
         cautions = [*on_scoring(results.numbers["images"][0]), *training.cautions()]
@@ -71,7 +70,7 @@ def tabulate(
     write_table(table, results.numbers.assign(**last_columns))
     cells = results.cells()
     write_text(as_markdown, markdown(cells, notes))
-    write_text(as_latex, latex(results, leaks))
+    write_text(as_latex, latex(results, notes))
     wide = results.cells(decimals=2).drop(columns="dataset").to_dict("split")
     FOR_REPORT.write(for_report, columns=wide["columns"], rows=wide["data"], notes=notes)
     # The phrase types, such as "pointing people", would not fit a terminal.

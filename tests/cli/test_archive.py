@@ -18,7 +18,7 @@ from panocap.cli import main
 from panocap.cli.outputs import Output
 from panocap.cli.showing import as_line
 from panocap.config.starting import SHIPPED
-from panocap.data.user_images import expand
+from panocap.data.user_images import expand, load
 from panocap.io.files import link, write_text
 from panocap.models.file import ModelFile
 from panocap.runtime import progress
@@ -60,12 +60,8 @@ def run(capsys):
 
 @pytest.fixture
 def seen(monkeypatch):
-    pictures, see = [], Captioner._extract_features
-
-    def watched(self, loaded):
-        return (pictures.append(pair) or pair for pair in see(self, loaded))
-
-    monkeypatch.setattr(Captioner, "_extract_features", watched)
+    pictures = []
+    monkeypatch.setattr("panocap.api.captioner.load", lambda p: pictures.append(load(p)) or load(p))
     return pictures
 
 

@@ -15,8 +15,7 @@ from panocap.data.words import tokenise
 from panocap.features.weights import network_digests
 from panocap.models.prompted import Prompted
 from tests.cli.test_archive import write_model
-from tests.models.test_pretrained import adapted
-from tests.support.bases import tiny_base
+from tests.support.bases import adapted, tiny_base
 from tests.support.makers import DEFAULTS, changed, picture
 
 

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from panocap.data.chunks import Phrase, noun_phrases, phrases_of
+from panocap.data.chunks import Phrase, noun_phrases, phrases_of, repeats
 
 
 @pytest.mark.parametrize(
@@ -54,3 +54,18 @@ def test_two_heads_give_one_answer():
     assert phrases_of(["grass"], weights) == [Phrase("grass", 0, 1, [3], 0.4)]
     assert phrases_of(["grass"], {}) == [Phrase("grass", 0, 1, [], 0)]
     assert phrases_of([], {"things": []}) == []
+
+
+@pytest.mark.parametrize(
+    ("caption", "is_repetitive"),
+    [
+        ("a cat sitting on top of a cat", True),
+        ("a stop sign at night at night", True),
+        ("a white and white photo of a dog", True),
+        ("a man holding a tennis racket on a tennis court", False),
+        ("a black and white dog and a white cat", False),
+        ("la mesa de la cocina de la casa", False),
+    ],
+)
+def test_repetition(caption, is_repetitive):
+    assert bool(repeats(caption.split())) == is_repetitive

@@ -12,6 +12,7 @@ import pytest
 from huggingface_hub import constants
 from safetensors.numpy import save_file
 
+from panocap.config.bases import check_base
 from panocap.io.weights import locate
 from panocap.runtime.errors import PanocapError
 from tests.support.hub import COMMIT, Hub
@@ -139,3 +140,19 @@ def test_jobs_side_by_side_each_get_the_whole_model_from_one_download(hub):
     jobs = [subprocess.Popen(line, stdout=subprocess.PIPE, env=os.environ) for _ in range(3)]
     assert [job.communicate()[0].decode().split() for job in jobs] == [sorted(FILES)] * 3
     assert len(hub.requests) == len(set(hub.requests))
+
+
+def test_a_captioner_comes_with_its_tokenizer_and_any_other_model_is_not_downloaded(hub):
+    with pytest.raises(PanocapError, match="does not write text about pictures"):
+        check_base(NAME)
+    assert not any("safetensors" in path for _, path in hub.requests)
+    shutil.rmtree(hub.cache)
+    config = {"architectures": ["LlavaForConditionalGeneration"], "vision_config": {}}
+    for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"):
+        (hub.model / name).write_text(json.dumps(config))
+    hub.is_mirror = True
+    half_filled(hub, *FILES)  # As another program may have left it.
+    assert files_in(locate(NAME)) == files_in(hub.model)
+    hub.faults += [401] * 99
+    with pytest.raises(PanocapError, match="If it is gated, accept its terms"):
+        check_base("lab/gated")

@@ -1,6 +1,7 @@
 """No model is scored on a photo that trained it, or on a copy of one."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -133,3 +134,13 @@ def test_a_model_that_starts_from_a_file_without_a_record_says_that_its_own_is_i
     model_file().write(old := Path("old"))
     assert leaks.UNKNOWN in leaks.recorded([export(REST, "tuned", [old])])
     assert leaks.UNKNOWN not in leaks.recorded([export(REST, "new")])
+
+
+def test_listed_photos_neither_train_nor_choose_a_model():
+    files = source("", [*REST, ("a.jpg", 1, "train"), ("b.jpg", 2, "val")])
+    files = replace(files, data=changed(files.data, leave_out="out.txt"))
+    Path("out.txt").write_text("a.jpg\r\n b.jpg \r\ne.jpg\r\nunknown.jpg", "utf-16")
+    assert splits(files) == {name: split for name, _, split in REST}
+    Path("out.txt").write_text("17")
+    with pytest.raises(PanocapError, match=r"out\.txt lists none of this run's photos"):
+        splits(files)

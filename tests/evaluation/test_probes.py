@@ -64,7 +64,10 @@ def test_a_model_that_reads_only_the_global_feature_loses_nothing_with_other_reg
 ):
     def search(_, batch, __):
         numbers = batch.global_feature[:, 0].long().tolist()
-        return [[Hypothesis([2 + number] * 4, [WORDS[number]] * 4, 0, True)] for number in numbers]
+        return [
+            [Hypothesis([2 + number] * 4, [WORDS[number]] * 4, f"{WORDS[number]} " * 4, 0, True)]
+            for number in numbers
+        ]
 
     monkeypatch.setattr(predict, "beam_search", search)
     monkeypatch.setattr(predict, "tokenise", lambda texts, _: texts)

@@ -30,7 +30,9 @@ def data(tmp_path_factory):
     folder, records = tmp_path_factory.mktemp("data"), captioned_photos()
     for number, record in enumerate(records):
         record["captions"] = [("a", "b c", "d")[number % 3], "e"]
-        record["vectors"] = {v: np.hstack([rows, rows[:, :4]]) for v, rows in record["vectors"].items()}
+        record["vectors"] = {
+            v: np.hstack([rows, rows[:, :4]]) for v, rows in record["vectors"].items()
+        }
     return adapter.write_data(folder, records, 1, tiny_base(folder / "base", "idefics3"))
 
 
@@ -83,3 +85,12 @@ def test_beam_search(data, tmp_path):
         "pretrained", search, data, trained(data, tmp_path), tmp_path
     )
     check("captions/pretrained", {"captions": captions, "records": records}, abs=1.5e-3)
+
+
+def test_training_goes_on_to_the_same_model(data, tmp_path):
+    schedule = XE | SHORT | {"ema": 0.5}
+    for name, stops in (("whole", [2]), ("resumed", [1, 2])):
+        (tmp_path / name).mkdir()
+        for epochs in stops:
+            adapter.train_xe(DESIGN, schedule | {"epochs": epochs}, data, tmp_path / name / "model")
+    assert (tmp_path / "whole/model").read_bytes() == (tmp_path / "resumed/model").read_bytes()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from panocap.data.chunks import repeats
 from panocap.data.vocabulary import END, UNKNOWN, Vocabulary
 from panocap.models.beam import attention_of, beam_search
 from panocap.models.file import ModelFile, transfer
@@ -176,3 +177,14 @@ def test_starting_from_a_model_matches_words_by_name():
     assert torch.allclose(before, after[:, [0, 1, 4, 3]], atol=1e-5)
     with pytest.raises(PanocapError, match=r"decoder\.hidden: 7, not 9"):
         transfer(old, model_file(["a", "dog"], 0, recipe, hidden=9), "old")
+
+
+def test_the_guard_ranks_a_caption_that_repeats_itself_last():
+    model = model_file(["a", "cat", "on", "mat"]).model
+    model.output.bias.data[3] += 3
+    batch, search = batch_of(photo_vectors([(2, 1)] * 6)), changed(DEFAULTS.decoding, beam=8)
+    plain, guarded = (
+        [ranked[0].words for ranked in beam_search(model, batch, changed(search, **settings))]
+        for settings in ({"length_penalty": 2}, {"length_penalty": 2, "repetition": 1e4})
+    )
+    assert any(map(repeats, plain)) and not any(map(repeats, guarded))

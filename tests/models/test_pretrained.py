@@ -7,14 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-import transformers
-from peft.tuners.lora import LoraLayer
 
-from panocap.config.loading import resolve
-from panocap.data.vocabulary import Vocabulary
+from benchmarks.pretrained import merged
 from panocap.features.backbones import Backbone
 from panocap.features.batch import collate
-from panocap.features.pooling import photo_features
 from panocap.models.beam import beam_search
 from panocap.models.file import ModelFile
 from panocap.models.prompted import Prompted, whole_sentences
@@ -22,10 +18,9 @@ from panocap.networks import vlm
 from panocap.networks.hardware import Hardware
 from panocap.runtime.errors import PanocapError
 from panocap.training.cross_entropy import caption_loss
-from tests.support.bases import WIDTH, tiny_base
-from tests.support.makers import CPU, DEFAULTS, architecture, changed, picture, rectangle
+from tests.support.bases import PICTURES, WIDTH, adapted, recipe_of, tiny_base
+from tests.support.makers import CPU, DEFAULTS, changed
 
-PICTURES = [picture(32, 32, seed) for seed in range(3)]
 CAPTIONS = [["A Cat, asleep.", "Hi"], ["Кошка."], ["a", "Two dogs!", "猫。"]]
 GREEDY = changed(DEFAULTS.decoding, beam=1, max_words=2)
 
@@ -36,41 +31,10 @@ def bases(tmp_path_factory):
     return {name: tiny_base(tmp_path_factory.mktemp(name), name) for name in families}
 
 
-def recipe_of(base, **settings):
-    config = resolve({"methods": {"m": {"model": base, "settings": settings}}})
-    return config.features[config.methods["m"].recipe]
-
-
-def adapted(base, attend=(("grid",),), **settings):
-    """A model whose adapter is not zero, and a batch in which the photos have 0, 1 and 2 things."""
-    recipe, torch_seed = recipe_of(base), torch.manual_seed(0)
-    things = [rectangle((0, 0, 30, 20)), rectangle((10, 10, 60, 40), "dog")]
-    features = [
-        photo_features(maps, {"grid": [], "things": things[:count]}, recipe)
-        for count, maps in enumerate(Backbone(recipe, CPU).maps(PICTURES))
-    ]
-    design = architecture(attend, "pretrained", settings)
-    parts = {"features": recipe.model_dump(), "segmenters": {}}
-    file = ModelFile.new(design, Vocabulary(["a"]), features[0]["grid"].shape[1], parts)
-    for parameter in file.model.stored_weights().values():
-        parameter.normal_(std=0.1, generator=torch_seed)
-    return file, features
-
-
-def merged(base, model):
-    """transformers' own model, with W + 2BA in place of each weight."""
-    network = transformers.AutoModelForImageTextToText.from_pretrained(base)
-    for name, layer in model.language.named_modules():
-        if isinstance(layer, LoraLayer):
-            change = 2 * layer.lora_B.default.weight @ layer.lora_A.default.weight
-            network.get_decoder().get_submodule(name).weight.data += change.detach()
-    return network
-
-
 @pytest.mark.parametrize("family", ["idefics3", "llava"])
 def test_packed_captions_have_the_loss_and_the_greedy_text_of_transformers(family, bases):
     file, features = adapted(bases[family], prompt="Say it.")
-    model, network = file.model, merged(bases[family], file.model)
+    model, network = file.model, merged(file.model)
     processor, batch = vlm.Processor(bases[family], "Say it."), collate(features, CPU.device)
     losses, greedy = [], []
     for photo, captions in zip(PICTURES, CAPTIONS, strict=True):

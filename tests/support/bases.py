@@ -2,8 +2,15 @@
 
 import torch
 
+from panocap.config.loading import resolve
+from panocap.data.vocabulary import Vocabulary
+from panocap.features.backbones import Backbone
+from panocap.features.pooling import photo_features
+from panocap.models.file import ModelFile
 from tests.known_answers.inputs import seeded
+from tests.support.makers import CPU, architecture, picture, rectangle
 
+PICTURES = [picture(32, 32, seed) for seed in range(3)]
 WIDTH = 16  # Of their tokens.
 _TEMPLATE = (
     "<s>{% for m in messages %}{{ m['role'] }}: {% for part in m['content'] %}"
@@ -68,3 +75,24 @@ def tiny_base(folder, family):
     for part in (model, *parts):
         part.save_pretrained(folder)
     return str(folder)
+
+
+def recipe_of(base, **settings):
+    config = resolve({"methods": {"m": {"model": base, "settings": settings}}})
+    return config.features[config.methods["m"].recipe]
+
+
+def adapted(base, attend=(("grid",),), **settings):
+    """A model whose adapter is not zero, and a batch in which the photos have 0, 1 and 2 things."""
+    recipe, torch_seed = recipe_of(base), torch.manual_seed(0)
+    things = [rectangle((0, 0, 30, 20)), rectangle((10, 10, 60, 40), "dog")]
+    features = [
+        photo_features(maps, {"grid": [], "things": things[:count]}, recipe)
+        for count, maps in enumerate(Backbone(recipe, CPU).maps(PICTURES))
+    ]
+    design = architecture(attend, "pretrained", settings)
+    parts = {"features": recipe.model_dump(), "segmenters": {}}
+    file = ModelFile.new(design, Vocabulary(["a"]), features[0]["grid"].shape[1], parts)
+    for parameter in file.model.stored_weights().values():
+        parameter.normal_(std=0.1, generator=torch_seed)
+    return file, features

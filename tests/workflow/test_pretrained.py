@@ -18,7 +18,7 @@ def test_a_base_is_a_row_of_every_table_as_it_comes_and_trained(tmp_path):
     tuned = {"model": tiny_base(tmp_path / "llava", "llava"), "attend": [["grid"], ["things"]]}
     tuned |= {"xe": short, "decoding": {"max_words": 3}}
     plain = {"model": tiny_base(tmp_path / "blip", "blip"), "decoding": {"max_words": 3, "beam": 1}}
-    config = {"compare": ["plain", "tuned"], "regions": {"shards": 1}}
+    config = {"compare": ["plain", "tuned"], "regions": {"shards": 1}, "devices": 2}
 
     def configure(**changes):
         methods = {"plain": plain | changes, "tuned": tuned}

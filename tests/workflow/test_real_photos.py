@@ -77,12 +77,11 @@ def test_the_model_file_alone_gives_the_workflows_features_and_captions(tree, tm
         view: open_store(results / f"features/default/{view}/000.zarr")
         for view in ("things", "stuff")
     }
-    [(_, live)] = Captioner.load(tmp_path / "model", precision="fp32")._extract_features(
-        [load(tmp_path / f"all/{stores['things'].ids[0]}.jpg")]
-    )
+    extractor = Captioner.load(tmp_path / "model", precision="fp32")._model.extractor
+    [(_, live)] = extractor.stream([load(tmp_path / f"all/{stores['things'].ids[0]}.jpg")[1]])
     for view, store in stores.items():
         stored = store.vectors(view)[: store.offsets(view)[1]]
-        assert len(stored) and np.allclose(live.features[view], stored, rtol=2e-3, atol=1e-4)
+        assert len(stored) and np.allclose(live[view], stored, rtol=2e-3, atol=1e-4)
 
 
 def test_own_data_from_a_spreadsheets_csv(tree):
