@@ -67,7 +67,7 @@ class Captioner:
         file import plug-ins, or download from other places than the hub and the default config's.
         """
         given = "default" if path is None else path
-        names = list(map(os.fspath, [given] if isinstance(given, str | os.PathLike) else given))
+        names = [os.fspath(p) for p in ([given] if isinstance(given, str | os.PathLike) else given)]
         hardware, base = choose(device, precision), base_in(names[0]) if len(names) == 1 else None
         model = base or TrainedModel(model_files(names), segmenter, trust, hardware)
         captioner = cls(model, segmenter, hardware)

@@ -65,7 +65,7 @@ def _extended(chain: list[str], written: Raw) -> Raw:
 
 
 def _on_base(key: str, method: Raw, raw: Raw, defaults: Raw) -> Raw:
-    """A method that names a base departs from the built-in `smolvlm`, and sees by the base's own tower."""
+    """A method that names a base departs from `smolvlm`, and sees by the base's own tower."""
     if not (base := base_in(method.get("model"))):
         return method
     if method.get("recipe", "default") != "default":

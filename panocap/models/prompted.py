@@ -12,6 +12,7 @@ from torch import Tensor
 
 from panocap.config.schema import Decoding
 from panocap.data.words import tokenise
+from panocap.io.formats import Json
 from panocap.models.beam import Hypothesis
 from panocap.networks.hardware import Hardware
 from panocap.networks.pretrained import Batched
@@ -45,7 +46,7 @@ class Prompted:
     def _generate(
         self, pictures: list[Image.Image], processor: Processor, settings: Decoding
     ) -> list[Hypothesis]:
-        beams = {"num_beams": settings.beam, "num_return_sequences": settings.beam}
+        beams: Json = {"num_beams": settings.beam, "num_return_sequences": settings.beam}
         if settings.beam > 1:
             beams |= {"length_penalty": settings.length_penalty, "early_stopping": True}
         lengths: list[int] = []

@@ -136,7 +136,8 @@ class _Packed(nn.Module):
     def __init__(self, layer: nn.Linear, gelu: bool) -> None:
         super().__init__()
         self.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.data, 1024)
-        self.bias, self.then = layer.bias, ("gelu", [], "tanh") if gelu else ("none", [], "")
+        self.bias = layer.bias
+        self.then: tuple[Any, ...] = ("gelu", [], "tanh") if gelu else ("none", [], "")
 
     def forward(self, input: Tensor) -> Tensor:
         product = torch.ops.mkldnn._linear_pointwise

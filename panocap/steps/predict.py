@@ -1,6 +1,6 @@
 """Running a trained model: its captions, where it looks, and whether what it looks at matters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +40,7 @@ from panocap.runtime.progress import Progress, track
 
 _PHOTOS = 16  # In a batch. Each has a row for every reference, and one for its own caption.
 _USUAL_WORDS = 100  # For `max_words: auto`, where no training captions say more.
-_Written = Sequence[tuple[Hypothesis, dict[str, np.ndarray]]]
+_Written = list[tuple[Hypothesis, dict[str, np.ndarray]]]
 
 
 def predict(
@@ -57,7 +57,7 @@ def predict(
 ) -> None:
     entries, file = read_captions(captions, split), ModelFile.read(model, trusted=decoder)
     attend, decoding = file.architecture.attend, file.search_settings(decoding)
-    written: list[tuple[Hypothesis, dict[str, np.ndarray]]] = []
+    written: _Written = []
     torch.manual_seed(0)  # Hard attention may sample.
     with claim(device, precision) as hardware, hardware.autocast():
         loader = FeatureLoader(
@@ -93,7 +93,7 @@ def prompt_base(
         model = Prompted(base, hardware)
         processor = Processor(base, prompt, tiles)
         ranked = model.write(pictures(photos[entry.id] for entry in entries), processor, decoding)
-        written = [(texts[0], {}) for texts in track(ranked, "photos", len(entries))]
+        written: _Written = [(texts[0], {}) for texts in track(ranked, "photos", len(entries))]
     _write(entries, written, hardware.precision, predictions, attention)
 
 

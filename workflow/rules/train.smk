@@ -140,7 +140,7 @@ use rule predict as prompt_base with:
     input:
         lambda w: f"{OUT}/downloads/backbones/{CONFIG.methods[w.method].recipe}.txt",
         captions=RESULTS.captions_to_write,
-        images=lambda w: f"{OUT}/{'test2014/' * (w.split == 'test2014')}images.jsonl",
+        images=lambda w: f"{OUT}/{'test2014/' *(w.split== 'test2014')}images.jsonl",
     wildcard_constraints:
         split="val|test|val2014|test2014",
         objective="start",
