@@ -1,6 +1,7 @@
 """Captioning photos, and grounding a text in one."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from panocap.api.looks import blank_caption, is_graphic
 from panocap.api.result import Candidate, Result, Word, preview_of, with_preview
 from panocap.api.trained import Pointed, TrainedModel
 from panocap.api.workers import side_by_side
@@ -30,11 +32,13 @@ from panocap.runtime.errors import PanocapError
 
 ModelPath = str | os.PathLike[str]
 _Loaded = tuple[str | None, Image.Image | PanocapError]
-_Writer = Callable[[list[Image.Image]], tuple[list[list[Hypothesis]], Sequence[Pointed]]]
+# From pictures and their captions' first words, to the captions and the regions behind the best.
+_Writer = Callable[[list[Image.Image], str], tuple[list[list[Hypothesis]], list[Pointed]]]
 _DETAIL = "Describe this picture in one paragraph."
+# Once the default model has said this of a page or a chart, it no longer describes a scene.
+_OPENINGS = {None: "A screenshot of", _DETAIL: "This is a screenshot of"}
 _PROMPTED_WORDS = 120
 _NOWHERE = Pointed([], {})
-_BLANK_RANGE = 6  # Of 255 levels. JPEG's noise on one colour stays within it.
 
 
 class Captioner:
@@ -136,7 +140,7 @@ class Captioner:
             photos = iter(loaded)
             while batch := list(islice(photos, size)):
                 pictures = [picture for _, picture in batch if isinstance(picture, Image.Image)]
-                described = self._describe(pictures, write, pointer, bool(prompt))
+                described = self._describe(pictures, write, pointer, prompt)
                 for path, picture in batch:
                     if isinstance(picture, PanocapError):
                         yield Result(path, error=str(picture))
@@ -174,42 +178,48 @@ class Captioner:
         """An adapter knows its one prompt, so any other goes to the base alone."""
         model = self._prompted
         processor = Processor(model.base, prompt)
-        return lambda pictures: (list(model.write(pictures, processor, decoding)), [])
+        return lambda photos, opening: (list(model.write(photos, processor, decoding, opening)), [])
 
     def _describe(
         self,
         pictures: list[Image.Image],
         write: _Writer,
         pointer: TrainedModel | None,
-        whole: bool,
+        prompt: str | None,
     ) -> Iterator[tuple[list[Hypothesis] | str, Pointed]]:
         """For each picture, its captions or else an error, and the regions behind the best."""
-        ranked, pointed = write(pictures)
         if self._base:
-            ranked = [_if_blank(p) or texts for p, texts in zip(pictures, ranked, strict=True)]
+            is_default = self._model and self._model.is_default
+            ranked = _by_looks(pictures, write, _OPENINGS.get(prompt, "") if is_default else "")
             words = [texts[0].words for texts in ranked]
             pointed = pointer.point(pictures, words) if pointer else [_NOWHERE] * len(pictures)
+        else:
+            ranked, pointed = write(pictures, "")
         for texts, regions in zip(ranked, pointed, strict=True):
             if not texts[0].words:
                 yield "the model wrote an empty caption", regions
-            elif whole and not texts[0].finished:
+            elif prompt and not texts[0].finished:
                 yield "the model ended no sentence in time; allow it more words", regions
             else:
-                yield [text for text in texts if text.finished or not whole], regions
+                yield [text for text in texts if text.finished or not prompt], regions
+
+
+def _by_looks(pictures: list[Image.Image], write: _Writer, opening: str) -> list[list[Hypothesis]]:
+    """A blank picture gets a plain answer, and a graphic's captions begin with `opening`."""
+    ranked, groups = {}, defaultdict(list)
+    for place, picture in enumerate(pictures):
+        if text := blank_caption(picture):
+            ranked[place] = [Hypothesis([], tokenise(text), text, 0, True)]
+        else:
+            groups[opening if opening and is_graphic(picture) else ""].append(place)
+    for first_words, places in groups.items():
+        written, _ = write([pictures[place] for place in places], first_words)
+        ranked |= dict(zip(places, written, strict=True))
+    return [ranked[place] for place in range(len(pictures))]
 
 
 def _prompted_decoding() -> Decoding:
     return defaults().decoding.model_copy(update={"beam": 1, "max_words": _PROMPTED_WORDS})
-
-
-def _if_blank(picture: Image.Image) -> list[Hypothesis]:
-    """A model would make up a scene for a picture of one colour."""
-    extrema = np.array(picture.getextrema())
-    if np.ptp(extrema, axis=1).max() > _BLANK_RANGE:
-        return []
-    colour = "black " * int(extrema.max() < 32) + "white " * int(extrema.min() > 223)
-    text = f"A blank {colour}picture."
-    return [Hypothesis([], tokenise(text), text, 0, True)]
 
 
 def _result(

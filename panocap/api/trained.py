@@ -14,7 +14,7 @@ from panocap.config.loading import defaults
 from panocap.config.plugins import is_plugin
 from panocap.config.schema import Decoding, Recipe
 from panocap.config.schema import Segmenter as SegmenterSettings
-from panocap.config.starting import STARTER, STARTER_DECODING
+from panocap.config.starting import SHIPPED, STARTER, STARTER_DECODING
 from panocap.features import KIND_OF
 from panocap.features.batch import Batch, collate
 from panocap.features.live import Extractor, Regions
@@ -62,12 +62,13 @@ class TrainedModel:
 
         self.file, self.hardware = file, hardware
         self.base = recipe.backbone if recipe.visual_tokens else None
+        self.is_default = path == SHIPPED["default"]
         guard = STARTER_DECODING if path == STARTER else {}
         self.decoding = file.search_settings().model_copy(update=guard)
         min_area = file.recipe["segmenters"].get("stuff", {}).get("min_area", 0)
         grid = "grid" in views_of(file.architecture)
         self.extractor = Extractor(recipe, segmenters, min_area, grid, hardware)
-        file.model.on(hardware)
+        file.model.for_captioning(hardware)
         decoders = [member.model for member in members_of(file.architecture)]
         # Large segmenters use all cores well, and a plug-in may not be thread-safe.
         self.shares_cores = (
@@ -77,12 +78,13 @@ class TrainedModel:
         )
 
     def write(
-        self, pictures: list[Image.Image], decoding: Decoding
+        self, pictures: list[Image.Image], opening: str, decoding: Decoding
     ) -> tuple[list[list[Hypothesis]], list[Pointed]]:
         """Each picture's captions, and the regions behind the best of them."""
         regions, batch = self._extract_features(pictures)
         with self.hardware.autocast():
-            ranked = beam_search(self.file.model, batch, decoding)
+            first = self.file.model.tokenizer.encode(opening) if opening else []
+            ranked = beam_search(self.file.model, batch, decoding, first)
         return ranked, self._pointed(pictures, regions, batch, [each[0].tokens for each in ranked])
 
     def point(self, pictures: list[Image.Image], texts: list[list[str]]) -> list[Pointed]:

@@ -6,7 +6,7 @@ its rows copies no keys or values.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import isqrt
 from typing import Annotated, Any, Self
 
@@ -24,7 +24,7 @@ from panocap.features.batch import Batch, Vectors
 from panocap.models.base import Model, ParameterGroup, State
 from panocap.models.layers import padded
 from panocap.networks.hardware import Hardware
-from panocap.networks.vlm import TOKENS_PER_WORD, Processor, load_network, placed
+from panocap.networks.vlm import TOKENS_PER_WORD, Processor, load_network, placed, speed_up
 from panocap.runtime.errors import PanocapError
 
 
@@ -61,6 +61,34 @@ class Subwords(Tokenizer):
         return [*ids, self.end][:most]
 
 
+@dataclass
+class _Sequences:
+    """The keys and values of all tokens so far. Each step adds to them, in place."""
+
+    cache: Any
+    photos: Tensor  # Their places in the batch. A photo leaves once it has no rows.
+
+
+def _attention(
+    layer: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    bias: Tensor,
+    scaling: float,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    """Grouped-query attention, on [photos, heads, tokens, d].
+
+    transformers would copy the keys and values for each head of a group, at each step. And on
+    sequences this short, a CPU's fused attention has a slower backward pass than plain products.
+    """
+    grouped = (query * scaling).reshape(*key.shape[:2], -1, key.shape[3])
+    scores = (grouped @ key.mT).view(*query.shape[:3], -1) + bias
+    weights = scores.softmax(3).to(value.dtype).view(*grouped.shape[:3], -1)
+    return (weights @ value).view(query.shape).transpose(1, 2), None
+
+
 class Adapted(Model):
     """The views of `attend` take the place of the picture's tokens in the prompt, in that order."""
 
@@ -78,6 +106,7 @@ class Adapted(Model):
 
     def __init__(self, architecture: Architecture, features: int, base: str) -> None:
         from peft import LoraConfig, inject_adapter_in_model  # Seconds to import.
+        from transformers import AttentionInterface
 
         super().__init__()
         settings = self.Settings.model_validate(architecture.settings)
@@ -94,8 +123,8 @@ class Adapted(Model):
         self.before, self.after, self.last = ids[: picture[0]], ids[picture[-1] + 1 : -1], ids[-1]
 
         language = network.get_decoder()
-        # On sequences this short, plain products are quicker than a CPU's fused attention.
-        language.set_attn_implementation("eager")
+        AttentionInterface.register("panocap", _attention)
+        language.set_attn_implementation("panocap")
         layers = [name for name, layer in language.named_modules() if isinstance(layer, nn.Linear)]
         lora = LoraConfig(r=settings.rank, lora_alpha=2 * settings.rank, target_modules=layers)
         self.language = inject_adapter_in_model(lora, language)
@@ -113,6 +142,16 @@ class Adapted(Model):
 
     def on(self, hardware: Hardware) -> Self:
         return placed(self, hardware, self.base)
+
+    def for_captioning(self, hardware: Hardware) -> Self:
+        """The adapter is merged into the base's weights, which saves two products in three."""
+        for name, layer in list(self.language.named_modules()):
+            if base := getattr(layer, "base_layer", None):
+                base.float()
+                layer.merge()
+                self.language.set_submodule(name, placed(base, hardware, self.base))
+        speed_up(self.on(hardware), hardware)
+        return self
 
     def parameter_groups(self) -> list[ParameterGroup]:
         described = list(self.describe.parameters()) if self.describe else []
@@ -140,7 +179,7 @@ class Adapted(Model):
         cache = DynamicCache()
         self._run(prompt, mask, is_token.cumsum(1) - 1, cache)
         photo = torch.arange(len(batch), device=prompt.device)
-        return State(photo, (is_token,), (cache, len(batch)))
+        return State(photo, (is_token,), _Sequences(cache, photo))
 
     def _tokens(self, batch: Batch, view: str) -> Vectors:
         vectors = batch.views[view]
@@ -167,12 +206,15 @@ class Adapted(Model):
 
     def _go_on(self, state: State, words: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Append `words` to their photos' sequences. Returns each one's output, and what it saw."""
-        (cache, photos), [visible] = state.memory, state.recurrent
+        sequences, cache, [visible] = state.memory, state.memory.cache, state.recurrent
         token = torch.cat(list(words))
         token = token.masked_fill(token == self.tokenizer.start, self.last)
         row = torch.cat([torch.arange(len(column)) for column in words]).to(token.device)
         place = torch.cat([torch.full_like(column, n) for n, column in enumerate(words)])
-        photo = state.photo[row]
+        present, photo = state.photo[row].unique(return_inverse=True)
+        if (photos := len(present)) < len(sequences.photos):
+            cache.batch_select_indices(torch.searchsorted(sequences.photos, present))
+            sequences.photos = present
         slot = functional.one_hot(photo, photos).cumsum(0).gather(1, photo[:, None])[:, 0] - 1
         slots = int(slot.max()) + 1
 

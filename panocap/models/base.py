@@ -108,6 +108,10 @@ class Model(nn.Module):
     def on(self, hardware: Hardware) -> Self:
         return self.to(hardware.device)
 
+    def for_captioning(self, hardware: Hardware) -> Self:
+        """As `on`, for a model that will be neither trained nor written again."""
+        return self.on(hardware)
+
     def parameter_groups(self) -> list[ParameterGroup]:
         return [ParameterGroup(list(self.parameters()))]
 

@@ -1,7 +1,8 @@
 """Beam search over a whole batch, and the attention behind the captions that it finds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import torch
@@ -27,72 +28,98 @@ class Hypothesis:
     score: float = 0  # The log-probability after the settings' penalties. It ranks the captions.
 
 
+class _Captions:
+    """What the search has found for one photo."""
+
+    def __init__(self, tokenizer: Tokenizer, settings: Decoding) -> None:
+        self.tokenizer, self.settings = tokenizer, settings
+        self.by_tokens: dict[object, Hypothesis] = {}
+
+    def add(self, row: list[int], totals: list[float]) -> None:
+        """`totals` has the log-probability after each token."""
+        tokenizer, finished = self.tokenizer, row[-1] == self.tokenizer.end
+        tokens = row[: len(row) - finished]
+        if self.is_too_long(tokens):  # Possible with subwords.
+            tokens = tokens[: tokenizer.spans(tokens)[self.settings.max_words - 1].stop]
+            finished = False
+        words = tokenizer.decode(tokens)[: self.settings.max_words]
+        total = totals[len(tokens) + finished - 1]
+        caption = Hypothesis(tokens, words, tokenizer.text(tokens), total, finished)
+        self.by_tokens[*tokens, finished] = caption
+
+    def is_too_long(self, tokens: list[int]) -> bool:
+        return len(self.tokenizer.decode(tokens)) > self.settings.max_words
+
+    def has_enough(self) -> bool:
+        finished = (caption for caption in self.by_tokens.values() if caption.finished)
+        sound = (not (self.settings.repetition and repeats(each.words)) for each in finished)
+        return sum(sound) >= self.settings.beam
+
+
 @torch.inference_mode()
 @one_batch()
-def beam_search(model: Model, batch: Batch, settings: Decoding) -> list[list[Hypothesis]]:
-    """Up to `beam` captions per photo, best first. Unfinished ones come after finished ones."""
+def beam_search(
+    model: Model, batch: Batch, settings: Decoding, opening: Sequence[int] = ()
+) -> list[list[Hypothesis]]:
+    """Up to `beam` captions per photo, best first. Unfinished ones come after finished ones.
+
+    Each begins with the tokens of `opening`.
+    """
     model.location, tokenizer = settings.location, model.tokenizer
     state = model.start(batch)
-    photos, device = len(batch), state.photo.device
+    device, most = state.photo.device, settings.max_words * tokenizer.tokens_per_word
     # A row per beam: its tokens from the start on, and its log-probability after each of them.
-    tokens = torch.full((photos, 1), tokenizer.start, device=device)
-    totals = scores = torch.zeros(photos, 1, device=device)
-    captions: list[dict[object, Hypothesis]] = [{} for _ in range(photos)]
+    tokens = torch.full((len(batch), 1), tokenizer.start, device=device)
+    totals = scores = torch.zeros(len(batch), 1, device=device)
+    searching = captions = [_Captions(tokenizer, settings) for _ in range(len(batch))]
     steps = []
-    for _ in range(settings.max_words * tokenizer.tokens_per_word):
+    for length in range(1, most + 1):
         output, state = model.step(state, tokens[:, -1])
         log_probabilities = next_token(model, output, settings.suppress_unknown)
-        beams, choices = scores.shape[1], log_probabilities.shape[1]
+        (photos, beams), choices = scores.shape, log_probabilities.shape[1]
+        if length <= len(opening):
+            is_other = torch.arange(choices, device=device) != opening[length - 1]
+            log_probabilities = log_probabilities.masked_fill(is_other, -torch.inf)
         candidates = (scores.view(-1, 1) + log_probabilities).view(photos, -1)
         scores, chosen = candidates.topk(min(settings.beam, candidates.shape[1]))
         first_rows = beams * torch.arange(photos, device=device)[:, None]
         parent, token = (chosen // choices + first_rows).flatten(), chosen % choices
         tokens = torch.cat([tokens[parent], token.view(-1, 1)], 1)
         totals = torch.cat([totals[parent], scores.view(-1, 1)], 1)
-        steps.append([table[:, 1:].unflatten(0, (photos, -1)) for table in (tokens, totals)])
+        step = [table[:, 1:].unflatten(0, (photos, -1)) for table in (tokens, totals)]
         # A finished caption leaves the beam, and the next step fills its place.
         scores = scores.masked_fill(token == tokenizer.end, -torch.inf)
         state = state.select(parent)
-        if model.STOPS_EARLY:
-            rows = steps[-1][0].tolist()
-            too_long = [[len(tokenizer.decode(r)) > settings.max_words for r in p] for p in rows]
-            _collect(captions, steps[-1], tokenizer, settings.max_words, np.array(too_long))
-            done = np.array([[_has_enough(each.values(), settings)] for each in captions])
-            scores = scores.masked_fill(torch.from_numpy(done | too_long).to(device), -torch.inf)
-            if scores.isinf().all():
-                break
-    else:  # The tables are read only now, so that a GPU never waits.
-        for step in steps:
-            _collect(captions, step, tokenizer, settings.max_words, step is steps[-1])
-    lists = [list(each.values()) for each in captions]
-    penalties = _word_penalties(model, batch, lists) if settings.support else [{}] * photos
+        if not model.STOPS_EARLY:
+            steps.append(step)  # They are read afterwards, so that a GPU never waits.
+            continue
+        goes_on = _collect(searching, step, length == most, stops_early=True)
+        if not (searching := list(compress(searching, goes_on))):
+            break
+        kept = torch.tensor(goes_on, device=device)
+        rows = kept.repeat_interleave(scores.shape[1])
+        scores, tokens, totals, state = scores[kept], tokens[rows], totals[rows], state.select(rows)
+    for step in steps:
+        _collect(captions, step, step is steps[-1])
+    lists = [list(each.by_tokens.values()) for each in captions]
+    penalties = _word_penalties(model, batch, lists) if settings.support else [{}] * len(batch)
     return [_ranked(*pair, settings) for pair in zip(lists, penalties, strict=True)]
 
 
 def _collect(
-    photos: list[dict[object, Hypothesis]],
-    step: list[Tensor],
-    tokenizer: Tokenizer,
-    max_words: int,
-    is_last: np.ndarray | bool,
-) -> None:
-    """Add the captions of one step that have ended, or that get no further step."""
-    tokens, totals = (table.cpu().numpy() for table in step)
-    ended = tokens[:, :, -1] == tokenizer.end
-    for photo, beam in np.argwhere((ended | is_last) & (totals[:, :, -1] > -np.inf)):
-        finished = bool(ended[photo, beam])
-        caption = tokens[photo, beam, : -1 if finished else None].tolist()
-        if len(words := tokenizer.decode(caption)) > max_words:  # Possible with subwords.
-            caption = caption[: tokenizer.spans(caption)[max_words - 1].stop]
-            words, finished = words[:max_words], False
-        total = float(totals[photo, beam, len(caption) + finished - 1])
-        text = tokenizer.text(caption)
-        photos[photo][*caption, finished] = Hypothesis(caption, words, text, total, finished)
-
-
-def _has_enough(captions: Iterable[Hypothesis], settings: Decoding) -> bool:
-    sound = (c.finished and not (settings.repetition and repeats(c.words)) for c in captions)
-    return sum(sound) >= settings.beam
+    photos: list[_Captions], step: list[Tensor], is_last: bool, stops_early: bool = False
+) -> list[bool]:
+    """Add one step's captions that have ended or get no further step. Say which photos go on."""
+    goes_on = []
+    for captions, rows, totals in zip(photos, *(table.tolist() for table in step), strict=True):
+        beams = [beam for beam in zip(rows, totals, strict=True) if beam[1][-1] > -torch.inf]
+        running = [row for row, _ in beams if row[-1] != captions.tokenizer.end]
+        is_over = is_last or (stops_early and all(map(captions.is_too_long, running)))
+        for row, total in beams:
+            if is_over or row[-1] == captions.tokenizer.end:
+                captions.add(row, total)
+        goes_on.append(not (is_over or (stops_early and captions.has_enough())))
+    return goes_on
 
 
 def _word_penalties(

@@ -32,19 +32,23 @@ class Prompted:
         self.network = placed(load_network(base), hardware, base)
 
     def write(
-        self, pictures: Iterable[Image.Image], processor: Processor, settings: Decoding
+        self,
+        pictures: Iterable[Image.Image],
+        processor: Processor,
+        settings: Decoding,
+        opening: str = "",
     ) -> Iterator[list[Hypothesis]]:
         """Up to `beam` texts for each picture, best first."""
 
         def forward(batch: list[Image.Image]) -> list[list[Hypothesis]]:
-            texts = self._generate(batch, processor, settings)
+            texts = self._generate(batch, processor, settings, opening)
             return [texts[n : n + settings.beam] for n in range(0, len(texts), settings.beam)]
 
         return Batched(forward, self.hardware, lambda _: _COST)(pictures)
 
     @torch.inference_mode()
     def _generate(
-        self, pictures: list[Image.Image], processor: Processor, settings: Decoding
+        self, pictures: list[Image.Image], processor: Processor, settings: Decoding, opening: str
     ) -> list[Hypothesis]:
         beams: Json = {"num_beams": settings.beam, "num_return_sequences": settings.beam}
         if settings.beam > 1:
@@ -57,7 +61,7 @@ class Prompted:
             return rows.new_tensor([len(tokenise(text)) for text in texts]) > settings.max_words
 
         try:
-            inputs = processor(pictures).to(self.hardware.device, self.network.dtype)
+            inputs = processor(pictures, opening).to(self.hardware.device, self.network.dtype)
             output = self.network.generate(
                 **inputs,
                 **beams,
@@ -80,7 +84,7 @@ class Prompted:
         for row, steps in zip(tokens, scores, strict=True):
             ids = list(takewhile(lambda token: token not in stops, row))
             ended = len(ids) < len(row) and row[len(ids)] in ends
-            text = " ".join(tokenizer.decode(ids, skip_special_tokens=True).split())
+            text = " ".join((opening + tokenizer.decode(ids, skip_special_tokens=True)).split())
             text, finished = whole_sentences(text, settings.max_words, ended)
             total = sum(steps[: len(ids) + ended])
             score = total / (len(ids) + 1) ** settings.length_penalty

@@ -89,7 +89,8 @@ class Processor:
         chat = [{"role": "user", "content": content}]
         return self.whole.apply_chat_template(chat, add_generation_prompt=True)
 
-    def __call__(self, pictures: list[Image.Image]) -> Any:
+    def __call__(self, pictures: list[Image.Image], opening: str = "") -> Any:
+        """`opening` has the first words of a chat model's answer."""
         if not self.text:
             return self.whole(images=pictures, return_tensors="pt")
         # Some templates write the opening token themselves, and the tokenizer would add a second.
@@ -98,7 +99,7 @@ class Processor:
         )
         return self.whole(
             images=[[picture] for picture in pictures] if self.is_chat else pictures,
-            text=[self.text] * len(pictures),
+            text=[f"{self.text} {opening}" if opening else self.text] * len(pictures),
             add_special_tokens=not is_opened,
             padding=True,
             return_tensors="pt",
@@ -119,9 +120,7 @@ class Tower(nn.Module):
             sides = own_side if self.is_llava else f"a multiple of {self.stride}"
             raise PanocapError(f"{base} cannot see at {side} pixels. Set the size to {sides}.")
         delattr(self.network, "language_model" if self.is_llava else "text_model")
-        frozen(placed(self.network, hardware, base), hardware)
-        if hardware.precision == "bf16" and hardware.device.type == "cpu" and _can_pack():
-            _pack(self.network)
+        speed_up(placed(self.network, hardware, base), hardware)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """[n, 3, side, side] -> [n, tokens, D]"""
@@ -144,13 +143,16 @@ class _Packed(nn.Module):
         return product(input.bfloat16(), self.weight, self.bias, *self.then)
 
 
-def _can_pack() -> bool:
-    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-
-
-def _pack(network: nn.Module) -> None:
-    """By itself, GELU would take as long as the product before it, so the two become one call."""
+def speed_up(network: nn.Module, hardware: Hardware) -> None:
+    """Prepare a network that will only run forward, under autocast."""
+    frozen(network, hardware)
+    has_onednn = hardware.device.type == "cpu" and torch.backends.mkldnn.is_available()
+    if hardware.precision != "bf16" or not (
+        has_onednn and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    ):
+        return
     for parent in list(network.modules()):
+        # By itself, GELU would take as long as the product before it, so the two become one call.
         has_gelu = type(getattr(parent, "activation_fn", None)).__name__ == "GELUTanh"
         for name, layer in list(parent.named_children()):
             if isinstance(layer, nn.Linear):

@@ -64,7 +64,7 @@ def predict(
             stores, [e.id for e in entries], views_of(file.architecture), hardware.device
         )
         loader.check_recipe(file.recipe, file.networks, model)
-        network, progress = file.model.on(hardware), Progress("photos", len(entries))
+        network, progress = file.model.for_captioning(hardware), Progress("photos", len(entries))
         for batch in loader.batches(np.arange(len(entries))):
             best = [ranked[0] for ranked in beam_search(network, batch, decoding)]
             weights = attention_of(network, batch, attend, [caption.tokens for caption in best])
@@ -148,7 +148,7 @@ def score_grounding(
     with claim(device, precision) as hardware, hardware.autocast():
         loader = FeatureLoader(stores, ids, views, hardware.device)
         loader.check_recipe(file.recipe, file.networks, model)
-        file.model.on(hardware).location = location
+        file.model.for_captioning(hardware).location = location
         readings = track(_read(file, loader, texts), "photos", len(ids))
         for id, words, weights in zip(ids, texts, readings, strict=True):
             photos.append(tally := Tally(id))
@@ -213,7 +213,7 @@ def score_controls(
         ids = [image["id"] for image in images]
         loader = FeatureLoader(stores, ids, views_of(file.architecture), hardware.device)
         loader.check_recipe(file.recipe, file.networks, model)
-        network = file.model.on(hardware)
+        network = file.model.for_captioning(hardware)
         for right, other in zip(
             loader.batches(np.arange(len(ids))), loader.batches(partners), strict=True
         ):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from panocap.api import Captioner, PanocapError
 from panocap.cli import main
@@ -67,12 +67,25 @@ def test_a_blank_picture_gets_a_plain_answer(capsys):
     assert "error" in lines(capsys, "bad.jpg", "--attention", status=1)[0]
 
 
+def test_the_default_model_calls_a_page_a_screenshot_and_a_sky_not(models, capsys):
+    page = Image.new("RGB", (200, 120), "white")
+    ImageDraw.Draw(page).multiline_text((5, 5), "Coffee 3.50, bagel 2.20\n" * 7, "black")
+    page.save("page.jpg")
+    Image.linear_gradient("L").point(lambda level: 200 + level // 16).save("sky.png")
+    said = lines(capsys, "a.png", "a.png", "page.jpg", "sky.png", "--max-words", 4)
+    assert ["A screenshot of" in line["caption"] for line in said] == [False, False, True, False]
+    shutil.copy(
+        models / "default.safetensors", "own.safetensors"
+    )  # It may have a style of its own.
+    assert "screenshot" not in lines(capsys, "own.safetensors", "page.jpg")[0]["caption"]
+
+
 def test_a_prompt_goes_to_the_base_and_gives_whole_sentences(models, capsys, monkeypatch):
     asked, generate = [], Prompted._generate
 
-    def watched(self, pictures, processor, settings):
+    def watched(self, pictures, processor, *more):
         asked.append(processor.text)
-        return generate(self, pictures, processor, settings)
+        return generate(self, pictures, processor, *more)
 
     monkeypatch.setattr(Prompted, "_generate", watched)
     [line] = lines(capsys, "a.png", "--prompt", "Why {{ so }}?", "--max-words", 1, status=1)

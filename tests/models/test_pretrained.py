@@ -55,6 +55,7 @@ def test_packed_captions_have_the_loss_and_the_greedy_text_of_transformers(famil
     # Scheduled sampling reads token by token.
     stepwise = caption_loss(model, batch, targets, sampling=1e-12)
     assert stepwise.item() == pytest.approx(np.mean(losses), abs=2e-3)
+    model.for_captioning(CPU)
     for [ours], theirs in zip(beam_search(model, batch, GREEDY), greedy, strict=True):
         assert len(ours.tokens) > 1 and ours.tokens == theirs[: len(ours.tokens)].tolist()
 
