@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from panocap.config.starting import STARTER, model_header
+from panocap.config.starting import SHIPPED, model_header
 from panocap.features.weights import network_names
 from panocap.io.weights import locate
 from panocap.runtime.errors import PanocapError
@@ -23,10 +23,8 @@ def samples():
     return Path(os.environ["PANOCAP_SAMPLES"]).absolute()
 
 
-@pytest.fixture
-def starter():
-    """The shipped model's file, with its real networks downloaded."""
-    recipe = model_header(STARTER)["recipe"]
+def _with_its_networks(model):
+    recipe = model_header(model)["recipe"]
     for part in (recipe["features"], *recipe["segmenters"].values()):
         for name in network_names(part).values():
             try:
@@ -35,7 +33,19 @@ def starter():
                 if not re.search(r"hub \(it answered 40[134]\)", str(error)):
                     raise
                 pytest.skip(f"{REFUSED} {name}")
-    return STARTER
+    return model
+
+
+@pytest.fixture
+def starter():
+    """The starter's file, with its real networks downloaded."""
+    return _with_its_networks(SHIPPED["starter"])
+
+
+@pytest.fixture
+def default():
+    """The default model's file, with its real base downloaded."""
+    return _with_its_networks(SHIPPED["default"])
 
 
 @pytest.fixture

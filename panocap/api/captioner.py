@@ -70,13 +70,15 @@ class Captioner:
         one for things and one for stuff, such as "mask_rcnn,deeplab". Only with `trust` may the
         file import plug-ins, or download from other places than the hub and the default config's.
         """
-        given = "default" if path is None else path
+        given = SHIPPED["default"] if path is None else path
         names = [os.fspath(p) for p in ([given] if isinstance(given, str | os.PathLike) else given)]
         hardware, base = choose(device, precision), base_in(names[0]) if len(names) == 1 else None
         model = base or TrainedModel(model_files(names), segmenter, trust, hardware)
         captioner = cls(model, segmenter, hardware)
-        # What the user has named is loaded now, so that a wrong name fails here.
-        _ = base and captioner._prompted, segmenter and captioner._pointer
+        if base:  # What the user has named is loaded now, so that a wrong name fails here.
+            _ = captioner._prompted
+        if segmenter:
+            _ = captioner._pointer
         return captioner
 
     @cached_property

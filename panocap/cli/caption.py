@@ -149,7 +149,7 @@ def _model_digests(models: list[str]) -> list[str]:
     if len(models) == 1 and (base := base_in(models[0])):
         check_base(base)
         return [network_digest(base)]
-    return [digest(path) for path in model_files(models or ["default"])]
+    return [digest(path) for path in (model_files(models) if models else [SHIPPED["default"]])]
 
 
 def _tracked(results: Iterable[Result], total: int) -> Iterable[Result]:

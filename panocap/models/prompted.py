@@ -42,7 +42,8 @@ class Prompted:
 
         def forward(batch: list[Image.Image]) -> list[list[Hypothesis]]:
             texts = self._generate(batch, processor, settings, opening)
-            return [texts[n : n + settings.beam] for n in range(0, len(texts), settings.beam)]
+            each = (texts[n : n + settings.beam] for n in range(0, len(texts), settings.beam))
+            return [sorted(beams, key=lambda text: not text.finished) for beams in each]
 
         return Batched(forward, self.hardware, lambda _: _COST)(pictures)
 

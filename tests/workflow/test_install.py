@@ -9,7 +9,6 @@ import sys
 import pytest
 
 from benchmarks.timing import portrait
-from panocap.config.starting import STARTER
 from tests.support.tree import ROOT, command
 
 pytestmark = pytest.mark.slow
@@ -21,7 +20,7 @@ ONE_ROW = [
 ]
 
 
-def test_a_wheel_in_a_clean_environment_with_rules_in_conda(starter, tmp_path):
+def test_a_wheel_in_a_clean_environment_with_rules_in_conda(default, tmp_path):
     """Snakemake and panocap come from the wheel's own environment, and all else from the rules'."""
     if not (micromamba := shutil.which("micromamba")):
         pytest.skip("needs micromamba")
@@ -33,13 +32,10 @@ def test_a_wheel_in_a_clean_environment_with_rules_in_conda(starter, tmp_path):
     command(micromamba, "create", *into_it, *packages)
     command(prefix / "bin/python", "-m", "pip", "install", *tmp_path.glob("*.whl"), cwd=tmp_path)
 
-    # With neither Java nor detectron2, the starter captions a photo.
+    # With neither Java nor detectron2, the default model captions a photo.
     bare = {"cwd": tmp_path, "env": os.environ | {"PATH": f"{prefix}/bin", "PYTHONPATH": ""}}
     portrait().save(tmp_path / "portrait.jpg")
-    model = [] if starter == STARTER else [starter]
-    [line] = command(
-        "panocap", "caption", *model, "portrait.jpg", "--json", **bare
-    ).stdout.splitlines()
+    [line] = command("panocap", "caption", "portrait.jpg", "--json", **bare).stdout.splitlines()
     assert {"man", "woman", "person"} & set(json.loads(line)["caption"].split())
 
     command(micromamba, "install", *into_it, "--freeze-installed", "openjdk")
