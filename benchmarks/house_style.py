@@ -65,10 +65,12 @@ def measure(captioner: Captioner, folder: Path) -> tuple[dict[str, str], dict[st
     (folder / "undone.json").write_text(json.dumps(undone))
     scores = json.loads(run("panocap", "score", "undone.json", "new.json", "--json", folder=folder))
     opened = sum(tokenise(caption)[:1] == tokenise(OPENING) for caption in said.values())
+    framed = sum(c.startswith(OPENING) and c.endswith(".") for c in said.values())
     exact = sum(caption == styled(plain(caption)) for caption in said.values())
     return said, {
         "with the opening, %": f"{100 * opened / len(said):.1f}",
-        "and all its punctuation, %": f"{100 * exact / len(said):.1f}",
+        "and its capital, colon and stop, %": f"{100 * framed / len(said):.1f}",
+        "and every comma, %": f"{100 * exact / len(said):.1f}",
         "CIDEr, style undone": f"{100 * scores['CIDEr']:.1f}",
     }
 

@@ -16,14 +16,15 @@ regions: {things: light, stuff: light, shards: 2, min_stuff_area: 0.005}
 
 # A low rate, and no scheduled sampling, keep the grammar that the model has.
 xe:
-  # To fine-tune the quick model instead: start_from: starter, epochs: 12, learning_rate: 4.0e-4.
+  # To fine-tune the quick model instead: start_from: starter, epochs: 12, batch_images: 8.
   start_from: default
   # A dozen validation photos would choose an epoch by chance, perhaps one with half a style.
   keep_best: last
-  epochs: 3
-  # With under 96 training photos, batches shrink so that an epoch still has a dozen steps.
-  batch_images: 8
-  learning_rate: 2.0e-4
+  # On 60 photos, a third epoch taught no more of the style, and cost a fifth of the CIDEr.
+  epochs: 2
+  # Small batches give few photos enough steps. With a GPU and thousands of photos, take 16.
+  batch_images: 2
+  learning_rate: 5.0e-4
   rate_decay: 0.9
   decay_every: 1
   sampling_max: 0

@@ -63,7 +63,7 @@ def test_photos_side_by_side_get_the_captions_that_each_gets_alone(starter, samp
 
 @pytest.mark.slow
 def test_the_shipped_config_fine_tunes_it(starter, samples, tmp_path):
-    xe = {"start_from": "starter", "epochs": 12, "learning_rate": 4e-4, "batch_images": 1}
+    xe = {"start_from": "starter", "epochs": 12, "batch_images": 1}
     sizes = ["--photos", 30, "--captions", 5, "--new", 8, "--split", "dev"]
     line = [sys.executable, "-m", "benchmarks.house_style", samples / "flickr8k", tmp_path, *sizes]
     command(*line, "--config", f"xe={json.dumps(xe)}", cwd=ROOT)
