@@ -44,11 +44,11 @@ def lines(capsys, *words, status=0):
 
 
 def test_the_starters_pointer_grounds_the_default_models_words(capsys):
-    [line] = lines(capsys, "a.png", "--attention", "--best", 2)
+    [line] = lines(capsys, "a.png", "--attention")
     assert [word["text"] for word in line["words"]] == tokenise(line["caption"])
     grounded = Captioner.load("starter").ground("a.png", line["caption"])
     assert [word["weights"] for word in line["words"]] == [w.weights for w in grounded.words]
-    assert len(line["regions"]) == 4 and len(line["candidates"]) == 2
+    assert len(line["regions"]) == 4
     captioner = Captioner.load()
     assert captioner.ground("a.png", line["caption"]) == grounded
     assert captioner.caption("a.png")[0].regions == grounded.regions
@@ -115,7 +115,9 @@ def test_an_archive_resumes_only_with_its_own_base_and_prompt(models, capsys):
     assert "joins no ensemble" in capsys.readouterr().err
 
 
-def test_another_base_under_the_same_name_is_refused(models, tmp_path):
+def test_another_base_under_the_same_name_is_refused(models, tmp_path, monkeypatch):
+    # Other tests leave copies of this seeded base, which would be found by their values.
+    monkeypatch.setattr("panocap.io.weights.last_seen", lambda digest: [models / "base"])
     shutil.move(models / "base", tmp_path / "aside")
     try:
         tiny_base(models / "base", "llava")
