@@ -21,7 +21,7 @@ def blank_caption(picture: Image.Image) -> str:
 def is_graphic(picture: Image.Image) -> bool:
     """A screenshot, chart or document: a few flat colours, with hard edges as a sky has none."""
     pixels = np.asarray(picture)[::3].astype(np.int32)
-    counts = np.bincount((pixels // 4 @ [1 << 12, 1 << 6, 1]).ravel())
+    counts = np.bincount((pixels // 4 @ np.array([1 << 12, 1 << 6, 1])).ravel())
     if np.sort(counts)[-_FEW_COLOURS:].sum() < _THEIR_SHARE * counts.sum():
         return False
     steps = np.abs(np.diff(pixels.sum(2) // 3))
