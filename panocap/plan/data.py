@@ -197,7 +197,9 @@ class DataPlan:
 
     def reading(self, role: str) -> Inputs:
         """For a step that reads the captions, the masks of one kind, the phrases or the objects."""
-        keys = ["columns", "holdout", "limit"] if role == "captions" else ["class_maps"]
+        keys = (
+            ["columns", "holdout", "limit", "leave_out"] if role == "captions" else ["class_maps"]
+        )
         plans = self.having(role)
         roles = [role, "leave_out"] if role == "captions" else [role]
         depends = [[_settings(plan, *keys), plan.digests(*roles)] for plan in plans]

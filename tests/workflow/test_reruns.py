@@ -17,6 +17,7 @@ from panocap.cache import fingerprint
 from panocap.config.loading import DEFAULTS, resolve
 from panocap.evaluation.scores import METRICS
 from panocap.workspace.records import read_records
+from tests.support.bases import tiny_base
 from tests.support.tree import BIN, ROOT, Workspace, command
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("reruns")]
@@ -220,7 +221,7 @@ def test_every_setting_reaches_a_step(finished, tmp_path):
     extras = {"size": 96, "class_token": True, "overview": "a/b", "attributes": True}
     for recipe in settings["features"].values():
         recipe |= extras
-    settings["decoding"]["support"] = 0.5
+    settings["decoding"] |= {"support": 0.5, "repetition": 0.5}
     given = resolve(settings).model_dump()
     wanted, serial = {}, itertools.count(101)
     for path, value in leaves(settings):
@@ -238,10 +239,14 @@ def test_every_setting_reaches_a_step(finished, tmp_path):
     settings["segmenters"]["light_parts"]["parts"] = 95
     wanted["segmenters.light_parts.parts"] = "parts", 95
     settings["decoding"]["beam"], wanted["decoding.beam"] = 98, ("beam", 98)  # Within their limits.
-    settings["methods"] = {"grounded": {"xe": {"boxes": True}}}  # No other method can use them.
-    wanted["xe.boxes"] = "boxes", True
+    # No other methods can use these two.
+    settings["methods"] = {"grounded": {"xe": {"boxes": True}}}
+    settings["methods"]["tuned"] = {"model": tiny_base(tmp_path / "base", "llava")}
+    settings["methods"]["tuned"]["xe"] = {"as_sentences": True}
+    wanted |= {f"xe.{key}": (key, True) for key in ("boxes", "as_sentences")}
     (phrases := tmp_path / "phrases.jsonl").touch()
-    settings["data"]["phrases"] = str(phrases)
+    settings["data"]["phrases"] = settings["data"]["leave_out"] = str(phrases)
+    wanted["data.leave_out"] = "leave_out", str(phrases)
     (tmp_path / "all.json").write_text(json.dumps(settings))
     tree = Workspace(finished.path, tmp_path / "all.json")
 
@@ -252,7 +257,11 @@ def test_every_setting_reaches_a_step(finished, tmp_path):
         ("light", "mask2former"),
     ):
         regions = f"regions={{things: {things}, stuff: {stuff}, shards: 1}}"
-        config = [regions, "compare=[panoptic, hard, grounded]", "segmenters={light: {heads: fit}}"]
+        config = [
+            regions,
+            "compare=[panoptic, hard, grounded, tuned]",
+            "segmenters={light: {heads: fit}}",
+        ]
         for _, job in commands(tree, "results/table1.csv", "results/table3.csv", config=config):
             parts = [job, *dictionaries(job.get("depends"))]
             arrived += [(path[-1], value) for part in parts for path, value in leaves(part) if path]
