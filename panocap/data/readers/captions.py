@@ -76,6 +76,8 @@ class CaptionReader:
                     f"Choose the {role} from {some(self._seen, 20)}."
                 )
 
+    # Where pyarrow is installed, pandas keeps text in it, and half a surrogate pair would crash.
+    @pd.option_context("mode.string_storage", "python")
     def read(self, path: Path, predicted: bool = False) -> pd.DataFrame:
         """The format is told from the content, whatever the file is called."""
         self.forms = set()
