@@ -21,6 +21,7 @@ import torch
 import torchvision
 
 from benchmarks.timing import portrait
+from panocap.api import Grounder
 from panocap.data.vocabulary import Vocabulary
 from panocap.evaluation.tables import aligned
 from panocap.features.backbones import Backbone
@@ -41,6 +42,7 @@ from panocap.steps.training import train_scst, train_xe
 from panocap.training.cross_entropy import caption_loss
 from tests.support import makers, weights
 from tests.support.bases import adapted, recipe_of, tiny_base
+from tests.support.grounders import tiny_grounder
 from tests.support.makers import CPU, DEFAULTS, changed
 
 Work = Callable[[], np.ndarray]
@@ -198,6 +200,20 @@ def pretrained(hardware: Hardware, folder: Path) -> Work:
     return work
 
 
+def grounder(hardware: Hardware, folder: Path) -> Work:
+    """Tiny networks, as a shard's job runs them: each phrase's chance, and each caption's."""
+    model = Grounder(tiny_grounder(folder), hardware)
+    photos = [(makers.picture(seed=seed), ["A red ball.", "Two dogs"]) for seed in range(20)]
+    return lambda: np.array(
+        [
+            chance
+            for results in model.stream(photos)
+            for result in results
+            for chance in (result.support, *(phrase.present for phrase in result.phrases))
+        ]
+    )
+
+
 def halving(hardware: Hardware, folder: Path) -> Work:
     """The sizes of batches, when the device's own allocator refuses more than two photos."""
 
@@ -218,7 +234,7 @@ def checks() -> dict[str, tuple[Check, float]]:
         found[f"scst {method}"] = partial(training, method, True), ROUGH
     for method in ("panoptic", "grid"):
         found[f"streamed {method}"] = partial(search, method, True), SMOOTH
-    found["pretrained"] = pretrained, ROUGH
+    found |= {"pretrained": (pretrained, ROUGH), "grounder": (grounder, ROUGH)}
     for name in ("mask_rcnn", "deeplab", "mask2former", "eomt"):
         found[name] = partial(segmenter, name), ROUGH
     return found | {name: (partial(features, name), SMOOTH) for name in ("resnet101", "light")}
@@ -251,7 +267,7 @@ def compare(check: Check, limit: float, others: list[Hardware]) -> dict[str, str
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="run the checks whose names contain one of these")
-    parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"])
+    parser.add_argument("--device", default="cuda", choices=["cuda", "mps", "cpu"])
     given = parser.parse_args(arguments)
     chosen = {n: c for n, c in checks().items() if any(word in n for word in given.only or [""])}
     if not chosen:
@@ -261,7 +277,7 @@ def main(arguments: list[str] | None = None) -> int:
     except PanocapError as error:
         sys.exit(f"Error: {error}")
     on_gpu = device.type == "cuda"
-    print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name() if on_gpu else 'a CPU'}")
+    print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name() if on_gpu else device}")
     has_bf16 = not on_gpu or torch.cuda.is_bf16_supported(including_emulation=False)
     others = [Hardware(device, precision) for precision in ("fp32", "bf16")[: 1 + has_bf16]]
     rows = []

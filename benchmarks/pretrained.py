@@ -77,7 +77,7 @@ def main():
     given = parser.parse_args()
     paths = sorted(given.photos.iterdir())[: given.count]
     if given.commands:
-        for some, flags in ((paths[:1], []), (paths, []), (paths, ["--attention"])):
+        for some, flags in ((paths[:1], []), (paths, []), (paths, ["--no-check"])):
             print(len(some), "photo(s)", *flags, command(given.model, some, given, *flags))
         return
     keep_freed_memory()
@@ -86,7 +86,7 @@ def main():
         "generate": by_generate(
             given.reference or given.model, choose(given.device, given.precision)
         ),
-        "panocap": lambda paths: captioner.caption(paths, phrases=False),
+        "panocap": lambda paths: captioner.caption(paths, check=False),
     }
     rates = {name: [] for name in work}
     for repeat in range(1 + given.repeats):  # By turns, since a shared CPU's speed drifts.

@@ -1,5 +1,5 @@
 # The recipe of the default model, and the paper's question asked of its base.
-# See docs/pretrained.md, which says which photos of COCO it had.
+# See docs/models.md, which says which photos of COCO it had.
 name: captioner
 device: auto
 threads: 1

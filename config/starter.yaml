@@ -1,5 +1,5 @@
 # The recipe of the model that ships, `grounded`, and a row that shows what boxes add.
-# See docs/starter.md, which says which photos of COCO it had.
+# See docs/models.md, which says which photos of COCO it had.
 name: starter
 device: auto
 threads: 1

@@ -29,6 +29,7 @@ dependencies:
       - peft>=0.18
       - pillow-heif>=0.16
       - psutil>=5.9
+      - pyarrow>=16
       - pycocoevalcap==1.2
       - pydantic>=2.12
       - requests>=2.33

@@ -1,14 +1,17 @@
 import os
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 import torch
 
-from panocap.config.starting import SHIPPED, model_header
+from panocap.config.starting import SHIPPED, SHIPPED_GROUNDER, model_header
 from panocap.features.weights import network_names
+from panocap.grounding.model import network_digests, networks_of
 from panocap.io.weights import locate
 from panocap.runtime.errors import PanocapError
+from tests.support import grounders
 from tests.support.server import serve
 
 torch.set_num_threads(1)
@@ -23,17 +26,36 @@ def samples():
     return Path(os.environ["PANOCAP_SAMPLES"]).absolute()
 
 
+@contextmanager
+def _unless_refused():
+    try:
+        yield
+    except PanocapError as error:
+        if not re.search(r"hub \(it answered 40[134]\)", str(error)):
+            raise
+        pytest.skip(f"{REFUSED} {str(error).split()[3]}")
+
+
 def _with_its_networks(model):
     recipe = model_header(model)["recipe"]
-    for part in (recipe["features"], *recipe["segmenters"].values()):
-        for name in network_names(part).values():
-            try:
+    with _unless_refused():
+        for part in (recipe["features"], *recipe["segmenters"].values()):
+            for name in network_names(part).values():
                 locate(name)
-            except PanocapError as error:
-                if not re.search(r"hub \(it answered 40[134]\)", str(error)):
-                    raise
-                pytest.skip(f"{REFUSED} {name}")
     return model
+
+
+@pytest.fixture
+def grounder():
+    """The shipped grounder's file, with its real networks downloaded."""
+    with _unless_refused():
+        network_digests(networks_of(SHIPPED_GROUNDER))
+    return SHIPPED_GROUNDER
+
+
+@pytest.fixture(scope="session")
+def tiny_grounder(tmp_path_factory):
+    return grounders.tiny_grounder(tmp_path_factory.mktemp("grounder"))
 
 
 @pytest.fixture

@@ -9,11 +9,9 @@ from tests.support.makers import CPU
 
 
 def test_the_checks_run(capsys):
-    assert (
-        check_gpu.main(["--device", "cpu", "halving", "xe encoder", "streamed grid", "pretrained"])
-        == 0
-    )
-    assert capsys.readouterr().out.count(": ok") == 4
+    names = ["halving", "xe encoder", "streamed grid", "pretrained", "grounder"]
+    assert check_gpu.main(["--device", "cpu", *names]) == 0
+    assert capsys.readouterr().out.count(": ok") == 5
 
 
 @pytest.mark.parametrize(

@@ -89,11 +89,14 @@ include: "rules/data.smk"
 include: "rules/regions.smk"
 include: "rules/train.smk"
 include: "rules/evaluate.smk"
+include: "rules/grounder.smk"
+include: "rules/shards.smk"
 include: "rules/report.smk"
 
 
 ruleorder: prompt_base > predict
-ruleorder: score_blank > score_grounding > score_controls
+ruleorder: score_support > score_metric
+ruleorder: score_outside > score_blank > score_grounding > score_controls
 
 
 engine.add_logs(workflow, OUT)

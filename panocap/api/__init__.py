@@ -1,4 +1,4 @@
-"""panocap's public Python API: captioning photos, and reading a finished run.
+"""panocap's public Python API: captioning photos, checking captions, and reading a finished run.
 
 >>> from panocap.api import Captioner
 >>> for result in Captioner.load().caption(["holiday/", "cat.jpg"]):
@@ -14,11 +14,13 @@ from panocap.runtime.errors import PanocapError
 
 if TYPE_CHECKING:
     from panocap.api.captioner import Captioner
+    from panocap.api.grounder import Grounder
     from panocap.api.run import Photo, Run
 
 __all__ = [
     "Candidate",
     "Captioner",
+    "Grounder",
     "PanocapError",
     "Photo",
     "Phrase",
@@ -27,7 +29,7 @@ __all__ = [
     "Segment",
     "Word",
 ]
-_MODULES = {"Captioner": "captioner", "Photo": "run", "Run": "run"}
+_MODULES = {"Captioner": "captioner", "Grounder": "grounder", "Photo": "run", "Run": "run"}
 
 
 def __getattr__(name: str) -> type:

@@ -1,4 +1,4 @@
-"""Captioning photos, and grounding a text in one."""
+"""Captioning photos, and grounding or checking a text in one."""
 
 import os
 from collections import defaultdict
@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from panocap.api.grounder import Grounder
 from panocap.api.looks import blank_caption, is_graphic
 from panocap.api.result import Candidate, Result, Word, preview_of, with_preview
 from panocap.api.trained import Pointed, TrainedModel
+from panocap.api.verdicts import check_threshold
 from panocap.api.workers import side_by_side
 from panocap.config.bases import base_in
 from panocap.config.limits import MAX_BEAM, MAX_WORDS
 from panocap.config.loading import defaults
 from panocap.config.schema import Decoding
-from panocap.config.starting import SHIPPED, model_files
+from panocap.config.starting import SHIPPED, grounder_file, model_files
 from panocap.data.chunks import phrases_of
 from panocap.data.decoding import read_ahead
 from panocap.data.user_images import Input, expand, load
@@ -45,12 +47,10 @@ class Captioner:
     """A model file, or a pretrained model as it comes."""
 
     def __init__(
-        self, model: TrainedModel | str, segmenter: str | None, hardware: Hardware
+        self, model: TrainedModel | str | None, grounder: ModelPath | None, hardware: Hardware
     ) -> None:
-        """Not public: use `load`."""
-        self._model = None if isinstance(model, str) else model
-        self._base = model if isinstance(model, str) else model.base
-        self._segmenter, self._hardware = segmenter, hardware
+        """Not public: use `load`. None is the default model."""
+        self._given, self._grounder_path, self._hardware = model, grounder, hardware
 
     @classmethod
     def load(
@@ -61,25 +61,45 @@ class Captioner:
         device: str = "auto",
         precision: str = "auto",
         trust: bool = False,
+        grounder: ModelPath | None = None,
     ) -> "Captioner":
         """Read a model, and fetch the weights of the networks that it names.
 
         `path` is a model file, "starter", "hf-hub:OWNER/NAME" or such a model's folder. Without
-        one it is the default model, and several model files make an ensemble.
+        one it is the default model, or with `segmenter` the starter. Several files are an ensemble.
         `segmenter` replaces the model's own: a name from the default config, such as "light", or
         one for things and one for stuff, such as "mask_rcnn,deeplab". Only with `trust` may the
         file import plug-ins, or download from other places than the hub and the default config's.
+        `grounder` is a file to check captions with, in place of the shipped one.
         """
-        given = SHIPPED["default"] if path is None else path
+        given = SHIPPED["starter" if segmenter else "default"] if path is None else path
         names = [os.fspath(p) for p in ([given] if isinstance(given, str | os.PathLike) else given)]
         hardware, base = choose(device, precision), base_in(names[0]) if len(names) == 1 else None
-        model = base or TrainedModel(model_files(names), segmenter, trust, hardware)
-        captioner = cls(model, segmenter, hardware)
+        # The default model waits until it is needed, since `check` and `ground` do without it.
+        is_default = not base and model_files(names) == [SHIPPED["default"]]
+        model = (
+            None
+            if is_default
+            else base or TrainedModel(model_files(names), segmenter, trust, hardware)
+        )
+        captioner = cls(model, grounder, hardware)
+        if segmenter and not isinstance(model, TrainedModel):
+            raise PanocapError("This model takes no segmenter. Leave it out, or use the starter.")
         if base:  # What the user has named is loaded now, so that a wrong name fails here.
             _ = captioner._prompted
-        if segmenter:
-            _ = captioner._pointer
         return captioner
+
+    @cached_property
+    def _model(self) -> TrainedModel | None:
+        if self._given is None:
+            return TrainedModel([SHIPPED["default"]], None, False, self._hardware)
+        return None if isinstance(self._given, str) else self._given
+
+    @property
+    def _base(self) -> str | None:
+        if isinstance(self._given, str):
+            return self._given
+        return self._model.base if self._model else None
 
     @cached_property
     def _prompted(self) -> Prompted:
@@ -91,11 +111,12 @@ class Captioner:
         return Prompted(self._base, self._hardware)
 
     @cached_property
-    def _pointer(self) -> TrainedModel:
-        """A pretrained model shows no regions, so the starter's pointer grounds its words."""
-        if self._model and not self._base:
-            return self._model
-        return TrainedModel([SHIPPED["starter"]], self._segmenter, False, self._hardware)
+    def _grounder(self) -> Grounder:
+        return Grounder(grounder_file(self._grounder_path), self._hardware)
+
+    def check(self, image: Input, captions: Any, **options: Any) -> Any:
+        """Which phrases of a text, or of each of a list, are in the photo. See `Grounder.check`."""
+        return self._grounder.check(image, captions, **options)
 
     def caption(self, images: Input | Iterable[Input], **options: Any) -> list[Result]:
         """The results of `stream`, as a list."""
@@ -112,14 +133,15 @@ class Captioner:
         sentence: bool = False,
         detail: bool = False,
         prompt: str | None = None,
-        phrases: bool = True,
+        check: bool | None = None,
+        threshold: float | None = None,
     ) -> Iterator[Result]:
         """A result for each file, file in a folder, PIL image or array, in order.
 
         Only a few dozen photos are in memory at a time, and a bad one does not stop the rest.
         `beam` and `max_words` replace the model file's. `sentence` adds a capital and a full stop.
-        `detail` writes a paragraph, and `prompt` asks for any text. Without `phrases`, a
-        pretrained model is quicker, and gives no regions.
+        `detail` writes a paragraph, and `prompt` asks for any text. With `check`, which is
+        on for the default model, the grounder gives the phrases, and captions that pass come first.
         """
         limits = ((best, MAX_BEAM), (beam, MAX_BEAM), (max_words, MAX_WORDS))
         if any(value is not None and not 1 <= value <= most for value, most in limits):
@@ -135,42 +157,59 @@ class Captioner:
         changes = {"beam": max(beam or usual.beam, best), "max_words": max_words or usual.max_words}
         decoding = usual.model_copy(update=changes)
         write = partial(model.write, decoding=decoding) if model else self._asking(prompt, decoding)
-        pointer = self._pointer if self._base and (phrases or attention) else None
+        threshold = defaults().grounder.threshold if threshold is None else threshold
+        check_threshold(threshold)
+        check = self._given is None if check is None else check
+        # A pretrained model has no attention to show, so the grounder finds its phrases' regions.
+        grounder = self._grounder if check or (attention and self._base) else None
         size = 8 if self._hardware.device.type == "cpu" else 64
 
         def captioned(loaded: Iterable[_Loaded]) -> Iterator[Result]:
             photos = iter(loaded)
             while batch := list(islice(photos, size)):
                 pictures = [picture for _, picture in batch if isinstance(picture, Image.Image)]
-                described = self._describe(pictures, write, pointer, prompt)
+                described = self._describe(pictures, write, prompt) if pictures else []
+                results = [_result(*pair, attention, sentence) for pair in described]
+                if grounder:
+                    results = grounder.vetted(
+                        pictures, results, threshold, check, detail, attention
+                    )
                 for path, picture in batch:
                     if isinstance(picture, PanocapError):
                         yield Result(path, error=str(picture))
                     else:
-                        result = _result(path, *next(described), best, attention, sentence)
+                        result = results.pop(0)
+                        result = replace(result, path=path, candidates=result.candidates[:best])
                         yield with_preview(result, b"" if path else preview_of(picture))
 
         loaded = read_ahead(load, expand(images))
         # The first photo goes alone, so that its caption does not wait for a whole batch.
         yield from captioned(islice(loaded, 1))
-        if model and model.shares_cores and (pointer or model).shares_cores:
+        if model and model.shares_cores:
             # A language model reads all its weights at each word, however few the photos are.
             yield from side_by_side(captioned, loaded, size if self._base else size // 2)
+        elif model and grounder and self._base:
+            yield from side_by_side(captioned, loaded, device=self._hardware.device)
         else:
             yield from captioned(loaded)
 
-    def ground(self, image: Input, text: str) -> Result:
+    def ground(
+        self, image: Input, text: str, *, check: bool | None = None, threshold: float | None = None
+    ) -> Result:
         """The photo's `regions`, and the weights on them with which the model would write `text`.
 
         A word that the model does not know has its entry too. A bad photo gives an `error`.
+        With `check`, and for any pretrained model, the grounder answers in the model's place.
         """
         words = tokenise(text) if isinstance(text, str) else []
         if not 1 <= len(words) <= MAX_WORDS:
             raise PanocapError(f"The text to ground must be a string of 1 to {MAX_WORDS:,} words.")
+        if check or not isinstance(self._given, TrainedModel) or self._given.base:
+            return self._grounder.check(image, text, threshold=threshold, attention=True)
         path, picture = load(image)
         if isinstance(picture, PanocapError):
             return Result(path, error=str(picture))
-        [pointed] = self._pointer.point([picture], [words])
+        [pointed] = self._given.point([picture], [words])
         if not pointed.weights:
             raise PanocapError("This model has no attention to ground words by. Use one that has.")
         result = _grounded(Result(path, join(words)), words, pointed, attention=True)
@@ -183,18 +222,12 @@ class Captioner:
         return lambda photos, opening: (list(model.write(photos, processor, decoding, opening)), [])
 
     def _describe(
-        self,
-        pictures: list[Image.Image],
-        write: _Writer,
-        pointer: TrainedModel | None,
-        prompt: str | None,
+        self, pictures: list[Image.Image], write: _Writer, prompt: str | None
     ) -> Iterator[tuple[list[Hypothesis] | str, Pointed]]:
         """For each picture, its captions or else an error, and the regions behind the best."""
         if self._base:
-            is_default = self._model and self._model.is_default
-            ranked = _by_looks(pictures, write, _OPENINGS.get(prompt, "") if is_default else "")
-            words = [texts[0].words for texts in ranked]
-            pointed = pointer.point(pictures, words) if pointer else [_NOWHERE] * len(pictures)
+            opening = _OPENINGS.get(prompt, "") if self._given is None else ""
+            ranked, pointed = _by_looks(pictures, write, opening), [_NOWHERE] * len(pictures)
         else:
             ranked, pointed = write(pictures, "")
         for texts, regions in zip(ranked, pointed, strict=True):
@@ -225,23 +258,18 @@ def _prompted_decoding() -> Decoding:
 
 
 def _result(
-    path: str | None,
-    texts: list[Hypothesis] | str,
-    pointed: Pointed,
-    best: int,
-    attention: bool,
-    sentence: bool,
+    texts: list[Hypothesis] | str, pointed: Pointed, attention: bool, sentence: bool
 ) -> Result:
     if isinstance(texts, str):
-        return Result(path, error=texts)
+        return Result(None, error=texts)
     candidates = [
         Candidate(
             as_sentence(h.text) if sentence else h.text, h.log_probability, h.score, h.finished
         )
-        for h in texts[:best]
+        for h in texts
         if h.words
     ]
-    result = Result(path, candidates[0].caption, candidates=candidates)
+    result = Result(None, candidates[0].caption, candidates=candidates)
     return result if pointed is _NOWHERE else _grounded(result, texts[0].words, pointed, attention)
 
 

@@ -1,4 +1,4 @@
-"""What captioning and grounding give back."""
+"""What captioning, grounding and checking give back."""
 
 import io
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ class Candidate:
     log_probability: float
     score: float  # The log-probability after the model's penalties. It ranks the candidates.
     finished: bool  # False if `max_words` cut it off. It then ranks after the finished ones.
+    support: float | None = None
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Word:
 
 @dataclass(frozen=True)
 class Result:
-    """What became of one photo. It has either a `caption` or an `error`."""
+    """What became of one photo. It has a `caption` or an `error`, or both if it was checked."""
 
     path: str | None  # None for a picture or an array.
     caption: str | None = None
@@ -50,6 +51,9 @@ class Result:
     regions: list[Segment] = field(default_factory=list)
     words: list[Word] = field(default_factory=list)  # With `attention`, and from `ground`.
     phrases: list[Phrase] = field(default_factory=list)
+    support: float | None = None  # The probability that all of `phrases` are in the photo.
+    pruned: str | None = None  # The caption without the sentences that name something absent.
+    size: tuple[int, int] | None = None  # The upright photo's width and height, if it was checked.
     _preview = b""  # No field, so that `asdict` gives plain JSON and `==` ignores it.
 
     def _repr_html_(self) -> str:

@@ -14,7 +14,7 @@ from panocap.config.loading import defaults
 from panocap.config.plugins import is_plugin
 from panocap.config.schema import Decoding, Recipe
 from panocap.config.schema import Segmenter as SegmenterSettings
-from panocap.config.starting import SHIPPED, STARTER, STARTER_DECODING
+from panocap.config.starting import STARTER, STARTER_DECODING
 from panocap.features import KIND_OF
 from panocap.features.batch import Batch, collate
 from panocap.features.live import Extractor, Regions
@@ -62,7 +62,6 @@ class TrainedModel:
 
         self.file, self.hardware = file, hardware
         self.base = recipe.backbone if recipe.visual_tokens else None
-        self.is_default = path == SHIPPED["default"]
         guard = STARTER_DECODING if path == STARTER else {}
         self.decoding = file.search_settings().model_copy(update=guard)
         min_area = file.recipe["segmenters"].get("stuff", {}).get("min_area", 0)

@@ -1,7 +1,7 @@
 """Sharing a CPU's cores out among photos, where small networks cannot keep them all busy."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from math import ceil
 from typing import TypeVar
 
@@ -13,15 +13,25 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _MOST_WORKERS = 4  # They take turns at Python's lock, and each holds its own maps in memory.
+_ON_A_GPU = 16
 
 
 def side_by_side(
-    work: Callable[[list[T]], Iterable[U]], items: Iterable[T], size: int = 4
+    work: Callable[[list[T]], Iterable[U]],
+    items: Iterable[T],
+    size: int = 4,
+    device: torch.device | None = None,
 ) -> Iterator[U]:
     """`work`'s outputs for groups of `size` items, in order. Several threads call it at once.
 
-    The threads that PyTorch would put on one product are divided among them.
+    The threads that PyTorch would put on one product are divided among them. A GPU gets two
+    threads and large groups, so that it has work while one of them draws masks on the CPU.
     """
+    if device and device.type != "cpu":
+        groups = _groups(iter(items), 1, _ON_A_GPU)
+        threads = 2 if device.type == "cuda" else 1
+        yield from chain.from_iterable(read_ahead(lambda group: list(work(group)), groups, threads))
+        return
     cores = torch.get_num_threads()
     each = ceil(cores / _MOST_WORKERS)
 

@@ -45,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="panocap",
-        description="Caption photos by attention over panoptic segments. To train, run Snakemake.",
+        description="Caption photos, and check captions against them. To train, run Snakemake.",
     )
     parser.add_argument("--version", action="version", version=f"panocap {version('panocap')}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -86,6 +86,23 @@ def _parser() -> argparse.ArgumentParser:
     add("third", metavar="TEXT", help='in quotes, as in "a dog on the grass"').required = False
     _add_model_options(add)
 
+    add = command(
+        "check",
+        "say which phrases of any captions are in their photos, and where",
+        "a JSON line per caption",
+    )
+    add("captions", type=Path, help="any captions that `panocap inspect` reads")
+    add(
+        "--images", type=Path, metavar="DIR", help="the photos, if they are not beside the captions"
+    )
+    add("--columns", **_COLUMNS)
+    add("--output", type=Path, metavar="FILE", help="write a new .csv or .jsonl file")
+    add("--resume", action="store_true", help="go on with an earlier --output")
+    add("--prune", action="store_true", help="also give each caption without its false sentences")
+    add("--gcg", type=Path, metavar="DIR", help="export the masks in GLaMM's layout")
+    add("--coco", type=Path, metavar="FILE", help="export the masks as COCO's instances")
+    _add_grounder_options(add)
+
     add = command("score", "score captions with COCO's metrics", "unscaled scores as JSON")
     add("predictions", type=Path, help="one caption per image, such as COCO's result format")
     _add_scoring_options(add, subset="score only the images that have a prediction")
@@ -98,7 +115,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_scoring_options(add, subset="compare only on the images that both have")
 
     add = command("inspect", "show how a captions file is read", "a JSON line per image")
-    add("captions", type=Path, help="CSV, TSV, xlsx, JSON, JSON Lines, text, or a folder")
+    add("captions", type=Path, help="CSV, TSV, xlsx, JSON, JSON Lines, text, a shard or a folder")
     add("--columns", **_COLUMNS)
     add("--images", type=Path, metavar="DIR", help="also find and check the photos")
 
@@ -120,15 +137,26 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_model_options(add: Callable[..., object]) -> None:
+def _add_grounder_options(add: Callable[..., object]) -> None:
     add("--html", type=Path, metavar="FILE", help="write a page on which to review the captions")
+    add("--threshold", type=float, metavar="P", help="a phrase less likely than this is not there")
+    add("--grounder", type=Path, metavar="FILE", help="check with this, if not the shipped one")
+    add("--device", choices=["auto", "cpu", "cuda", "mps"], default="auto")
+    add("--precision", choices=["auto", "fp32", "bf16"], default="auto")
+
+
+def _add_model_options(add: Callable[..., object]) -> None:
+    add(
+        "--check",
+        action=argparse.BooleanOptionalAction,
+        help="check each phrase against the photo, as the default model does",
+    )
+    _add_grounder_options(add)
     add(
         "--segmenter",
         metavar="NAME",
         help="instead of the model's own: light, mask_rcnn,deeplab, ...",
     )
-    add("--device", choices=["auto", "cpu", "cuda"], default="auto")
-    add("--precision", choices=["auto", "fp32", "bf16"], default="auto")
     add("--trust", action="store_true", help="let the model import plug-ins and fetch any URL")
 
 

@@ -4,11 +4,13 @@ Programs read the captions' own files, whose columns are fixed. So these facts a
 beside them, which holds digests in place of the photos' names.
 """
 
+import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from panocap.io.containers import in_archive, open_container
 from panocap.io.files import digest, digest_of, naming
 from panocap.runtime.errors import PanocapError
 
@@ -74,13 +76,15 @@ class Ledger:
 def stamp_of(photo: str) -> str:
     """It includes the change date, which no copying tool can set back."""
     with suppress(OSError, ValueError):
-        status = Path(photo).stat()
+        status = (in_archive(Path(photo)) or [Path(photo)])[0].stat()
         return digest_of([status.st_size, status.st_mtime_ns, status.st_ctime_ns])
     return ""
 
 
 def _content_of(photo: str) -> str:
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, PanocapError):
+        if packed := in_archive(Path(photo)):
+            return hashlib.sha256(open_container(packed[0]).read(packed[1])).hexdigest()[:32]
         if Path(photo).is_file():
             return digest(Path(photo))[:32]
     return ""

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,10 +16,10 @@ from filelock import Timeout
 from panocap.api import PanocapError, Result
 from panocap.cli.ledger import Ledger, Settings, stamp_of
 from panocap.data.user_images import load
+from panocap.io.containers import is_at_hand
 from panocap.io.files import naming, replacing
 from panocap.runtime.locks import lock, unless_held
 
-_HEADER = "path,caption,error\n"
 _FORMULA = re.compile(r"^(?=[-=+@\t\r])")  # A spreadsheet would compute such a cell.
 
 
@@ -35,6 +35,7 @@ def _encoded(text: str) -> bytes:
 class _Row(NamedTuple):
     text: str  # As it stands in the file.
     path: str
+    caption: str
     error: str
 
 
@@ -55,14 +56,22 @@ def only_writer(path: Path) -> Iterator[None]:
 
 
 class Output:
-    """A CSV or JSON Lines file that grows by a row at a time, so that a kill loses at most one.
+    """A CSV or JSON Lines file that grows by a photo at a time, so that a kill loses at most one.
 
-    Its relative paths all start at the working folder of its first run.
+    Its relative paths all start at the working folder of its first run. A CSV has the `extra`
+    columns after path, caption and error. `given` has each photo's captions, if they are checked.
     """
 
     def __init__(
-        self, path: Path, resume: bool, as_line: Callable[[Result], str], settings: Settings
+        self,
+        path: Path,
+        resume: bool,
+        as_line: Callable[[Result], str],
+        settings: Settings,
+        extra: Sequence[str] = (),
+        given: Mapping[str, list[str]] | None = None,
     ) -> None:
+        self._columns, self._given = ["path", "caption", "error", *extra], given or {}
         self.path, self._as_line, self._is_csv = path, as_line, path.suffix.lower() == ".csv"
         content = path.read_bytes() if path.exists() else b""
         if content and not resume:
@@ -72,10 +81,10 @@ class Output:
         try:
             # A kill may have cut a character in two.
             lines = io.StringIO(content.decode("utf-8-sig", "surrogateescape"), newline="")
-            rows = list((_csv_rows if self._is_csv else _json_rows)(lines))
+            rows = list(_csv_rows(lines, self._columns) if self._is_csv else _json_rows(lines))
         except (ValueError, csv.Error):
             raise PanocapError(
-                f"{path} is not as `panocap caption --output` writes it, so --resume leaves it "
+                f"{path} is not as --output writes it with these flags, so --resume leaves it "
                 "alone. Give another name."
             ) from None
         self._target = path.resolve()
@@ -86,7 +95,9 @@ class Output:
         self._ledger.folder = self._ledger.folder or _relative(Path.cwd(), self._target.parent)
         self._folder = (self._target.parent / self._ledger.folder).resolve()
         self._old_rows = [(place_of(self._folder / row.path), row) for row in rows]
-        self._rows = dict(self._old_rows)
+        self._rows: dict[bytes, list[_Row]] = {}
+        for place, row in self._old_rows:
+            self._rows.setdefault(place, []).append(row)
         self._moved: set[str] = set()
         self._is_begun = False
         for row in rows:
@@ -97,45 +108,64 @@ class Output:
     def has(self, photo: str) -> bool:
         return place_of(photo) in self._rows or photo in self._moved
 
-    def error_of(self, photo: str) -> str:
-        return row.error if (row := self._rows.get(place_of(photo))) else ""
+    def errors_of(self, photo: str) -> int:
+        return sum(bool(row.error) for row in self._rows.get(place_of(photo), []))
 
     def review(self, photo: str) -> None:
-        """Forget the row of a photo that has changed, or that failed and can be read by now."""
-        row = self._rows.get(place_of(photo))
-        if row is None:
+        """Forget the rows of a photo that has changed, or that failed and can be read by now."""
+        rows = self._rows.get(place_of(photo))
+        if rows and photo in self._given and not self._has_captions(rows, photo):
+            del self._rows[place_of(photo)]
+        elif not rows:
             # An archive that was moved, or mounted elsewhere, still has its rows.
             namesake = self._rows.get(place_of(self._folder / photo))
-            captioned = namesake and self._ledger.get(_key(namesake.path))
-            if captioned and not (self._folder / photo).exists() and captioned.is_same(photo):
-                self._moved.add(photo)
-        elif row.error:
+            if namesake and (photo not in self._given or self._has_captions(namesake, photo)):
+                captioned = self._ledger.get(_key(namesake[0].path))
+                if captioned and not is_at_hand(self._folder / photo) and captioned.is_same(photo):
+                    self._moved.add(photo)
+        elif all(row.error for row in rows):
             if not isinstance(load(photo)[1], PanocapError):
                 del self._rows[place_of(photo)]
-        elif not (captioned := self._ledger.get(_key(row.path))):
+        elif not (captioned := self._ledger.get(_key(rows[0].path))):
             # panocap 0.1 kept no ledger. Its rows are taken on trust, and watched from here on.
-            self._ledger.add(_key(row.path), photo, stamp_of(photo), None)
+            self._ledger.add(_key(rows[0].path), photo, stamp_of(photo), None)
         elif stamp_of(photo) and not captioned.is_same(photo):  # A deleted photo keeps its row.
             del self._rows[place_of(photo)]
 
-    def add(self, result: Result, stamp: str) -> None:
+    def _has_captions(self, rows: list[_Row], photo: str) -> bool:
+        texts = self._given[photo]
+        wanted = [_encoded(_FORMULA.sub("'", t)).decode() for t in texts] if self._is_csv else texts
+        return [row.caption for row in rows] == wanted
+
+    def add(self, results: list[Result], stamp: str) -> None:
+        """The results of one photo."""
         if not self._is_begun:  # Only now, so that a run that cannot start loses no row.
             kept = (row.text for place, row in self._old_rows if place in self._rows)
-            text = _HEADER * self._is_csv + "".join(row.rstrip("\r\n") + "\n" for row in kept)
+            rows = [",".join(self._columns)] * self._is_csv + [row.rstrip("\r\n") for row in kept]
+            text = "".join(f"{row}\n" for row in rows)
             with naming(self.path, self._target), replacing(self._target) as partial:
                 partial.write_bytes(text.encode(errors="surrogateescape"))
             self._is_begun = True
-        name = photo = str(result.path)
+        name = photo = str(results[0].path)
         if self.has(photo):
             return
         if place_of(self._folder / photo) != place_of(photo):
             name = _relative(photo, self._folder)
-        line = (_as_csv if self._is_csv else self._as_line)(replace(result, path=name))
+        as_line = self._as_csv if self._is_csv else self._as_line
+        lines = "".join(f"{as_line(replace(result, path=name))}\n" for result in results)
         with naming(self.path, self._ledger.path), self.path.open("ab") as file:
-            if not result.error:
-                self._ledger.add(_key(name), photo, stamp, result.caption)
-            file.write(_encoded(f"{line}\n"))
-        self._rows[place_of(photo)] = _Row("", name, result.error or "")
+            if captions := [result.caption for result in results if not result.error]:
+                self._ledger.add(_key(name), photo, stamp, captions[0])
+            file.write(_encoded(lines))
+        self._rows[place_of(photo)] = [_Row("", name, "", result.error or "") for result in results]
+
+    def _as_csv(self, result: Result) -> str:
+        absent = "; ".join(phrase.text for phrase in result.phrases if not phrase.regions)
+        fields = vars(result) | {"absent": absent}
+        texts = ("" if fields[name] is None else str(fields[name]) for name in self._columns[1:])
+        cells = [_FORMULA.sub("./", str(result.path)), *(_FORMULA.sub("'", text) for text in texts)]
+        csv.writer(line := io.StringIO()).writerow(cells)
+        return line.getvalue().removesuffix("\r\n")
 
 
 def _key(name: str) -> str:
@@ -150,24 +180,19 @@ def _relative(path: str | Path, start: Path) -> str:
         return str(Path(path).absolute())
 
 
-def _as_csv(result: Result) -> str:
-    texts = (_FORMULA.sub("'", text or "") for text in (result.caption, result.error))
-    csv.writer(line := io.StringIO()).writerow([_FORMULA.sub("./", str(result.path)), *texts])
-    return line.getvalue().removesuffix("\r\n")
-
-
-def _csv_rows(file: io.StringIO) -> Iterator[_Row]:
+def _csv_rows(file: io.StringIO, columns: list[str]) -> Iterator[_Row]:
     """All but a torn last row. Raises ValueError for a file of another kind."""
     header, lines = file.readline(), file.readlines()
-    if header and header.rstrip() != _HEADER.rstrip():
+    if header and header.rstrip() != ",".join(columns):
         raise ValueError
     reader, start = csv.reader(lines), 0
     for cells in reader:
         text, start = "".join(lines[start : reader.line_num]), reader.line_num
         is_ended = text.endswith("\n") and text.count('"') % 2 == 0  # A name may hold a newline.
-        if len(cells) == 3 and (cells[1] or is_ended):
-            yield _Row(text, cells[0], cells[2])
-        elif len(cells) > 3 or (cells and is_ended):
+        # A caption before an empty last cell is whole, though an editor dropped the line break.
+        if len(cells) == len(columns) and (is_ended or (len(cells) == 3 and cells[1])):
+            yield _Row(text, *cells[:3])
+        elif len(cells) > len(columns) or (cells and is_ended):
             raise ValueError
 
 
@@ -182,8 +207,8 @@ def _json_rows(file: io.StringIO) -> Iterator[_Row]:
             raise
         match record:
             case {"path": str(path), "error": str(error)}:
-                yield _Row(line, path, error)
-            case {"path": str(path), "caption": str()}:
-                yield _Row(line, path, "")
+                yield _Row(line, path, record.get("caption", ""), error)
+            case {"path": str(path), "caption": str(caption)}:
+                yield _Row(line, path, caption, "")
             case _:
                 raise ValueError

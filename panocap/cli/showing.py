@@ -1,4 +1,4 @@
-"""A result as text, as JSON and on a page, for `panocap caption` and `panocap ground`."""
+"""A result as text, as JSON and on a page."""
 
 import json
 import re
@@ -32,28 +32,45 @@ def check_page(path: Path) -> None:
         )
 
 
-def as_line(result: Result, several: bool, attention: bool) -> str:
-    keys = ["error"] if result.error else ["caption", *["candidates"] * several]
-    keys += ["regions", "words", "phrases"] * (attention and not result.error)
+def as_line(result: Result, several: bool = False, attention: bool = False) -> str:
+    keys = ["path", "caption", "error", "support", "pruned", "size"]
+    if not result.error:
+        keys += ["candidates"] * several + ["words"] * attention
+        keys += ["phrases", "regions"] * (attention or result.support is not None)
     fields = asdict(result)
-    return json.dumps({key: fields[key] for key in ("path", *keys)})
+    return json.dumps({key: fields[key] for key in keys if fields[key] is not None})
 
 
-def as_text(result: Result, several: bool, attention: bool) -> str:
-    name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(result.path))
-    lines = [f"{name}\t{f'ERROR: {result.error}' if result.error else result.caption}"]
+def as_text(
+    result: Result, several: bool = False, attention: bool = False, phrases: bool = False
+) -> str:
+    text = f"ERROR: {result.error}" if result.error else " ".join(str(result.caption).split())
+    lines = [f"{_printable(str(result.path))}\t{_printable(text)}"]
     for each in result.candidates if several else []:
         note = f"log-probability {each.log_probability:.2f}" + ", cut off" * (not each.finished)
         lines.append(f"  {each.score:7.2f}  {each.caption}  ({note})")
     labels = [region.label for region in result.regions]
-    for word in result.words if attention else []:
+    for word in result.words if attention and result.support is None else []:
         top = sorted(zip(word.weights, labels, strict=True), reverse=True)[:3]
         lines.append(f"  {word.text:<14}" + ", ".join(f"{label} {w:.0%}" for w, label in top))
-    for phrase in result.phrases if attention else []:
+    for phrase in result.phrases if attention or phrases else []:
         named = ", ".join(dict.fromkeys(labels[place] for place in phrase.regions))
-        answer = f"{named} {phrase.confidence:.0%}" if phrase.regions else "no region"
-        lines.append(f"  [{phrase.text}] {answer}")
+        if phrase.present is None:
+            answer = f"{named} {phrase.confidence:.0%}" if phrase.regions else "no region"
+        else:
+            count = f"{len(phrase.regions)} region{'s' * (len(phrase.regions) > 1)}"
+            answer = f"{phrase.present:.0%}, {count if phrase.regions else 'NOT THERE'}"
+        lines.append(f"  [{_printable(phrase.text)}] {answer}")
+    if result.support is not None and (attention or phrases):
+        lines.append(f"  support: {result.support:.0%}" + ", with no phrase" * (not result.phrases))
+    if result.pruned is not None:
+        lines.append(f"  pruned: {_printable(' '.join(result.pruned.split()))}")
     return "\n".join(lines)
+
+
+def _printable(text: str) -> str:
+    """A control character would steer the terminal. Scripts spell with the zero-width joiners."""
+    return "".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in text)
 
 
 def write_page(path: Path, results: Iterable[Result]) -> None:

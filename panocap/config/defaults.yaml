@@ -44,6 +44,35 @@ dense:
 grounding:
   min_count: 100
 
+grounder:
+  model: shipped
+  threshold: 0.3
+  compare: false
+
+fit_grounder:
+  networks:
+    proposer: google/owlvit-base-patch32
+    matcher: google/siglip-base-patch16-224
+    detector: facebook/detr-resnet-50
+    reader: sentence-transformers/all-MiniLM-L6-v2
+    encoder: facebook/dinov2-small
+    heads: shipped
+  photos: 700
+  held_out: 150
+  sentences: 10000
+
+checking:
+  captions: null
+  pairs: null
+  ratings: null
+  subset: null
+
+shards:
+  folder: null
+  columns: {}
+  keep: passing
+  captioning: {model: default, trust: false, detail: false, prompt: null, sentence: false, check: null}
+
 regions:
   things: mask_rcnn
   stuff: deeplab
@@ -236,7 +265,7 @@ methods:
 # Further rows of the tables, from other systems' result files.
 outside: {}
 
-# Further columns of the tables: SPICE, or plug-ins.
+# Further columns of the tables: SPICE, support, or plug-ins.
 metrics: {}
 
 # Each is tested if both of its methods are in `compare`.

@@ -116,6 +116,53 @@ class Grounding(Section):
     min_count: PositiveInt
 
 
+class GrounderNetworks(Section):
+    proposer: str  # OWL-ViT
+    matcher: str  # SigLIP
+    detector: str  # DETR
+    reader: str  # BERT, under the tagger.
+    encoder: str  # DINOv2, under the heads of `light`.
+    heads: str
+
+
+class Grounder(Section):
+    model: str  # "shipped", "fit" or a file.
+    threshold: Share
+    compare: bool  # Whether it has rows in the table of grounding.
+
+
+class FitGrounder(Section):
+    networks: GrounderNetworks
+    photos: PositiveInt
+    held_out: PositiveInt
+    sentences: PositiveInt
+
+
+class Checking(Section):
+    captions: str | None
+    pairs: str | None
+    ratings: str | None
+    subset: str | None
+
+
+class ShardCaptioning(Section):
+    """As the flags of `panocap caption`."""
+
+    model: str
+    trust: bool
+    detail: bool
+    prompt: str | None
+    sentence: bool
+    check: bool | None
+
+
+class Shards(Section):
+    folder: str | None
+    columns: dict[Literal["caption"], str]
+    keep: Literal["passing", "pruned"]
+    captioning: ShardCaptioning
+
+
 class Segmentation(Section):
     things: Key
     stuff: Key
@@ -311,10 +358,11 @@ class Outside(Section):
 
     name: str
     results: Annotated[Paths, Field(min_length=1)]
+    grounded: Annotated[Paths, IF_USED] = []  # For each file, its boxes or masks in the GCG layout.
 
 
 class Metric(Section):
-    metric: Annotated[str, _import_path_or("spice")]
+    metric: Annotated[str, _import_path_or("spice", "support")]
     settings: OwnSettings = {}
 
 
@@ -345,6 +393,10 @@ class Config(Execution):
     vocabulary: Words
     dense: Dense
     grounding: Grounding
+    grounder: Grounder
+    fit_grounder: FitGrounder
+    checking: Checking
+    shards: Shards
     regions: Regions
     segmenters: dict[Key, Segmenter]
     fit_light: Fit

@@ -21,6 +21,8 @@ class Phrase:
     end: int
     regions: list[int]  # Places among the photo's regions, the likeliest first. May be empty.
     confidence: float  # From 0 to 1: the share of its last word's weight that these regions have.
+    span: tuple[int, int] | None = None  # These two are the grounder's: it is `caption[a:b]`,
+    present: float | None = None  # and this is the probability that it is in the photo.
 
 
 def _words(text: str) -> frozenset[str]:

@@ -9,6 +9,7 @@ from unicodedata import normalize
 from urllib.parse import unquote
 
 from panocap.io.containers import open_container
+from panocap.io.shards import shards_among
 from panocap.runtime.errors import PanocapError
 
 File = tuple[str, str]  # A root, and a name in it.
@@ -44,7 +45,7 @@ class Finder:
 
     @classmethod
     def over(cls, roots: Iterable[Path]) -> "Finder":
-        return cls((str(root), name) for root in roots for name in open_container(root).names)
+        return cls((str(root), name) for root in roots for name in _names_in(root))
 
     def find(self, *spellings: str) -> File | None:
         """The file for the first spelling that fits one. Where several fit, it does not guess."""
@@ -68,6 +69,15 @@ class Finder:
             return same
         keys = [path, *("/" + "/".join(parts[start:]) for start in range(1, len(parts)))]
         return next(filter(None, (self._index.get(key + stem) for key in keys)), [])
+
+
+def _names_in(root: Path) -> list[str]:
+    """A folder without loose photos stands for the pictures in its shards."""
+    names = open_container(root).names
+    shards = [] if root.is_file() or any(map(is_photo, names)) else shards_among(names)
+    return names + [
+        f"{s}/{n}" for s in shards for n in open_container(root / s).names if is_photo(n)
+    ]
 
 
 def is_photo(name: str) -> bool:

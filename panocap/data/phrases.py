@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 from xml.etree import ElementTree
@@ -34,12 +34,16 @@ class Phrase:
     last: int  # The place of its last word in the sentence.
     types: list[str]
     boxes: list[Box]  # At least one.
+    span: int = 0  # Its place among the sentence's `spans`.
 
 
 @dataclass(frozen=True)
 class Sentence:
     words: list[str]
     phrases: list[Phrase]
+    text: str = ""  # As it is written.
+    # The characters of each phrase that names something visible, whether or not it has a box.
+    spans: list[tuple[int, int]] = field(default_factory=list)
 
 
 Sentences = dict[str, list[Sentence]]  # By the photo's id.
@@ -122,13 +126,16 @@ def _chains(container: Container, name: str) -> dict[str, list[Box]]:
 
 
 def _marked(line: str, chains: Mapping[str, list[Box]]) -> Sentence:
-    phrases = []
+    phrases, spans = [], list[tuple[int, int]]()
     for phrase in _MARKED.finditer(line):
         chain, types, text = phrase.groups()
-        if chain != "0" and chain in chains and tokenise(text):  # Chain 0 is not visual.
-            so_far = tokenise(_MARKED.sub(r"\3", line[: phrase.end()]))
-            phrases.append(Phrase(len(so_far) - 1, types.split("/"), chains[chain]))
-    return Sentence(tokenise(_MARKED.sub(r"\3", line)), phrases)
+        if chain != "0" and tokenise(text):  # Chain 0 is not visual.
+            so_far = _MARKED.sub(r"\3", line[: phrase.end()])
+            if chain in chains:
+                last = len(tokenise(so_far)) - 1
+                phrases.append(Phrase(last, types.split("/"), chains[chain], len(spans)))
+            spans.append((len(so_far) - len(text), len(so_far)))
+    return Sentence(tokenise(plain := _MARKED.sub(r"\3", line)), phrases, plain, spans)
 
 
 class _Strict(BaseModel):
@@ -152,7 +159,7 @@ def _from_json(path: Path, entries: Sequence[Entry], photos: Mapping[str, Photo]
     ids = {entry.id for entry in entries}
     finder = Finder([(entry.id, photos[entry.id].name) for entry in entries])
     by_id, strangers = defaultdict(list), []
-    for place, record in _records(path):
+    for place, record in json_records(path):
         try:
             given = _OwnSentence.model_validate(record)
         except ValidationError as error:
@@ -170,7 +177,7 @@ def _from_json(path: Path, entries: Sequence[Entry], photos: Mapping[str, Photo]
     return by_id
 
 
-def _records(path: Path) -> Iterable[tuple[str, Any]]:
+def json_records(path: Path) -> Iterable[tuple[str, Any]]:
     text = decode_text(path.read_bytes(), path)
     if text.lstrip().startswith("["):
         return ((f"{path}, item {n}", item) for n, item in enumerate(parse_json(text, path), 1))
@@ -197,7 +204,7 @@ def _placed(given: _OwnSentence, size: tuple[float, float], place: str) -> Sente
         if boxes := [_scaled(box, size, place) for box in phrase.boxes]:
             name = " ".join(tokenise(phrase.type or ""))  # "People " and "people" are one column.
             phrases.append(Phrase(ends[0] - 1, [name] if name else [], boxes))
-    return Sentence(words, phrases)
+    return Sentence(words, phrases, given.caption)
 
 
 def _scaled(box: Sequence[float], size: tuple[float, float], place: str) -> Box:

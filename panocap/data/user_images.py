@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +17,12 @@ from panocap.data.decoding import (
     white_level,
 )
 from panocap.data.finder import SIDECARS, is_photo
-from panocap.io.containers import walk
+from panocap.data.samples import fault_of, samples
+from panocap.io.containers import in_archive, open_container, walk
+from panocap.io.shards import is_shard, shards_among
 from panocap.runtime.errors import PanocapError
 
-Input = str | os.PathLike[str] | Image.Image | np.ndarray
+Input = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 # What macOS, Windows, network drives and panocap's large pages leave in a folder. Some of it is
 # named like a photo.
 _LITTER = re.compile(
@@ -32,10 +34,13 @@ _LITTER = re.compile(
 
 
 def expand(images: Input | Iterable[Input]) -> Iterator[Input]:
-    """Replace each folder by the files below it. An unreadable folder stays, to get an error."""
+    """Replace each folder by the files below it, and each shard by its pictures.
+
+    An unreadable folder or a torn shard stays, to get an error.
+    """
     if isinstance(images, np.ndarray) and images.ndim == 4:
         images = list(images)
-    if isinstance(images, str | os.PathLike | Image.Image | np.ndarray):
+    if isinstance(images, str | os.PathLike | bytes | Image.Image | np.ndarray):
         images = [images]
     for image in images:
         # Unlike Path.is_dir, this never raises, and does not take "" for the current folder.
@@ -43,9 +48,19 @@ def expand(images: Input | Iterable[Input]) -> Iterator[Input]:
             unreadable: list[OSError] = []
             names = _without_litter(list(walk(Path(image), unreadable.append)))
             paths = [Path(image, name) for name in names] + [Path(e.filename) for e in unreadable]
-            yield from sorted(paths, key=Path.as_posix) if paths else [image]
+            ordered = sorted(paths, key=Path.as_posix) if paths else [image]
+            # A table beside loose photos names them a second time.
+            yield from dict.fromkeys(photo for path in ordered for photo in _unpacked(path))
         else:
-            yield image
+            yield from _unpacked(image)
+
+
+def _unpacked(image: Input) -> Sequence[Input]:
+    name = os.fspath(image) if isinstance(image, str | os.PathLike) else ""
+    if not (is_shard(name) and os.path.isfile(name)):  # noqa: PTH113
+        return [image]
+    photos = dict.fromkeys(Path(name).parent / s.photo for s in samples(Path(name)) if s.photo)
+    return [*photos, *[image] * bool(not photos or fault_of(Path(name)))]
 
 
 def _without_litter(names: list[str]) -> list[str]:
@@ -53,8 +68,12 @@ def _without_litter(names: list[str]) -> list[str]:
     names = [name for name in names if not _LITTER.search(name)]
     photos = {stem for name in names if is_photo(name) for stem in (name, name.rpartition(".")[0])}
 
+    shards = set(shards_among(names))
+
     def is_passed_over(name: str) -> bool:
         stem, dot, suffix = name.rpartition(".")
+        if is_shard(name) or re.fullmatch(r"(.*/)?\d+_stats\.json", name):  # img2dataset's counts.
+            return name not in shards or "/." in f"/{name}"
         return "/." in f"/{name}" or (stem in photos and dot + suffix.lower() in SIDECARS)
 
     return [name for name in names if is_photo(name) or not is_passed_over(name)]
@@ -72,6 +91,12 @@ def load(image: Input) -> tuple[str | None, Image.Image | PanocapError]:
 
 
 def _from_file(path: Path) -> Image.Image:
+    if packed := in_archive(path):
+        return decode(open_container(packed[0]).read(packed[1], MAX_BYTES))
+    if is_shard(path.name) and path.is_file():
+        raise PanocapError(
+            fault_of(path) or "it is a shard; name one of its pictures, if it has any"
+        )
     if path.stat().st_size > MAX_BYTES:
         raise PanocapError(f"the file is over {MAX_BYTES / 1e6:,.0f} MB")
     if path.is_dir():
@@ -85,6 +110,8 @@ def _from_file(path: Path) -> Image.Image:
 
 
 def _in_memory(image: object) -> Image.Image:
+    if isinstance(image, bytes):
+        return decode(image)
     if isinstance(image, np.ndarray):
         image = _from_array(image)
     if not isinstance(image, Image.Image):

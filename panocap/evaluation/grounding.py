@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from panocap.data.grounded import Grounded
+from panocap.data.nouns import stem
 from panocap.data.phrases import Box, Phrase, Phrases, Sentence
-from panocap.evaluation.nouns import stem
+from panocap.data.words import tokenise
 from panocap.evaluation.tallies import Tallies, Tally
 from panocap.regions.file import read_regions
 from panocap.regions.region import Region, box_at
@@ -95,6 +97,23 @@ def count_phrase(tally: Tally, phrase: Phrase, hits: Hits | None, inside: float)
             tally.add(measure, hits.merged_box)
 
 
+def count_answer(tally: Tally, phrase: Phrase, boxes: Sequence[Box]) -> None:
+    """An answer of several boxes is the box around them, and by the other protocol its first."""
+    whole, first = (_around(boxes), boxes[0]) if boxes else (None, None)
+    hits = Hits(overlaps(whole, phrase).merged_box, overlaps(first, phrase).any_box)
+    count_phrase(tally, phrase, hits, lies_inside(first, phrase))
+
+
+def count_best(tally: Tally, phrase: Phrase, boxes: Sequence[Box]) -> None:
+    *hits, inside = _tested(boxes, phrase).max(0)
+    count_phrase(tally, phrase, Hits(*hits), inside)
+
+
+def _tested(boxes: Sequence[Box], phrase: Phrase) -> np.ndarray:
+    tests = [(*overlaps(box, phrase), lies_inside(box, phrase)) for box in boxes]
+    return np.array(tests or [(False, False, False)])
+
+
 def object_words(sentences: Iterable[Sentence], min_count: int) -> list[str]:
     """The classes of F1: words on which phrases with boxes often end."""
     counts = Counter(stem(s.words[phrase.last]) for s in sentences for phrase in s.phrases)
@@ -150,8 +169,32 @@ def tally_baseline(
         if name in ("random", "ceiling"):
             tally.add("regions", len(regions))
         for phrase in (phrase for sentence in sentences for phrase in sentence.phrases):
-            tests = [(*overlaps(box, phrase), lies_inside(box, phrase)) for box in choices]
-            results = np.array(tests or [(False, False, False)])
+            results = _tested(choices, phrase)
             *hits, inside = results.max(0) if name == "ceiling" else results.mean(0)
             count_phrase(tally, phrase, None if name == "centre" else Hits(*hits), inside)
+    return Tallies(tallies, phrases.left_out)
+
+
+def tally_outside(
+    phrases: Phrases, grounded: Mapping[str, list[Grounded]], captions: Mapping[str, str]
+) -> Tallies:
+    """Grounded references give pointing, and the system's own `captions`, if grounded, give F1.
+
+    If a system has any of one kind, those that it lacks are misses.
+    """
+    by_text = {(id, *each.words): each.boxes for id, group in grounded.items() for each in group}
+    own = {id: tokenise(captions.get(id, "")) for id in phrases.sentences}
+    references = {(id, *s.words) for id, group in phrases.sentences.items() for s in group}
+    written = {(id, *words) for id, words in own.items()}
+    reads, writes = by_text.keys() & references - written, by_text.keys() & written - references
+    tallies = list(map(Tally, phrases.sentences))
+    for tally, (id, sentences) in zip(tallies, phrases.sentences.items(), strict=True):
+        for sentence in sentences if reads else []:
+            boxes = by_text.get((id, *sentence.words))
+            for phrase in sentence.phrases:
+                count_answer(tally, phrase, boxes[phrase.last] if boxes else [])
+        if writes:
+            boxes = by_text.get((id, *own[id])) or [[]] * len(own[id])
+            around = [_around(of_word) if of_word else None for of_word in boxes]
+            count_caption(tally, own[id], around, sentences, set(phrases.classes))
     return Tallies(tallies, phrases.left_out)

@@ -4,13 +4,13 @@ It follows Rohrbach, Hendricks et al., "Object Hallucination in Image Captioning
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from panocap.data.entries import Entry
+from panocap.data.nouns import stem
 from panocap.data.objects import read_objects
 from panocap.data.words import tokenise
-from panocap.evaluation.nouns import stem
 from panocap.evaluation.tallies import Tallies, Tally
 from panocap.io.formats import Format
 from panocap.io.text import decode_text
@@ -37,7 +37,8 @@ def _stems(text: str) -> Words:
 class Synonyms:
     """The words for each class. A line of the file has a class, then its other names."""
 
-    def __init__(self, lines: Iterable[Sequence[str]]) -> None:
+    def __init__(self, lines: Sequence[Sequence[str]]) -> None:
+        self.names = [name for names in lines for name in names]
         self._classes = {_stems(name): names[0] for names in lines for name in names}
         self._longest = max(map(len, self._classes), default=0)
 
@@ -54,6 +55,14 @@ class Synonyms:
                 "and commas between, as in `dog, puppy, hound`."
             )
         return cls(lines)
+
+    def head_class(self, phrase: str) -> str:
+        """The class that a phrase is about: a dog bed is no dog, and a cup of tea is a cup."""
+        for part in map(_stems, reversed(phrase.split(" of "))):
+            for start in range(len(part)):
+                if part[start:] in self._classes:
+                    return self._classes[part[start:]]
+        return ""
 
     def class_of(self, name: str) -> str | None:
         return self._classes.get(_stems(name))

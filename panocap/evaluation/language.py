@@ -6,9 +6,9 @@ from functools import cache
 from statistics import fmean
 from zipfile import ZipFile
 
+from panocap.data.nouns import stem
 from panocap.data.words import tokenise
 from panocap.evaluation.java import jar
-from panocap.evaluation.nouns import stem
 from panocap.runtime.errors import PanocapError
 
 # No other common language has these words, so they mark a caption that is full of rare names too.

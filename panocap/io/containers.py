@@ -1,4 +1,4 @@
-"""A zip archive or a folder, read in place. Nothing is unpacked: COCO stays two files."""
+"""A zip archive, a shard or a folder, read in place. Nothing is unpacked: COCO stays two files."""
 
 import math
 import os
@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from panocap.io.files import parse_json, read_json
+from panocap.io.shards import SUFFIXES, is_shard, open_shard
 from panocap.runtime.errors import PanocapError
 
 _OPENING = threading.Lock()
@@ -23,8 +24,9 @@ _SYSTEM_FOLDER = re.compile(r"(^|/)(\.[^/]|lost\+found|System Volume Information
 class Container:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.shard = open_shard(path) if is_shard(path.name) and path.is_file() else None
         try:
-            self._archive = None if path.is_dir() else zipfile.ZipFile(path)
+            self._archive = None if self.shard or path.is_dir() else zipfile.ZipFile(path)
         except (OSError, zipfile.BadZipFile):
             raise PanocapError(
                 f"{path} is neither a folder nor a whole zip archive. Check the path and the file."
@@ -33,6 +35,8 @@ class Container:
     @cached_property
     def names(self) -> list[str]:
         """Relative paths of all files, sorted, without the hidden ones that systems leave about."""
+        if self.shard:  # In their own order, in which they are quickest to read.
+            return [name for name in self.shard.names if "/." not in f"/{name}" and name[0] != "/"]
         names = self._archive.namelist() if self._archive else list(walk(self.path))
         for name in names:
             if name.startswith(("/", "\\")) or ".." in name.replace("\\", "/").split("/"):
@@ -46,17 +50,35 @@ class Container:
         )
 
     def read(self, name: str, limit: float = math.inf) -> bytes:
+        """In a folder, the name may lead into a shard, as 00000.tar/0001.jpg does."""
+        if not (self.shard or self._archive) and (packed := in_archive(self.path / name)):
+            return open_container(packed[0]).read(packed[1], limit)
         try:
-            size = (
-                self._archive.getinfo(name).file_size
-                if self._archive
-                else (self.path / name).stat().st_size
-            )
+            if self._archive:
+                size = self._archive.getinfo(name).file_size
+            else:
+                size = self.shard.size(name) if self.shard else (self.path / name).stat().st_size
             if size > limit:
                 raise PanocapError(f"{self.path}/{name}: the file is over {limit / 1e6:,.0f} MB")
-            return self._archive.read(name) if self._archive else (self.path / name).read_bytes()
-        except (OSError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+            archive = self.shard or self._archive
+            return archive.read(name) if archive else (self.path / name).read_bytes()
+        except KeyError:
+            raise PanocapError(f"{self.path} has no {name}.") from None
+        except (OSError, zipfile.BadZipFile, zlib.error) as error:
             raise PanocapError(f"{self.path}/{name} cannot be read ({error}).") from None
+
+
+def in_archive(path: Path) -> tuple[Path, str] | None:
+    """The archive and the member, if the path leads into a shard or a zip file."""
+    for parent in path.parents:
+        if parent.suffix.lower() in (*SUFFIXES, ".zip") and os.path.isfile(parent):  # noqa: PTH113
+            return parent, path.relative_to(parent).as_posix()
+    return None
+
+
+def is_at_hand(path: Path) -> bool:
+    """Unlike `Path.exists`, this never raises."""
+    return os.path.exists(path) or bool(in_archive(path))  # noqa: PTH110
 
 
 @lru_cache(maxsize=8)

@@ -18,7 +18,7 @@ _HUB_FILE = "hf://"  # hf://owner/repository/path names one file. owner/reposito
 # A FileNotFoundError means that the file is not here, though the repository may have it.
 _Get = Callable[[str], Path | None]
 _WRITER = re.compile("ConditionalGeneration|CausalLM|EncoderDecoder|ImageTextToText")
-# A captioner has some of these. They are asked for by name, since not every mirror lists files.
+# A tokenizer has some of these. They are asked for by name, since not every mirror lists files.
 _TEXT_FILES = [
     "added_tokens.json",
     "chat_template.jinja",
@@ -51,8 +51,11 @@ def writes_captions(config: Json) -> bool:
     return sees and any(_WRITER.search(name) for name in config.get("architectures") or [])
 
 
-def from_hub(name: str, stores: Sequence[Path], cache: Path | None) -> Path:
-    """The copy in one of `stores` or in the hub's own cache, or else a download into `cache`."""
+def from_hub(name: str, stores: Sequence[Path], cache: Path | None, text: bool = False) -> Path:
+    """The copy in one of `stores` or in the hub's own cache, or else a download into `cache`.
+
+    With `text`, the model comes with its tokenizer, and need not have an image processor.
+    """
     from huggingface_hub import constants  # Slow to import.
 
     owner, model, *file = name.removeprefix(_HUB_FILE).split("/", 2)
@@ -64,7 +67,7 @@ def from_hub(name: str, stores: Sequence[Path], cache: Path | None) -> Path:
         sources += [partial(_copied, store / repository) for store in stores]
         for get in sources:
             with suppress(FileNotFoundError):
-                return _whole(get, *file)
+                return _whole(get, text, *file)
         return None
 
     try:
@@ -75,7 +78,7 @@ def from_hub(name: str, stores: Sequence[Path], cache: Path | None) -> Path:
             if path := on_disk():
                 return path
             log.info(f"downloading {name} from the Hugging Face hub, once")
-            return _whole(partial(_downloaded, repository, cache), *file)
+            return _whole(partial(_downloaded, repository, cache), text, *file)
     except PanocapError:
         raise
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
@@ -89,7 +92,7 @@ def from_hub(name: str, stores: Sequence[Path], cache: Path | None) -> Path:
         ) from None
 
 
-def _whole(get: _Get, file: str | None = None) -> Path:
+def _whole(get: _Get, text: bool, file: str | None = None) -> Path:
     """The one `file`, or else the model's folder. A part that is missing is a FileNotFoundError.
 
     The hub's client fills a folder file by file, so a folder that exists need not be whole.
@@ -103,9 +106,9 @@ def _whole(get: _Get, file: str | None = None) -> Path:
     if file:
         return one_of(file)
     parts = [config := one_of("config.json")]
-    if "architecture" not in read_json(config):  # timm has its pixel statistics in config.json.
+    if not text and "architecture" not in read_json(config):  # timm's config.json has it all.
         parts += filter(None, [get("preprocessor_config.json")])
-    if writes_captions(read_json(config)):  # The last file shows that the others were asked for.
+    if text or writes_captions(read_json(config)):  # The last shows that all were asked for.
         parts += [*filter(None, map(get, _TEXT_FILES)), one_of("tokenizer_config.json")]
     parts.append(weights := one_of(*WEIGHT_FILES, _PICKLE))
     if weights.name == SHARD_INDEX:

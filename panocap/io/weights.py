@@ -16,10 +16,11 @@ from panocap.runtime.errors import PanocapError
 PRIVATE = "private:"
 
 
-def locate(name: str) -> Path:
+def locate(name: str, text: bool = False) -> Path:
     """The local file or folder, downloaded if need be. Weights that are here need no network.
 
     Downloads go to $PANOCAP_WEIGHTS, which the workflow sets, or else to the user's caches.
+    With `text`, a model of the hub comes with its tokenizer.
     """
     if is_url(name):
         path = _downloaded(name) or fetch(Remote(public_url(name)), _stores()[0])
@@ -32,7 +33,7 @@ def locate(name: str) -> Path:
                 "or a hub model."
             )
         folder = os.environ.get("PANOCAP_WEIGHTS")
-        path = from_hub(name, _stores(), Path(folder, "hub") if folder else None)
+        path = from_hub(name, _stores(), Path(folder, "hub") if folder else None, text)
     check_whole(path)
     return path
 

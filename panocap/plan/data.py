@@ -6,7 +6,7 @@ names for wildcards.
 """
 
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from panocap.cache.fingerprint import code
@@ -127,7 +127,7 @@ class SourcePlan:
         photos = []
         for entry in select(entries, dict(self.data.limit), captions):
             file = finder.find(*source.spellings(entry.id, entry.file)) if self.is_own else None
-            photos.append([entry.id, file or entry.file, file and held.get(file[1], held.get(""))])
+            photos.append([entry.id, file or entry.file, file and _digest_in(held, file[1])])
         withheld = sorted(entry.file for entry in entries if entry.split != "train")
         return [digest_of(photos), digest_of(withheld)]
 
@@ -238,6 +238,12 @@ class DataPlan:
         if wildcards.link == "index":
             return plan.photo_checksums
         return [plan.remotes[wildcards.archive].checksum]
+
+
+def _digest_in(digests: dict[str, str], name: str) -> str | None:
+    """A photo's own digest, or that of the shard or the archive that it is in."""
+    places = (name, *map(str, PurePosixPath(name).parents), "")
+    return next((digests[place] for place in places if place in digests), None)
 
 
 def _inputs(roles: dict[SourcePlan, dict[str, str]], depends: list[Any]) -> Inputs:

@@ -200,6 +200,19 @@ class ModelPlan:
             )
         return path
 
+    def outside_grounded(self, wildcards: Wildcards) -> list[str]:
+        """The one file or folder of a run's grounded captions, or none."""
+        outside = self.config.outside[wildcards.method]
+        paths = outside.grounded[int(wildcards.seed) :][:1]
+        if outside.grounded and (
+            len(outside.grounded) != len(outside.results) or not Path(paths[0]).exists()
+        ):
+            raise PanocapError(
+                f"outside.{wildcards.method}.grounded must name one existing file or folder "
+                "for each of its results. Correct it."
+            )
+        return paths
+
 
 def _existing(start: str) -> str:
     if not (path := model_path(start)).is_file():

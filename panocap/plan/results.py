@@ -33,6 +33,8 @@ _BASELINES = {
     "random": ("A random region", {"things", "stuff"}),
     "largest": ("The largest thing", {"things"}),
     "ceiling": ("The best region (ceiling)", {"things", "stuff"}),
+    "grounder": ("The grounder", {"grounder"}),
+    "candidates": ("The grounder's best box (ceiling)", {"grounder"}),
 }
 
 
@@ -65,7 +67,8 @@ def _faults(config: Config) -> Iterator[str]:
             )
             continue
         for key in (claim.method, claim.baseline):
-            if key in config.outside and topic not in FROM_CAPTIONS:
+            outside = config.outside.get(key)
+            if outside and topic not in (*FROM_CAPTIONS, *["grounding"] * bool(outside.grounded)):
                 yield f"claims: {key} is captions alone, which {claim.measure} cannot measure"
     columns = [*csv_columns("scores", TOPICS["scores"]), CAUTION_COLUMN]
     for name in filter(columns.__contains__, config.metrics):
@@ -109,7 +112,7 @@ class ResultPlan(ModelPlan):
 
     def metric(self, wildcards: Wildcards) -> Metric:
         metric = self.config.metrics[wildcards.metric]
-        return metric.model_copy(update={"metric": class_path(metric.metric)})
+        return metric.model_copy(update={"metric": class_path(metric.metric) or metric.metric})
 
     def regions(self, wildcards: Wildcards) -> dict[str, list[str]]:
         method = self.methods[wildcards.method]
@@ -128,7 +131,7 @@ class ResultPlan(ModelPlan):
         """Each row's names and files, as the step `tabulate` takes them."""
         topic, part = self.tables[wildcards.table]
         # An outside result consists of captions of the test photos.
-        has_outside = topic in FROM_CAPTIONS and photos_of(part)["split"] == "test"
+        has_outside = topic != "controls" and photos_of(part)["split"] == "test"
         metrics = self.config.metrics if topic == "scores" else {}
         rows = [
             self._row(topic, row, part)
@@ -136,6 +139,7 @@ class ResultPlan(ModelPlan):
             for row in (self.rows if has_outside else self.model_rows)
         ]
         # A baseline chooses among the regions that the methods have, so it needs no segmenter.
+        at_hand = self.features.kinds | ({"grounder"} if self.config.grounder.compare else set())
         return rows + [
             {
                 "method": name,
@@ -143,7 +147,7 @@ class ResultPlan(ModelPlan):
                 "files": [f"{self.out}/baselines/{key}.{part}.jsonl"],
             }
             for key, (name, kinds) in _BASELINES.items()
-            if topic == "grounding" and (not kinds or kinds & self.features.kinds)
+            if topic == "grounding" and (not kinds or kinds & at_hand)
         ]
 
     def table_photos(self, wildcards: Wildcards) -> Json:

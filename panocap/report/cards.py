@@ -33,6 +33,7 @@ class Piece:
     kind: str = ""  # "phrase", "word", or empty for text that cannot be pointed at.
     masks: Sequence[tuple[Json, float]] = ()
     number: int = 0  # Phrases with the same regions share a number. One without regions has 0.
+    present: float | None = None  # If the phrase was checked. Without masks, it was judged absent.
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Card:
     things: Sequence[str] = ()  # What the segmenter found, whether or not a caption names it.
     references: Sequence[str] = ()
     scores: Sequence[float] = ()  # One for each line, by which a page may sort its cards.
+    support: float | None = None
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,35 @@ def result_card(result: Any, photo: Input | None = None) -> Card | Failure:
     if not isinstance(picture, Image.Image):
         return Failure(title, str(picture))
     weights = np.array([word.weights for word in result.words])
-    line = Line(list(pieces(result.caption, result.phrases, regions, weights)))
+    if result.support is None:
+        line = Line(list(pieces(result.caption, result.phrases, regions, weights)))
+    else:
+        line = Line(list(_checked_pieces(result.caption, result.phrases, regions)))
     # The parts and groups that a segmenter adds are not classes of object.
     labels = {region.label.removesuffix(" group") for region in regions if region.kind == "things"}
-    return Card(title, thumbnail(picture, _PHOTO_SIDE), [line], sorted(labels - {"part"}))
+    return Card(
+        title,
+        thumbnail(picture, _PHOTO_SIDE),
+        [line],
+        sorted(labels - {"part"}),
+        support=result.support,
+    )
+
+
+def _checked_pieces(
+    caption: str, phrases: Sequence[Phrase], regions: Sequence[Masked]
+) -> Iterator[Piece]:
+    numbers: dict[frozenset[int], int] = {frozenset(): 0}
+    done = 0
+    for phrase in phrases:
+        start, end = phrase.span or (0, 0)
+        if start >= done:  # The user's own spans may overlap.
+            number = numbers.setdefault(frozenset(phrase.regions), len(numbers))
+            masks = [(regions[index].mask, 1) for index in phrase.regions]
+            yield Piece(caption[done:start])
+            yield Piece(caption[start:end], "phrase", masks, number, phrase.present)
+            done = end
+    yield Piece(caption[done:])
 
 
 def pieces(

@@ -27,6 +27,8 @@ def find_device(device: str) -> torch.device:
             log.warning(f"using the CPU: {why_no_gpu()}")
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise PanocapError(f"The device is cuda, but {why_no_gpu()}. Use a GPU or set it to cpu.")
+    if device == "mps" and not torch.backends.mps.is_available():
+        raise PanocapError("The device is mps, but PyTorch finds no Apple GPU. Set it to cpu.")
     return torch.device(device)
 
 
@@ -35,7 +37,7 @@ def claim_device(name: str) -> Iterator[torch.device]:
     """The device of one job, which waits until it has a card to itself."""
     keep_freed_memory()
     device = find_device(name)
-    if device.type == "cpu":
+    if device.type != "cuda":
         yield device
         return
     with hold_card() as index:

@@ -3,10 +3,17 @@
 from pathlib import Path
 
 from panocap.data.entries import read_captions
+from panocap.data.grounded import read_grounded
 from panocap.data.joins import SourceFiles
 from panocap.data.photos import read_images
 from panocap.data.phrases import Phrases, Sentences, read_sentences
-from panocap.evaluation.grounding import fitting, object_words, read_boxes, tally_baseline
+from panocap.evaluation.grounding import (
+    fitting,
+    object_words,
+    read_boxes,
+    tally_baseline,
+    tally_outside,
+)
 from panocap.evaluation.hallucination import (
     OBJECTS,
     Synonyms,
@@ -94,6 +101,16 @@ def score_baseline(
         read_boxes(stuff, "stuff", truth.sentences),
     )
     tally_baseline(baseline, truth, *boxes).write(tallies)
+
+
+def score_outside(
+    grounded: Path | None, predictions: Path, phrases: Path, images: Path, tallies: Path
+) -> None:
+    """A system without grounded captions gets a row of empty cells."""
+    from panocap.evaluation.results import read_predictions  # This loads pandas.
+
+    answers = read_grounded(grounded, read_images(images)) if grounded else {}
+    tally_outside(Phrases.read(phrases), answers, read_predictions(predictions)).write(tallies)
 
 
 def list_objects(

@@ -109,7 +109,8 @@ class Dates:
             folders[:] = [
                 name
                 for name in folders
-                if name not in ("logs", "benchmarks", "tensorboard") and not name.endswith(".state")
+                if name not in ("logs", "benchmarks", "tensorboard", "evidence")
+                and not name.endswith(".state")
             ]
             for path in (Path(parent, name) for name in names):
                 yield path

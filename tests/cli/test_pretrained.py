@@ -1,5 +1,6 @@
 """`panocap caption` with a pretrained model: a model file on a base, or a base as it comes."""
 
+import csv
 import json
 import shutil
 from dataclasses import replace
@@ -13,6 +14,7 @@ from panocap.cli import main
 from panocap.config.starting import SHIPPED
 from panocap.data.words import tokenise
 from panocap.features.weights import network_digests
+from panocap.models.beam import Hypothesis
 from panocap.models.prompted import Prompted
 from tests.cli.test_archive import write_model
 from tests.support.bases import adapted, tiny_base
@@ -31,7 +33,9 @@ def models(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def shipped(models, tmp_path, monkeypatch):
+def shipped(models, tiny_grounder, tmp_path, monkeypatch):
+    monkeypatch.setattr("panocap.config.starting.SHIPPED_GROUNDER", tiny_grounder)
+    monkeypatch.setattr("panocap.grounding.model.is_english", lambda *_: True)
     for name in SHIPPED:
         monkeypatch.setitem(SHIPPED, name, models / f"{name}.safetensors")
     monkeypatch.chdir(tmp_path)
@@ -43,18 +47,37 @@ def lines(capsys, *words, status=0):
     return list(map(json.loads, capsys.readouterr().out.splitlines()))
 
 
-def test_the_starters_pointer_grounds_the_default_models_words(capsys):
-    [line] = lines(capsys, "a.png", "--attention")
+def test_the_grounder_gives_the_default_models_phrases(capsys, monkeypatch):
+    [line] = lines(capsys, "a.png", "--attention", "--threshold", 0)
     assert [word["text"] for word in line["words"]] == tokenise(line["caption"])
-    grounded = Captioner.load("starter").ground("a.png", line["caption"])
+    grounded = Captioner.load().ground("a.png", line["caption"], threshold=0)
     assert [word["weights"] for word in line["words"]] == [w.weights for w in grounded.words]
-    assert len(line["regions"]) == 4
-    captioner = Captioner.load()
-    assert captioner.ground("a.png", line["caption"]) == grounded
-    assert captioner.caption("a.png")[0].regions == grounded.regions
-    assert lines(capsys, "starter", "a.png") != lines(capsys, "a.png")
-    SHIPPED["starter"] = Path("missing")  # A caption alone needs none of the starter's networks.
-    assert lines(capsys, "a.png")[0]["caption"] == line["caption"]
+    assert line["support"] == pytest.approx(grounded.support, abs=0.01)
+    assert main(["caption", "a.png", "--output", "out.csv"]) == 0
+    [row] = csv.DictReader(Path("out.csv").read_text().splitlines())
+    assert list(row) == ["path", "caption", "error", "support"] and 0 < float(row["support"]) <= 1
+    assert "support" in lines(capsys, "starter", "a.png", "--check")[0]
+    # An unchecked caption needs none of the grounder's networks.
+    monkeypatch.setattr("panocap.config.starting.SHIPPED_GROUNDER", Path("missing"))
+    assert list(lines(capsys, "a.png", "--no-check")[0]) == ["path", "caption"]
+
+
+def test_a_caption_that_passes_wins_and_detail_drops_the_sentences_that_fail(monkeypatch):
+    captioner = Captioner.load(precision="fp32")
+    phrases = captioner.check("a.png", "Ball. Dog. Hat.").phrases
+    worst, middle, best = sorted(phrases, key=lambda phrase: phrase.present)
+
+    def caption(texts, threshold, **options):
+        written = [Hypothesis([], tokenise(text), text, 0, True) for text in texts]
+        monkeypatch.setattr("panocap.api.captioner._by_looks", lambda *_: [written])
+        return captioner.caption("a.png", threshold=threshold, **options)[0]
+
+    texts = [f"{phrase.text}." for phrase in (worst, middle, best)]
+    assert [caption(texts, t).caption for t in (0, middle.present - 1e-3, 1)] == texts
+    assert caption(texts, 1, check=False).caption == texts[0]
+    kept = caption([" ".join(texts)], middle.present - 1e-3, detail=True)
+    assert kept.caption == " ".join(texts[1:]) and kept.phrases[0].span == (0, len(middle.text))
+    assert caption([" ".join(texts)], 1, detail=True).caption == " ".join(texts)
 
 
 def test_a_blank_picture_gets_a_plain_answer(capsys):
@@ -64,7 +87,8 @@ def test_a_blank_picture_gets_a_plain_answer(capsys):
     said = lines(capsys, "black.jpg", "bad.jpg", "white.jpg", "teal.jpg", status=1)
     expected = ["A blank black picture.", None, "A blank white picture.", "A blank picture."]
     assert [line.get("caption") for line in said] == expected
-    assert "error" in lines(capsys, "bad.jpg", "--attention", status=1)[0]
+    for model in SHIPPED:  # A batch without one sound photo.
+        assert "error" in lines(capsys, model, "bad.jpg", "--attention", status=1)[0]
 
 
 def test_the_default_model_calls_a_page_a_screenshot_and_a_sky_not(models, capsys):
@@ -122,7 +146,7 @@ def test_another_base_under_the_same_name_is_refused(models, tmp_path, monkeypat
     try:
         tiny_base(models / "base", "llava")
         with pytest.raises(PanocapError, match="holds other values"):
-            Captioner.load()
+            Captioner.load().caption("a.png")
     finally:
         shutil.rmtree(models / "base")
         shutil.move(tmp_path / "aside", models / "base")

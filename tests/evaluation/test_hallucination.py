@@ -7,9 +7,9 @@ import pytest
 
 from panocap.cli import main
 from panocap.data.entries import Entry
+from panocap.data.nouns import stem
 from panocap.data.objects import read_objects
 from panocap.evaluation.hallucination import Synonyms, tally_hallucination, true_objects
-from panocap.evaluation.nouns import stem
 from panocap.evaluation.results import read_pairs
 from panocap.evaluation.scores import Scores
 from panocap.runtime.errors import PanocapError

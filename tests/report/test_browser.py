@@ -30,6 +30,7 @@ SHIRT, MAN, NOTHING = (0.4, 0.42), (0.75, 0.7), (0.5, 0.1)  # Shares of the heig
 GREY, DARK = 128, 38
 NAMES = ["=0.png", *(f"{number}.png" for number in range(1, 30))]
 NOISE = np.random.default_rng(0).random((300, 400)) < np.linspace(-1, 2, 400)
+SPANS = (0, 11), (15, 20), (24, 30)
 SCREENS = {"desk": (1280, 800), "phone": (390, 720)}
 
 
@@ -46,6 +47,21 @@ def folder(tmp_path_factory):
         patch.setattr(review, "_MOST_INLINE_BYTES", 10_000)
         cards = map(result_card, [*results, Result("long" * 40, error=MARKUP)])
         review.write_captions(folder / "my #1.html", cards)
+    checked = [
+        replace(
+            result,
+            support=least,
+            phrases=[
+                replace(phrase, span=span, present=chance)
+                for phrase, span, chance in zip(
+                    result.phrases, SPANS, (0.999, 0.8, least), strict=True
+                )
+            ],
+        )
+        for result, least in zip(results[3:6], (0.2, 0.04, 0.1), strict=True)
+    ]
+    cards = map(result_card, [Result("lost", error="no such photo"), *checked])
+    review.write_captions(folder / "checked.html", cards)
     cells = "".join(result._repr_html_() for result in results[3:5])
     (folder / "notebook.html").write_text(f'<meta name="viewport" content="width=390">{cells}')
 
@@ -153,6 +169,29 @@ def test_a_phrase_is_one_target_and_its_region_keeps_its_own_colour(captions):
     assert seen(card) == [GREY, GREY, DARK]
     press(captions, "Escape")
     assert seen(card) == [GREY] * 3
+
+
+def test_the_least_supported_come_first_and_an_absent_phrase_is_struck_out(visit, captions):
+    assert captions.locator("[name=order]").is_hidden()
+    page = visit("checked.html")
+    assert titles(page) == ["4.png", "5.png", "3.png", "lost"]
+    card = page.locator("figure").first
+    lines = card.locator("mark").evaluate_all(
+        "all => all.map(m => getComputedStyle(m).textDecorationLine)"
+    )
+    chances = card.locator(".present").evaluate_all(
+        "all => all.map(p => getComputedStyle(p, '::after').content)"
+    )
+    assert lines == ["none", "none", "line-through"] and chances == ['"99%"', '"80%"', '"4%"']
+    assert card.locator(".support").inner_text() == "Support: 4%"
+    touch(card.locator("mark").first)
+    assert seen(card) == [GREY, DARK, DARK]
+    touch(card.locator("[value=accepted]"))
+    [row] = map(json.loads, saved(page.locator("[value=jsonl]")).read_text().splitlines())
+    assert row["caption"] == "A red shirt on a man in winter." and row["image"].endswith("4.png")
+    page.locator("[name=order]").select_option("given")
+    page.reload()
+    assert titles(page) == ["lost", "3.png", "4.png", "5.png"]
 
 
 def test_the_script_draws_any_mask_as_pycocotools_decodes_it(captions):

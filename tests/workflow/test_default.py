@@ -25,7 +25,7 @@ def test_it_is_an_adapter_of_the_shipped_config_that_knows_its_base_and_its_phot
 
 
 @pytest.mark.slow
-def test_it_writes_sentences_about_dogs_and_charts(default, starter, samples, tmp_path):
+def test_it_writes_sentences_about_dogs_and_charts(default, grounder, samples, tmp_path):
     references = unpack(samples / "flickr8k", "dev", slice(60), tmp_path)
     dogs = [tmp_path / n for n, own in references.items() if all(" dog " in t for t in own)][:3]
     figure = matplotlib.figure.Figure()
@@ -38,5 +38,5 @@ def test_it_writes_sentences_about_dogs_and_charts(default, starter, samples, tm
         assert "dog" in result.caption and not repeats(tokenise(result.caption))
     pointed = [r.regions[p.regions[0]].label for r in photos for p in r.phrases if p.regions]
     assert pointed.count("dog") >= 2 and {"chart", "graph"} & set(tokenise(chart.caption))
-    [long] = captioner.caption(dogs[0], detail=True, max_words=45, phrases=False)
+    [long] = captioner.caption(dogs[0], detail=True, max_words=45, check=False)
     assert "dog" in long.caption and long.caption.endswith(".") and len(long.caption.split()) > 12

@@ -262,7 +262,8 @@ def test_every_setting_reaches_a_step(finished, tmp_path):
             "compare=[panoptic, hard, grounded, tuned]",
             "segmenters={light: {heads: fit}}",
         ]
-        for _, job in commands(tree, "results/table1.csv", "results/table3.csv", config=config):
+        targets = ["results/table1.csv", "results/table3.csv", "results/coco/grounder.safetensors"]
+        for _, job in commands(tree, *targets, config=config):
             parts = [job, *dictionaries(job.get("depends"))]
             arrived += [(path[-1], value) for part in parts for path, value in leaves(part) if path]
     numbers = {value for _, value in arrived if isinstance(value, int | float)}
@@ -277,6 +278,8 @@ def test_every_setting_reaches_a_step(finished, tmp_path):
         # These choose jobs and their files, which the other tests see.
         *("name", "compare", "seeds", "metrics", "dense.boxes"),
         *("sources", "outside"),
+        # test_grounder.py and test_shards.py see these at work.
+        *(key for key in wanted if key.startswith(("grounder.", "checking.", "shards."))),
         *("regions.things", "regions.stuff", "regions.shards", "segmenters.annotations.kind"),
         *(f"data.{key}" for key in ("folder", "captions", "things", "stuff")),
         *("data.phrases", "data.objects", "data.synonyms"),  # As files.

@@ -124,7 +124,7 @@ use rule step as list_objects with:
         lambda w: DATA.reading("objects").made + DATA.synonyms().made("synonyms"),
         captions=f"{OUT}/captions.jsonl",
     output:
-        objects=f"{OUT}/objects.{{split,val|test}}.json",
+        objects=f"{OUT}/objects.{{split,train|val|test}}.json",
     priority: 5
     resources:
         **growing(mem_mb=8000, runtime=20),

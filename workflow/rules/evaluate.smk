@@ -107,6 +107,22 @@ use rule step as score_blank with:
         **job("score_blank"),
 
 
+# Score another system's boxes or masks.
+use rule step as score_outside with:
+    input:
+        predictions=f"{OUT}/predictions/{{method}}/seed{{seed}}/outside.test.json",
+        phrases=f"{OUT}/phrases.test.jsonl",
+        images=f"{OUT}/images.jsonl",
+    output:
+        tallies=f"{OUT}/grounding/{{method}}/seed{{seed}}/outside.test.jsonl",
+    params:
+        **job(
+            "score_outside",
+            depends=lambda w: list(map(content_digest, RESULTS.outside_grounded(w))),
+            grounded=Untracked(RESULTS.outside_grounded),
+        ),
+
+
 # Score a baseline that reads no word, or the best choice that the regions allow.
 use rule step as score_baseline with:
     input:

@@ -82,7 +82,8 @@ use rule step as publish with:
     output:
         published=["results/{file}"],
     wildcard_constraints:
-        file=r"(summary|comparisons|sweep_[\w-]+)\.csv|submission\.zip|report\.html",
+        file=r"(summary|comparisons|checking|sweep_[\w-]+)\.csv|submission\.zip|report\.html"
+        r"|(captions|checked)\.parquet|checked\.(md|html)|kept\.txt",
     localrule: True
     params:
         **job("publish", code=None, depends=CONFIG.name),

@@ -23,8 +23,9 @@ from panocap.data.readers.columns import (
 )
 from panocap.data.readers.delimited import clean_text, sheet_table, text_tables
 from panocap.data.readers.folders import folder_rows
-from panocap.data.readers.records import FLAGGED, FLAGS, is_set, json_tables
+from panocap.data.readers.records import FLAGGED, FLAGS, is_set, json_tables, shard_table
 from panocap.data.readers.sheets import read_sheets
+from panocap.io.shards import is_shard
 from panocap.runtime.errors import PanocapError, bullets, some
 
 MAX_FILE_BYTES = 2_000_000_000
@@ -78,18 +79,23 @@ class CaptionReader:
 
     # Where pyarrow is installed, pandas keeps text in it, and half a surrogate pair would crash.
     @pd.option_context("mode.string_storage", "python")
-    def read(self, path: Path, predicted: bool = False) -> pd.DataFrame:
-        """The format is told from the content, whatever the file is called."""
+    def read(self, path: Path, predicted: bool = False, verbatim: bool = False) -> pd.DataFrame:
+        """The format is told from the content, whatever the file is called, except for shards.
+
+        With `verbatim`, captions are not cleaned, and the rows also have the user's `spans`.
+        """
         self.forms = set()
         read_file = partial(self._file, predicted=predicted)
         if path.is_dir():
             rows = folder_rows(path, read_file, self.finder, self.leave_out, self.note)
         else:
             rows = read_file(path, "")
+            if is_shard(path.name):  # By itself, a shard is the folder of its pictures.
+                rows["image"] = rows["image"].map(lambda name: name.removeprefix(f"{path.name}/"))
         # One name in two folders is two photos.
         shared = rows.groupby("image")["folder"].transform("nunique").gt(1) & rows["folder"].ne("")
         rows.loc[shared, "image"] = rows["folder"][shared] + "/" + rows["image"][shared]
-        return self._checked(rows)
+        return self._checked(rows, verbatim)
 
     def worded(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows whose captions have words. A prediction may do without."""
@@ -125,12 +131,18 @@ class CaptionReader:
         return pd.concat(parts or [pd.DataFrame(columns=FIELDS, dtype=object)], ignore_index=True)
 
     def _tables(self, path: Path) -> list[Table]:
+        if is_shard(path.name) and path.is_file():
+            return [shard_table(path)]
         if path.stat().st_size > MAX_FILE_BYTES:
             raise PanocapError("it is over 2 GB. Is it the captions file?")
         chosen = {n.strip() for choice in self.columns.values() for n in choice.split("+")}
         content = path.read_bytes()
-        if content.startswith((b"\xd0\xcf\x11\xe0", b"PAR1")):
-            raise PanocapError("it is Parquet, or old or encrypted Excel. Save it as CSV.")
+        if content.startswith(b"\xd0\xcf\x11\xe0"):
+            raise PanocapError("it is old or encrypted Excel. Save it as CSV.")
+        if content.startswith((b"PAR1", b"\x1f\x8b")) or content[257:262] == b"ustar":
+            raise PanocapError(
+                "it is compressed, or a shard. Unpack it, or end its name in .tar or .parquet."
+            )
         if content.startswith(b"PK\x03\x04"):
             return [sheet_table(name, rows, chosen) for name, rows in read_sheets(path)]
         text = clean_text(content, path.name)
@@ -174,10 +186,11 @@ class CaptionReader:
             "number": texts("number"),
             "split": [_split(cell) or split for cell in texts("split")],
             "caption": [_captions(row) for row in cells("caption")],
+            "spans": list(map(_spans, table.frame.get("spans", [None] * len(table.frame)))),
         }
         return pd.DataFrame(rows, dtype=object).explode("caption")
 
-    def _checked(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def _checked(self, rows: pd.DataFrame, verbatim: bool) -> pd.DataFrame:
         """The rows that are sound, with their captions cleaned."""
         captions: dict[int, str | None] = {}
         cuts: Counter[str] = Counter()
@@ -189,6 +202,9 @@ class CaptionReader:
                 continue
             try:
                 _check_name(image, id)
+                if verbatim:
+                    captions[index] = "" if pd.isna(cell) else str(cell)
+                    continue
                 captions[index], cut = (None, []) if pd.isna(cell) else clean(str(cell))
                 cuts.update(cut)
             except ValueError as error:
@@ -228,6 +244,12 @@ def _captions(cells: list[Any]) -> list[Any]:
     """A row's captions. Spare columns may be blank, but a row with none is to be reported."""
     captions = [caption for cell in cells if as_text(cell) for caption in captions_in(cell)]
     return captions or ["" if any(isinstance(cell, str) for cell in cells) else None]
+
+
+def _spans(cell: Any) -> list[list[int]] | None:
+    """Starts and ends, from a list or from a cell such as "[[0, 5], [9, 14]]" or "0-5 9-14"."""
+    numbers = list(map(int, re.findall(r"\d{1,9}", str(cell))))
+    return [numbers[first : first + 2] for first in range(0, len(numbers), 2)] or None
 
 
 def _check_name(image: str, id: object) -> None:

@@ -46,6 +46,15 @@ def clean(caption: str) -> tuple[str, list[str]]:
     return " ".join(_INVISIBLE.sub("", plain).split()), cuts
 
 
+def blanked(caption: str) -> str:
+    """With spaces for what `clean` would cut, so that the words keep their places."""
+    for pattern in _REASONING, _MARKER, _INVISIBLE, _HEADING_OR_BULLET:
+        caption = pattern.sub(lambda match: " " * len(match[0]), caption)
+    if len(caption.strip()) > MAX_CHARACTERS:
+        return caption
+    return _EMPHASIS.sub(lambda match: match[2].center(len(match[0])), caption)
+
+
 def has_words(caption: str | None) -> bool:
     """Not punctuation alone, and not a spreadsheet's error value."""
     return bool(caption and any(map(str.isalnum, caption)) and not _NO_VALUE.fullmatch(caption))

@@ -17,7 +17,7 @@ from panocap.runtime.errors import PanocapError, some
 MAX_COLUMNS = 1000
 # What every table becomes, with a row for each caption.
 # `id` is a photo's id where its format has one, and `number` is what predictions may go by.
-FIELDS = ("place", "image", "folder", "id", "number", "split", "caption")
+FIELDS = ("place", "image", "folder", "id", "number", "split", "caption", "spans")
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),

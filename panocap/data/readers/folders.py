@@ -1,5 +1,6 @@
 """A folder of captions: text files beside photos, or tables in files and folders for each split."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container
@@ -11,6 +12,7 @@ from panocap.data.finder import PHOTO, Finder, is_photo
 from panocap.data.readers.columns import FIELDS, NoCaptionsError, split_in
 from panocap.data.readers.delimited import clean_text
 from panocap.io.containers import open_container
+from panocap.io.shards import shards_among
 from panocap.runtime.errors import PanocapError, some
 
 _TEXTS = (".txt", ".caption")
@@ -40,7 +42,7 @@ def folder_rows(
             about = (str(name), str(photos.get(stem, stem)), "", None, "", split_in(folder))
             # A single line break ends a caption, and a blank line only ends a paragraph.
             captions = re.split(r"(?<=\S)[^\S\n]*\n[^\S\n]*(?=\S)", text)
-            beside += [(*about, caption, str(name)) for caption in captions]
+            beside += [(*about, caption, None, str(name)) for caption in captions]
             if len(captions) < len(lines):
                 note("paragraphs with a blank line between them are read as one caption")
         elif split_in(name.name) and lines and not any(re.search(r"[\s,;|]", n) for n in lines):
@@ -63,6 +65,10 @@ def folder_rows(
     if beside and not tables:
         for photo in sorted({*map(str, photos.values())} - {row[1] for row in beside}):
             leave_out("no text file", photo)
+    for shard in [] if tables or beside else shards_among(list(map(str, names))):
+        rows, folder = read_file(root / shard, f"{shard}, "), shard.rpartition("/")[0]
+        rows["image"] = rows["image"].map(lambda name, folder=folder: posixpath.join(folder, name))
+        tables.append(rows.assign(split=rows["split"].replace("", split_in(shard)), file=shard))
     if not tables and not beside:
         raise PanocapError(
             f"{root} holds no captions. It needs a table of them, or a text file named after "

@@ -1,8 +1,9 @@
-"""JSON and JSON Lines as tables: the records are found, and their nested keys become columns."""
+"""JSON, JSON Lines and shards as tables: records are found, and nested keys become columns."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,6 +18,7 @@ from panocap.data.readers.columns import (
     photo_columns,
     split_in,
 )
+from panocap.data.samples import fault_of, samples
 from panocap.io.formats import Json
 from panocap.runtime.errors import PanocapError, some
 
@@ -25,6 +27,8 @@ FLAGS = ("is_precanned", "is_rejected")  # VizWiz marks its stock answers and it
 FLAGGED = "marked as precanned or rejected"
 _WRAPPERS = ("data", "annotations", "records", "items", "rows", "results", "predictions")
 _SAID = {"content", "value"}  # The keys for what is said in a turn of a chat.
+_PHOTO = "photo of the sample"
+_NOT_DOWNLOADED = ("failed_to_download", "failed_to_resize")  # img2dataset keeps such rows.
 _ANSWERING = ("assistant", "gpt", "model", "bot")
 
 
@@ -43,6 +47,29 @@ def json_tables(text: str) -> list[Table]:
             f"it is not in COCO's or Karpathy's format ({type(error).__name__}: {error}). "
             "See docs/own-data.md."
         ) from None
+
+
+def shard_table(path: Path) -> Table:
+    records, problems, left_out = (
+        [],
+        [f"{path.name}: {fault}" for fault in [fault_of(path)] if fault],
+        [],
+    )
+    for sample in samples(path):
+        place = f"sample {sample.key}"
+        if sample.error:
+            problems.append(f"{place}: {sample.error}")
+        elif sample.record.get("status") in _NOT_DOWNLOADED:
+            left_out.append(("not downloaded", place))
+        else:
+            records.append(
+                (place, sample.record | ({_PHOTO: sample.photo} if sample.photo else {}))
+            )
+    table = _table(records)
+    table.name, table.roles = path.name, {"image": [_PHOTO]} if _PHOTO in table.frame else {}
+    table.problems += problems
+    table.left_out += left_out
+    return table
 
 
 def is_set(flag: object) -> bool:

@@ -78,7 +78,7 @@ class Light(Segmenter):
         masks = self.heads.mask.in_photo(picture, features, boxes, categories).cpu()
         corners = (boxes.cpu() * torch.tensor(picture.size * 2)).tolist()
         return [
-            Region.from_pixels(label, "things", _paste(mask, box, picture), score, box)
+            Region.from_pixels(label, "things", paste(mask, box, picture), score, box)
             for label, mask, score, box in zip(labels, masks, scores.tolist(), corners, strict=True)
         ]
 
@@ -98,7 +98,7 @@ class Light(Segmenter):
         return boxes[keep], scores[keep], [names[id] for id in classes[keep].tolist()]
 
 
-def _paste(logits: Tensor, box: list[float], picture: Image.Image) -> np.ndarray:
+def paste(logits: Tensor, box: list[float], picture: Image.Image) -> np.ndarray:
     """Stretch a box's mask over its pixels in the photo."""
     left, top = min(round(box[0]), picture.width - 1), min(round(box[1]), picture.height - 1)
     right, bottom = max(round(box[2]), left + 1), max(round(box[3]), top + 1)

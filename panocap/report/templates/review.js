@@ -83,7 +83,10 @@ function exportAs(form, withUnreviewed) {
 }
 
 load();
-const step = browse(({ keep }) => cards.filter(card => !keep || statusOf(card) === keep), show);
+const supportOf = card => Number(card.dataset.support ?? 2);  // Errors come last.
+const bySupport = [...cards].sort((a, b) => supportOf(a) - supportOf(b)), isChecked = cards.some(card => card.dataset.support);
+choices.elements.order.parentNode.hidden = document.querySelector("#checked").hidden = !isChecked;
+const step = browse(({ keep, order }) => (order ? cards : bySupport).filter(card => !keep || statusOf(card) === keep), show);
 const onCard = (type, selector, listener) => main.addEventListener(type, event => {
   if (event.target.matches(selector)) listener(event.target.closest("figure"), event);
 });

@@ -1,0 +1,12 @@
+# The recipe of the shipped grounder. See docs/checking.md, which says which photos it had.
+#
+#   snakemake --cores 2 results/grounder/grounder.safetensors --configfile config/grounder.yaml
+name: grounder
+device: auto
+threads: 2
+
+sources:
+  flickr8k: {}
+  coco: {limit: {train: 3000, val: 500, test: 500}}
+
+grounder: {model: fit}

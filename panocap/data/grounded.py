@@ -1,0 +1,93 @@
+"""Another system's grounded captions, in GLaMM's GCG layout, with masks or with boxes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pycocotools import mask as coco_mask
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
+
+from panocap.data.finder import Finder
+from panocap.data.photos import Photo
+from panocap.data.phrases import Box, json_records
+from panocap.data.words import tokenise
+from panocap.io.containers import json_files
+from panocap.runtime.errors import PanocapError
+
+_FORM = "docs/grounding.md shows the form."
+
+
+class _Mask(BaseModel):
+    size: tuple[PositiveInt, PositiveInt]
+    counts: str
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+    image_id: str
+    caption: str
+    phrases: list[str]
+    pred_masks: list[_Mask] = []
+    pred_boxes: list[tuple[float, float, float, float]] = []
+    phrase_seg_counts: list[NonNegativeInt] | None = None
+
+
+@dataclass(frozen=True)
+class Grounded:
+    words: list[str]
+    boxes: list[list[Box]]  # For each word, those of the phrase that it is in.
+
+
+def read_grounded(path: Path, photos: Sequence[Photo]) -> dict[str, list[Grounded]]:
+    """By the photo's id. Records of other photos are passed over."""
+    by_id, finder = {p.id: p for p in photos}, Finder([(p.id, p.name) for p in photos])
+    grounded = defaultdict(list)
+    for place, content in json_files([path], "*.json") if path.is_dir() else json_records(path):
+        try:
+            record = _Record.model_validate(content)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = ".".join(map(str, fault["loc"])) or "it"
+            raise PanocapError(f"{place}: {key}: {fault['msg']}. Correct it: {_FORM}") from None
+        id = (
+            record.image_id
+            if record.image_id in by_id
+            else (finder.find(record.image_id) or [""])[0]
+        )
+        if id:
+            grounded[id].append(_placed(record, by_id[id], place))
+    if not grounded:
+        raise PanocapError(f"{path} has none of this run's photos. Check each image_id.")
+    return grounded
+
+
+def _placed(record: _Record, photo: Photo, place: Any) -> Grounded:
+    boxes, words = list(_boxes(record, photo)), tokenise(record.caption)
+    counts = record.phrase_seg_counts or [1] * len(record.phrases)
+    if len(counts) != len(record.phrases) or sum(counts) != len(boxes):
+        raise PanocapError(
+            f"{place} has {len(boxes)} masks or boxes, which do not fit its phrases. Give each "
+            "phrase one, or say in phrase_seg_counts how many each has."
+        )
+    by_word: list[list[Box]] = [[] for _ in words]
+    remaining, start = iter(boxes), 0
+    for phrase, count in zip(map(tokenise, record.phrases), counts, strict=True):
+        own = list(islice(remaining, count))
+        # Phrases come in the caption's order, so a repeated one is its next occurrence.
+        starts = (*range(start, len(words)), *range(start))
+        if (
+            first := next((n for n in starts if words[n : n + len(phrase)] == phrase), None)
+        ) is not None:
+            by_word[first : (start := first + len(phrase))] = [own] * len(phrase)
+    return Grounded(words, by_word)
+
+
+def _boxes(record: _Record, photo: Photo) -> Iterator[Box]:
+    for x0, y0, x1, y1 in record.pred_boxes:
+        yield [x0 / photo.width, y0 / photo.height, x1 / photo.width, y1 / photo.height]
+    for mask in [] if record.pred_boxes else record.pred_masks:
+        (x, y, width, height), (rows, columns) = coco_mask.toBbox(dict(mask)), mask.size
+        yield [x / columns, y / rows, (x + width) / columns, (y + height) / rows]

@@ -1,0 +1,90 @@
+"""The files that a checker is scored on: captions with their true objects, pairs, and ratings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from panocap.data.entries import Entry
+from panocap.data.finder import Finder
+from panocap.data.photos import Photo
+from panocap.data.phrases import json_records
+from panocap.io.text import decode_text
+from panocap.runtime.errors import PanocapError, some
+
+_FORM = "docs/checking.md shows the form."
+
+
+class Judgement(BaseModel):
+    image: str  # A file's name as it is read, and then the photo's id.
+
+
+class Labelled(Judgement):
+    caption: str
+    present: list[str]
+    absent: list[str]
+
+
+class Pair(Judgement):
+    kind: str = "all"
+    true: str
+    false: str
+
+
+class Rated(Judgement):
+    caption: str
+    rating: float
+
+
+T = TypeVar("T", bound=Judgement)
+
+
+def read_judgements(path: Path | None, kind: type[T], photos: Sequence[Photo]) -> list[T]:
+    judgements = []
+    for place, record in json_records(path) if path else ():
+        try:
+            judgements.append(kind.model_validate(record))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = ".".join(map(str, fault["loc"])) or "it"
+            raise PanocapError(f"{place}: {key}: {fault['msg']}. Correct it: {_FORM}") from None
+    return _with_ids(judgements, photos, path)
+
+
+def read_ratings(
+    path: Path | None, photos: Sequence[Photo], entries: Sequence[Entry]
+) -> list[Rated]:
+    """Flickr8k's ExpertAnnotations.txt. Each expert's rating counts by itself, as in CLIPScore."""
+    references = {Path(entry.file).name: entry.references for entry in entries}
+    return _with_ids(list(_ratings(path, references)), photos, path) if path else []
+
+
+def _ratings(path: Path, references: Mapping[str, list[str]]) -> Iterator[Rated]:
+    for number, line in enumerate(decode_text(path.read_bytes(), path).splitlines(), 1):
+        try:
+            if line.strip():
+                image, source, *ratings = line.split()
+                name, place = source.split("#")
+                caption = references[name][int(place)]
+                if name != image:  # CLIPScore's protocol leaves out a photo's own references.
+                    yield from (
+                        Rated(image=image, caption=caption, rating=r) for r in map(float, ratings)
+                    )
+        except (ValueError, LookupError):
+            raise PanocapError(
+                f"{path}, line {number} is not a photo, one of this run's captions as NAME#NUMBER, "
+                f"and ratings. Correct it: {_FORM}"
+            ) from None
+
+
+def _with_ids(judgements: list[T], photos: Sequence[Photo], path: Path | None) -> list[T]:
+    finder = Finder([(photo.id, photo.name) for photo in photos])
+    files = {name: finder.find(name) for name in {judgement.image for judgement in judgements}}
+    ids = {name: file[0] for name, file in files.items() if file}
+    if missing := sorted(files.keys() - ids.keys()):
+        raise PanocapError(
+            f"{path} names photos that this run lacks: {some(missing)}. Add their data set under "
+            "`sources`, or remove its limit."
+        )
+    return [each.model_copy(update={"image": ids[each.image]}) for each in judgements]

@@ -1,0 +1,1 @@
+"""Finding the phrases of any caption, whether each is in the photo, and where."""

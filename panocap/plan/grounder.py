@@ -1,0 +1,57 @@
+"""Which grounder a run uses, and the files that it is scored on."""
+
+from pathlib import Path
+from typing import Any
+
+from panocap.cache.fingerprint import code
+from panocap.config.starting import grounder_file
+from panocap.io.digests import content_digest
+from panocap.io.formats import Json
+from panocap.plan import Wildcards
+from panocap.plan.data import DataPlan
+from panocap.runtime.errors import PanocapError
+
+
+class GrounderPlan:
+    def __init__(self, data: DataPlan) -> None:
+        self.data, self.config, self.out = data, data.config, data.out
+        self.is_fitted = self.config.grounder.model == "fit"
+        keys = (key for key, metric in self.config.metrics.items() if metric.metric == "support")
+        self.metrics = (
+            "|".join(keys) or "(?!)"
+        )  # A pattern for the columns that the grounder fills.
+
+    def file(self, _: Wildcards) -> str:
+        fitted = f"{self.out}/grounder.safetensors"
+        return fitted if self.is_fitted else str(grounder_file(self.config.grounder.model))
+
+    def needs(self, wildcards: Wildcards) -> str:
+        return self.file(wildcards) if self.is_fitted else f"{self.out}/downloads/grounder.use.txt"
+
+    def source(self, wildcards: Wildcards) -> Any:
+        """The networks to download, or the file that names them."""
+        is_for_fit = self.is_fitted or getattr(wildcards, "purpose", "") == "fit"
+        return self.config.fit_grounder.networks if is_for_fit else self.file(wildcards)
+
+    def identity(self, wildcards: Wildcards) -> Any:
+        source = self.source(wildcards)
+        return content_digest(source) if isinstance(source, str) else source
+
+    def evidence(self, _: Wildcards) -> str:
+        return f"{self.out}/evidence/{code('panocap.grounding.evidence', 'panocap.data.decoding')}"
+
+    def judgements(self) -> Json:
+        files = {key: path for key, path in self.config.checking if path}
+        if not files:
+            raise PanocapError("checking.csv needs a file under `checking`. See docs/checking.md.")
+        for key, path in files.items():
+            if not Path(path).is_file():
+                raise PanocapError(f"There is no file {path}. Correct checking.{key}.")
+        if "captions" in files:
+            files["synonyms"] = self.data.synonyms().files("synonyms")[0]
+        return files
+
+    def judgement_digests(self) -> list[str]:
+        paths = [path for key, path in self.judgements().items() if key != "synonyms"]
+        synonyms = self.data.synonyms().digests("synonyms") if self.config.checking.captions else []
+        return [*map(content_digest, paths), *synonyms]

@@ -1,0 +1,164 @@
+"""Captioning or checking one shard of a data set. A sample passes the networks only once.
+
+A sample's answer is stored under a digest of its picture, its captions and the job's `recipe`. So a
+shard that was killed, touched, copied or partly changed costs only its new samples.
+"""
+
+import hashlib
+import json
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from panocap import api
+from panocap.config.schema import Precision, ShardCaptioning
+from panocap.data.decoding import MAX_BYTES
+from panocap.data.readers.captions import CaptionReader
+from panocap.data.samples import ANSWERS, Sample, fault_of, samples
+from panocap.io.containers import open_container
+from panocap.io.files import digest_of, link, write_text
+from panocap.io.formats import Journal, Json, read_lines, write_lines
+from panocap.networks.hardware import claim
+from panocap.runtime.errors import PanocapError
+from panocap.runtime.progress import log, track
+
+# From pictures with their captions, to a list of records for each.
+_Compute = Callable[[Iterable[tuple[bytes, list[Any]]]], Iterable[list[Json]]]
+
+
+def download_captioner(model: str, trust: bool, receipt: Path) -> None:
+    """Compute nodes may be offline. Loading a model is what shows all that it needs."""
+    from PIL import Image
+
+    captioner = api.Captioner.load(model, device="cpu", trust=trust)
+    captioner.caption(Image.new("RGB", (64, 64)), check=False)
+    write_text(receipt, f"{Path(model).name}\n")
+
+
+def caption_shard(
+    settings: ShardCaptioning,
+    grounder: Path,
+    recipe: Any,
+    precision: Precision,
+    shard: Path,
+    device: str,
+    answers: Path,
+) -> int:
+    def compute(photos: Iterable[tuple[bytes, list[Any]]]) -> Iterator[list[Json]]:
+        with claim(device, precision) as hardware:
+            loading = {"device": str(hardware.device), "precision": hardware.precision}
+            model = api.Captioner.load(
+                settings.model, trust=settings.trust, grounder=grounder, **loading
+            )
+            options = settings.model_dump(exclude={"model", "trust"})
+            for result in model.stream((content for content, _ in photos), **options):
+                # A model's own attention is given only on request, as on the command line.
+                fields = (
+                    "caption",
+                    "error",
+                    "support",
+                    "size",
+                    *("phrases", "regions") * (result.support is not None),
+                )
+                yield [{key: value for key, value in asdict(result).items() if key in fields}]
+
+    return _answer(shard, [(sample, [None]) for sample in samples(shard)], compute, recipe, answers)
+
+
+def check_shard(
+    columns: dict[str, str],
+    grounder: Path,
+    recipe: Any,
+    precision: Precision,
+    shard: Path,
+    device: str,
+    answers: Path,
+) -> int:
+    def compute(photos: Iterable[tuple[bytes, list[Any]]]) -> Iterator[list[Json]]:
+        with claim(device, precision) as hardware:
+            yield from (
+                records for *_, records in api.Grounder(grounder, hardware).measured(photos)
+            )
+
+    reader, captions, cause = CaptionReader(columns), defaultdict(list), ""
+    try:
+        for row in reader.read(shard, verbatim=True).itertuples():
+            captions[row.place].append((row.caption, row.spans))
+        reader.refuse_unknown_columns(shard)
+    except PanocapError as refusal:
+        cause = str(refusal)
+    causes = dict(problem.partition(": ")[::2] for problem in reader.problems)
+    work = []
+    for sample in samples(shard):
+        place = f"sample {sample.key}"
+        lacking = (
+            causes.get(place) or sample.record.get("error_message") or "it has no caption to check"
+        )
+        error = sample.error or cause or ("" if captions[place] else str(lacking))
+        work.append((Sample(sample.key, sample.photo, {}, error), captions[place] or [("", None)]))
+    return _answer(shard, work, compute, recipe, answers)
+
+
+def _answer(
+    shard: Path, work: list[tuple[Sample, list[Any]]], compute: _Compute, recipe: Any, answers: Path
+) -> int:
+    # Snakemake deletes a job's output before the job, so a second link keeps the last answers.
+    kept, journal = (answers.with_name(f".{answers.name}.{end}") for end in ("kept", "journal"))
+    done: dict[str, bytes] = {}
+    with suppress(OSError, PanocapError):
+        done |= {r["digest"]: json.dumps(r["records"]).encode() for r in read_lines(kept, ANSWERS)}
+    unfinished = Journal(journal)
+    done |= {item[:16].decode(): item[16:] for item in unfinished}
+    digests: list[str] = []
+    waiting: deque[str] = deque()
+
+    def new() -> Iterator[tuple[bytes, list[Any]]]:
+        for sample, captions in track(work, "samples", len(work)):
+            content = _picture(shard, sample)
+            if isinstance(content, str):
+                digests.append(digest := digest_of([content, captions]))
+                errors = [
+                    {"caption": caption and caption[0], "error": content} for caption in captions
+                ]
+                done[digest] = json.dumps(errors).encode()
+                continue
+            digests.append(
+                digest := digest_of([recipe, hashlib.sha256(content).hexdigest(), captions])
+            )
+            if digest not in done and digest not in waiting:
+                waiting.append(digest)
+                yield content, captions
+
+    photos, computed = new(), 0
+    if first := next(photos, None):  # Without one, no network is loaded.
+        for computed, records in enumerate(compute(chain([first], photos)), 1):  # noqa: B007
+            done[waiting[0]] = json.dumps(records).encode()
+            unfinished.append(waiting[0].encode() + done[waiting.popleft()])
+    log.info(f"{computed:,} of {len(work):,} samples were new")
+    rows = (
+        {
+            "key": sample.key,
+            "photo": sample.photo,
+            "digest": digest,
+            "records": json.loads(done[digest]),
+        }
+        for (sample, _), digest in zip(work, digests, strict=True)
+    )
+    write_lines(answers, ANSWERS.header(fault=fault_of(shard)), rows)
+    link(answers, kept)
+    journal.unlink()
+    return computed
+
+
+def _picture(shard: Path, sample: Sample) -> bytes | str:
+    """Its bytes, or the reason why there are none."""
+    if sample.error or not sample.photo:
+        return sample.error or "it has no picture, and names none"
+    try:
+        return open_container(shard.parent).read(sample.photo, MAX_BYTES)
+    except PanocapError as error:
+        return str(error)

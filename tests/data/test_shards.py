@@ -1,0 +1,118 @@
+"""Reading and rewriting shards that img2dataset and Hugging Face's `datasets` wrote."""
+
+import io
+import json
+import tarfile
+from pathlib import Path
+from random import Random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+from panocap.cli import main
+from panocap.data.rewriting import rewrite
+from panocap.data.samples import fault_of, samples
+from panocap.data.user_images import expand, load
+from panocap.io.containers import open_container
+from tests.support.grounders import real_shards
+
+LAYOUTS = ["webdataset", "parquet", "files", "hub"]
+COLOURS = {
+    "red": (1, 0, 0),
+    "green": (0, 1, 0),
+    "blue": (0, 0, 1),
+    "yellow": (1, 1, 0),
+    "white": (1, 1, 1),
+}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(real_shards(tmp_path))
+
+
+def colour(picture):
+    return tuple(int(level > 90) for level in picture.getpixel((24, 24)))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_caption_stays_with_its_picture(layout, capsys):
+    assert main(["inspect", layout, "--images", layout, "--json"]) == 0
+    records = list(map(json.loads, capsys.readouterr().out.splitlines()))
+    named = {
+        r["captions"][0].split()[1]: colour(load(Path(layout, r["image"]))[1]) for r in records
+    }
+    assert named == COLOURS
+    if layout == "hub":
+        assert [r["split"] == "test" for r in records] == [True] * 2 + [False] * 3
+    pictures = [load(photo)[1] for photo in expand(layout)]
+    assert sorted(colour(p) for p in pictures if isinstance(p, Image.Image)) == sorted(
+        COLOURS.values()
+    )
+    assert len(pictures) == 5 + (layout in ("parquet", "files"))  # They list the failed download.
+
+
+def test_a_cut_tar_file_gives_its_whole_samples_and_says_that_it_is_cut():
+    content = Path("webdataset/00000.tar").read_bytes()
+    with tarfile.open("webdataset/00000.tar") as archive:
+        members = archive.getmembers()
+    assert not fault_of(Path("webdataset/00000.tar"))
+    for cut in (0, 100, *(m.offset for m in members[1:]), *(m.offset_data + 9 for m in members)):
+        (torn := Path(f"{cut}.tar")).write_bytes(content[:cut])
+        assert "sound copy" in fault_of(torn) and list(expand(torn))[-1] == torn
+        assert open_container(torn).names == [
+            m.name for m in members if m.offset_data + m.size <= cut
+        ]
+        assert main(["inspect", str(torn)]) == 1
+
+
+def test_a_cut_parquet_file_is_one_error():
+    Path("torn.parquet").write_bytes(Path("parquet/00000.parquet").read_bytes()[:-50])
+    [(path, error)] = map(load, expand("torn.parquet"))
+    assert path == "torn.parquet" and "cut short" in str(error)
+
+
+def test_rows_of_large_groups_are_read_in_any_order_whatever_their_keys():
+    cells = [b"%d" % n for n in range(700)]
+    pq.write_table(
+        pa.table({"jpg": cells, "id": ["../same"] * 700}), "big.parquet", row_group_size=500
+    )
+    container = open_container("big.parquet")
+    for n in Random(0).choices(range(700), k=200):
+        assert container.read(container.names[n]) == cells[n]
+    assert [sample.key for sample in samples(Path("big.parquet"))] == list(map(str, range(700)))
+
+
+def test_a_tar_file_names_nothing_outside_itself():
+    with tarfile.open("odd.tar", "w") as archive:
+        for name in ("../a.jpg", "/b.jpg", "c/../../d.jpg", "./e.jpg", "._e.jpg"):
+            archive.addfile(tarfile.TarInfo(name), io.BytesIO())
+    assert list(map(str, expand("odd.tar"))) == ["odd.tar/e.jpg"]
+
+
+@pytest.mark.parametrize(
+    "shard",
+    ["webdataset/00000.tar", "parquet/00000.parquet", "hub/data/train-00000-of-00001.parquet"],
+)
+def test_a_copy_has_the_new_captions_and_all_else_as_it_was(shard):
+    shard, red, green, blue = (
+        Path(shard),
+        *(f"A {c} ball. A dog sits by it." for c in list(COLOURS)[:3]),
+    )
+    before = list(samples(shard))
+    changes = [{red: red}, {green: ""}, {blue: "A blue ball."}]
+    changes[2] |= {"A round thing.": ""} if "hub" in shard.parts else {}
+    rewrite(
+        shard, copy := Path(shard.name), {s.key: c for s, c in zip(before, changes, strict=True)}
+    )
+    first, second = samples(copy)
+    new = {"captions": ["A blue ball."]} if "hub" in shard.parts else {"caption": "A blue ball."}
+    assert (first, second.record) == (before[0], before[2].record | new)
+    assert (
+        colour(load(second.photo)[1]) == COLOURS["blue"]
+        and b"blue ball. A" not in copy.read_bytes()
+    )
+    if copy.suffix == ".parquet":
+        assert pq.read_schema(copy).equals(pq.read_schema(shard), check_metadata=True)
