@@ -78,6 +78,9 @@ class Output:
             raise PanocapError(
                 f"{path} exists already. Add --resume to go on with it, or give another name."
             )
+        header = content.decode("utf-8-sig", "replace").partition("\n")[0].rstrip()
+        if given is None and header in ("path,caption,error", "path,caption,error,support"):
+            self._columns = header.split(",")  # A file keeps the columns that it began with.
         try:
             # A kill may have cut a character in two.
             lines = io.StringIO(content.decode("utf-8-sig", "surrogateescape"), newline="")

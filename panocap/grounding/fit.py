@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import ceil
 from random import Random
 
@@ -147,7 +147,7 @@ def presence_examples(
 ) -> tuple[Signals, Tensor]:
     parts, answers = [], []
     for seen, questions in photos:
-        parts.append(model.signals(seen, [[replace(q.claim, is_joined=False) for q in questions]]))
+        parts.append(model.signals(seen, [[q.claim for q in questions]]))
         answers += [question.is_true for question in questions]
     return (signals := Signals.joined(parts)), signals.summary.new_tensor(answers)
 

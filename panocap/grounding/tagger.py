@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from panocap.grounding.claims import Span, sentences
+from panocap.grounding.claims import Span, bare, sentences
 from panocap.grounding.evidence import load_tokenizer
 from panocap.io.weights import locate
 from panocap.networks.hardware import Hardware
@@ -87,4 +87,8 @@ def find_phrases(reader: Reader, tagger: Tagger, texts: Sequence[str]) -> list[l
                 elif is_part:
                     phrases[n].append(token.span())
                 is_open = is_part
-    return phrases
+    # Only determiners and numbers, as in "all" or "96", name nothing.
+    return [
+        [(start, end) for start, end in spans if bare(f"{text[start:end]} x") != "x"]
+        for text, spans in zip(texts, phrases, strict=True)
+    ]

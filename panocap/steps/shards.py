@@ -14,7 +14,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from panocap import api
+from panocap.api.captioner import Captioner
+from panocap.api.grounder import Grounder
 from panocap.config.schema import Precision, ShardCaptioning
 from panocap.data.decoding import MAX_BYTES
 from panocap.data.readers.captions import CaptionReader
@@ -34,7 +35,7 @@ def download_captioner(model: str, trust: bool, receipt: Path) -> None:
     """Compute nodes may be offline. Loading a model is what shows all that it needs."""
     from PIL import Image
 
-    captioner = api.Captioner.load(model, device="cpu", trust=trust)
+    captioner = Captioner.load(model, device="cpu", trust=trust)
     captioner.caption(Image.new("RGB", (64, 64)), check=False)
     write_text(receipt, f"{Path(model).name}\n")
 
@@ -51,7 +52,7 @@ def caption_shard(
     def compute(photos: Iterable[tuple[bytes, list[Any]]]) -> Iterator[list[Json]]:
         with claim(device, precision) as hardware:
             loading = {"device": str(hardware.device), "precision": hardware.precision}
-            model = api.Captioner.load(
+            model = Captioner.load(
                 settings.model, trust=settings.trust, grounder=grounder, **loading
             )
             options = settings.model_dump(exclude={"model", "trust"})
@@ -80,9 +81,7 @@ def check_shard(
 ) -> int:
     def compute(photos: Iterable[tuple[bytes, list[Any]]]) -> Iterator[list[Json]]:
         with claim(device, precision) as hardware:
-            yield from (
-                records for *_, records in api.Grounder(grounder, hardware).measured(photos)
-            )
+            yield from (records for *_, records in Grounder(grounder, hardware).measured(photos))
 
     reader, captions, cause = CaptionReader(columns), defaultdict(list), ""
     try:

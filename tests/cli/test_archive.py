@@ -39,7 +39,8 @@ def write_model(path, seed=0, end=-20):
 
 
 @pytest.fixture(autouse=True)
-def archive(tmp_path, monkeypatch):
+def archive(tiny_grounder, tmp_path, monkeypatch):
+    monkeypatch.setattr("panocap.config.starting.SHIPPED_GROUNDER", tiny_grounder)
     monkeypatch.chdir(tmp_path)
     model = Path(write_model("m.safetensors")).absolute()
     for name in SHIPPED:
@@ -52,7 +53,8 @@ def archive(tmp_path, monkeypatch):
 @pytest.fixture
 def run(capsys):
     def run(*words, status=0):
-        assert main(words) == status
+        is_plain = words[0] == "caption" and "--check" not in words
+        assert main([*words, *["--no-check"] * is_plain]) == status
         return capsys.readouterr()
 
     return run
@@ -73,12 +75,15 @@ def rows(path="out.csv"):
 def test_the_default_stands_in_for_a_model_that_is_not_named(run):
     named = run("caption", "m.safetensors", "--json", "photos").out
     assert run("caption", "photos", "--json").out == run("caption", *PHOTOS, "--json").out == named
-    assert Captioner.load().caption(PHOTOS[0])[0].caption in named.splitlines()[0]
+    assert Captioner.load().caption(PHOTOS[0], check=False)[0].caption in named.splitlines()[0]
     Path("scan").write_bytes(encoded(picture()))
     assert run("caption", "scan", PHOTOS[0]).out.startswith("scan\t")
-    grounded = run("ground", PHOTOS[0], "a dog").out
-    assert grounded == run("ground", "m.safetensors", "--device", "cpu", PHOTOS[0], "a dog").out
-    assert "[a dog] cell" in grounded
+    assert "support: " in run("ground", PHOTOS[0], "a dog").out
+    shutil.copy("m.safetensors", "own.safetensors")
+    assert (
+        "[a dog] cell"
+        in run("ground", "own.safetensors", "--device", "cpu", PHOTOS[0], "a dog").out
+    )
 
 
 @pytest.mark.parametrize(
@@ -173,7 +178,7 @@ def test_a_kill_may_come_at_any_byte(name):
     def finish():
         output = Output(Path(name), True, lambda result: as_line(result, False, False), {})
         for result in results:
-            output.add(result, "")
+            output.add([result], "")
         return Path(name).read_bytes()
 
     results = [
@@ -300,10 +305,11 @@ def test_a_file_of_the_first_release_goes_on_and_is_watched_from_then(run, seen)
     Path("out.csv").write_text(old := f"path,caption,error\n{PHOTOS[0]},an old caption,\n")
     Path("torn.safetensors").write_text("no model")
     run("caption", "torn.safetensors", "photos", "--output", "out.csv", "--resume", status=2)
-    run("caption", "photos", "--output", "out.csv", "--resume")
+    run("caption", "photos", "--output", "out.csv", "--resume", "--check")
     assert Path("out.csv").read_text().startswith(old) and len(seen) == 3
     repaint(PHOTOS[0])
-    run("caption", "photos", "--output", "out.csv", "--resume")
+    run("caption", "photos", "--output", "out.csv", "--resume", "--check")
+    assert all(list(row) == ["path", "caption", "error"] for row in rows())
     assert len(rows()) == 4 and "an old caption" not in Path("out.csv").read_text()
 
 

@@ -1,4 +1,4 @@
-"""`panocap check`, with a tiny grounder to which every word is a phrase."""
+"""`panocap check`, with a tiny grounder to which every word but an article is a phrase."""
 
 import csv
 import json
@@ -54,7 +54,7 @@ def test_each_caption_gets_its_phrases_and_a_photo_is_seen_once(capsys, seen):
     assert len(seen) == 2 and [line["path"] for line in lines] == ["photos/a.png"] * 2 + [
         "photos/b.png"
     ]
-    assert first["caption"] == TEXT and [p["text"] for p in second["phrases"]] == ["A", "man"]
+    assert first["caption"] == TEXT and [p["text"] for p in second["phrases"]] == ["man"]
     for line in lines:
         for phrase in line["phrases"]:
             assert line["caption"][slice(*phrase["span"])] == phrase["text"]
@@ -165,7 +165,7 @@ def test_the_page_keeps_a_captions_text_as_text(capsys):
     write(("a.png", f"A dog {MARKUP}"))
     check(capsys, "--html", "page.html", "--threshold", 1)
     page = Page(Path("page.html"))
-    assert page.all("mark")[:2] == ["A", "dog"] and set(page.all("mark", "title")) == {"Not there"}
+    assert page.all("mark")[0] == "dog" and set(page.all("mark", "title")) == {"Not there"}
     assert "run" not in page.all("script", "id")
 
 

@@ -51,8 +51,14 @@ def own(*records):
 def test_entities_zipped_or_not():
     first, second = [0, 0, 0.5, 0.5], [0.5, 0.5, 1, 1]
     words = ["a", "man", "s", "boys", "one", "in", "fog", "wear", "red", "t-shirts"]
-    phrases = [Phrase(3, ["people"], [first, second]), Phrase(9, ["clothing", "other"], [first])]
-    wanted = {name: [Sentence(words, phrases)] for name in ("12_0123456789.jpg", "14.jpg")}
+    phrases = [Phrase(3, ["people"], [first, second]), Phrase(9, ["clothing", "other"], [first], 2)]
+    text = "A man 's boys , one in fog , wear red T-shirts ."
+    spans = [
+        (text.index(p), text.index(p) + len(p)) for p in ("A man 's boys", "fog", "red T-shirts")
+    ]
+    wanted = {
+        name: [Sentence(words, phrases, text, spans)] for name in ("12_0123456789.jpg", "14.jpg")
+    }
     with zipfile.ZipFile(entities()) as archive:
         archive.extractall("all")
     for paths in (["annotations.zip"], ["all"], ["all/Sentences", "all/Annotations"]):

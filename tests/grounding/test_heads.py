@@ -66,4 +66,6 @@ def test_no_false_question_is_about_what_a_photo_is_known_to_hold():
         assert not any(q.claim.noun in true for q in questions if not q.is_true)
     assert not any(q.claim.noun in classes for q in asked[0] if not q.is_true)
     false = {q.claim.noun for questions in asked for q in questions if not q.is_true}
-    assert {"woman", "blue hat", "sky", "cow"} <= false
+    assert {"woman", "blue hat", "sky", "cow"} <= false and any(
+        " " not in n and len(n) > 5 for n in false
+    )
