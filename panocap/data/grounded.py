@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from pycocotools import mask as coco_mask
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
 from panocap.data.finder import Finder
+from panocap.data.json_records import json_records, validated
 from panocap.data.photos import Photo
-from panocap.data.phrases import Box, json_records
+from panocap.data.phrases import Box
 from panocap.data.words import tokenise
 from panocap.io.containers import json_files
 from panocap.runtime.errors import PanocapError
@@ -46,12 +47,7 @@ def read_grounded(path: Path, photos: Sequence[Photo]) -> dict[str, list[Grounde
     by_id, finder = {p.id: p for p in photos}, Finder([(p.id, p.name) for p in photos])
     grounded = defaultdict(list)
     for place, content in json_files([path], "*.json") if path.is_dir() else json_records(path):
-        try:
-            record = _Record.model_validate(content)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            key = ".".join(map(str, fault["loc"])) or "it"
-            raise PanocapError(f"{place}: {key}: {fault['msg']}. Correct it: {_FORM}") from None
+        record = validated(_Record, content, place, _FORM)
         id = (
             record.image_id
             if record.image_id in by_id

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from panocap.data.entries import Entry
 from panocap.data.finder import Finder
+from panocap.data.json_records import json_records, validated
 from panocap.data.photos import Photo
-from panocap.data.phrases import json_records
 from panocap.io.text import decode_text
 from panocap.runtime.errors import PanocapError, some
 
@@ -41,14 +41,8 @@ T = TypeVar("T", bound=Judgement)
 
 
 def read_judgements(path: Path | None, kind: type[T], photos: Sequence[Photo]) -> list[T]:
-    judgements = []
-    for place, record in json_records(path) if path else ():
-        try:
-            judgements.append(kind.model_validate(record))
-        except ValidationError as error:
-            fault = error.errors()[0]
-            key = ".".join(map(str, fault["loc"])) or "it"
-            raise PanocapError(f"{place}: {key}: {fault['msg']}. Correct it: {_FORM}") from None
+    records = json_records(path) if path else ()
+    judgements = [validated(kind, record, place, _FORM) for place, record in records]
     return _with_ids(judgements, photos, path)
 
 

@@ -2,20 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated
 from xml.etree import ElementTree
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from panocap.data.entries import Entry
 from panocap.data.finder import Finder
+from panocap.data.json_records import json_records, validated
 from panocap.data.photos import Photo
 from panocap.data.words import tokenise
 from panocap.io.containers import Container, open_container
-from panocap.io.files import parse_json
 from panocap.io.formats import Format, read_header, read_lines, write_lines
 from panocap.io.text import decode_text
 from panocap.runtime.errors import PanocapError, some
@@ -160,12 +160,7 @@ def _from_json(path: Path, entries: Sequence[Entry], photos: Mapping[str, Photo]
     finder = Finder([(entry.id, photos[entry.id].name) for entry in entries])
     by_id, strangers = defaultdict(list), []
     for place, record in json_records(path):
-        try:
-            given = _OwnSentence.model_validate(record)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            key = ".".join(map(str, fault["loc"])) or "it"
-            raise PanocapError(f"{place}: {key}: {fault['msg']}. Correct it: {_FORM}") from None
+        given = validated(_OwnSentence, record, place, _FORM)
         file = (given.image, "") if given.image in ids else finder.find(given.image)
         if not file:
             strangers.append(given.image)
@@ -175,14 +170,6 @@ def _from_json(path: Path, entries: Sequence[Entry], photos: Mapping[str, Photo]
     if strangers := sorted(set(strangers)):
         log.warning(f"{len(strangers):,} photo(s) of {path} are not in this run: {some(strangers)}")
     return by_id
-
-
-def json_records(path: Path) -> Iterable[tuple[str, Any]]:
-    text = decode_text(path.read_bytes(), path)
-    if text.lstrip().startswith("["):
-        return ((f"{path}, item {n}", item) for n, item in enumerate(parse_json(text, path), 1))
-    lines = ((f"{path}, line {n}", line) for n, line in enumerate(re.split(r"\r\n?|\n", text), 1))
-    return ((place, parse_json(line, place)) for place, line in lines if line.strip())
 
 
 def _placed(given: _OwnSentence, size: tuple[float, float], place: str) -> Sentence:

@@ -4,13 +4,14 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn import functional
 
 from panocap.config.schema import GrounderNetworks
-from panocap.grounding.evidence import Evidence, Networks
+from panocap.grounding.claims import Claim
+from panocap.grounding.evidence import Networks
 from panocap.regions.light_heads import OTHER, Encoder, read_heads
 from panocap.regions.region import Region
 from panocap.regions.segmenters.light import paste
+from panocap.regions.stuff import PARENT_OF, PARENTS
 
 _SIDE, _STUFF_SIDE = 336, 160  # At which the encoder sees, and of the map of stuff.
 _LEAST_STUFF = 0.15  # Of a box.
@@ -20,20 +21,19 @@ class Masker:
     """The encoder and the two heads of the `light` segmenter."""
 
     def __init__(self, names: GrounderNetworks, networks: Networks) -> None:
-        self.networks = networks
         self.encoder = Encoder(names.encoder, _SIDE, networks.hardware)
         self.heads = read_heads(names.heads).to(networks.hardware.device)
+        # Each name's parent among the classes of stuff. Things have `OTHER`.
+        parents = {n.partition("-")[0]: PARENTS.index(parent) for n, parent in PARENT_OF.items()}
+        parents |= dict.fromkeys(networks.class_names, OTHER)
+        self.names = networks.owl_queries([Claim(name).prompt for name in parents])
+        self.parents = np.array(list(parents.values()))
 
     @torch.no_grad()
     def __call__(
-        self,
-        picture: Image.Image,
-        seen: Evidence,
-        boxes: Tensor,
-        labels: list[str],
-        queries: list[Tensor | None],
+        self, picture: Image.Image, boxes: Tensor, labels: list[str], queries: list[Tensor | None]
     ) -> list[Region]:
-        """A box with a query, which is SigLIP's of its phrase, may turn out to be stuff."""
+        """A box with a query, which is OWL-ViT's of its phrase, may turn out to be stuff."""
         if not labels:
             return []
         features = self.encoder(picture)
@@ -45,19 +45,17 @@ class Masker:
         regions = []
         for label, query, of_box, box in zip(labels, queries, logits, corners, strict=True):
             whole = paste(torch.ones(1, 1), box, picture) > 0
-            masks = [paste(of_box, box, picture) > 0 if (of_box > 0).any() else whole]
-            if query is not None:
-                shares = np.bincount(classes[whole])[:OTHER] / whole.sum()
-                masks += [whole & (classes == id) for id in np.flatnonzero(shares > _LEAST_STUFF)]
-            best = self._likest(masks, seen, query) if query is not None and masks[1:] else 0
-            regions.append(
-                Region.from_pixels(label, "stuff" if best else "things", masks[best], 1, box)
+            parent = OTHER if query is None else self._parent(query, classes[whole])
+            mask = (
+                paste(of_box, box, picture) > 0 if parent == OTHER else whole & (classes == parent)
             )
+            kind = "things" if parent == OTHER else "stuff"
+            regions.append(Region.from_pixels(label, kind, mask if mask.any() else whole, 1, box))
         return regions
 
-    def _likest(self, masks: list[np.ndarray], seen: Evidence, query: Tensor) -> int:
-        """The mask under which SigLIP's patches are most like the phrase."""
-        planes = torch.from_numpy(np.stack(masks)).to(seen.patches)
-        weights = functional.adaptive_avg_pool2d(planes, seen.patches.shape[1]).flatten(1)
-        means = functional.normalize(weights, p=1) @ seen.patches.flatten(1).T
-        return int((self.networks.pooled(means) @ query).argmax())
+    def _parent(self, query: Tensor, in_box: np.ndarray) -> int:
+        """That of the name most like the phrase, among things and the stuff that is in the box."""
+        is_there = np.bincount(in_box, minlength=OTHER + 1) > _LEAST_STUFF * len(in_box)
+        is_there[OTHER] = True
+        likeness = (self.names @ query).cpu().numpy()
+        return int(self.parents[np.where(is_there[self.parents], likeness, -1).argmax()])

@@ -156,7 +156,8 @@ class GroundingModel:
 
     @cached_property
     def masker(self) -> Masker:
-        return Masker(self.names, self.networks)
+        with self._reading:
+            return Masker(self.names, self.networks)
 
     def regions(
         self, picture: Image.Image, seen: Evidence, verdicts: Sequence[Verdict]
@@ -182,7 +183,7 @@ class GroundingModel:
                     boxes.append(box)
                     labels.append(label)
                     queries.append(
-                        None if verdict.detected else self.queries([verdict.claim])[1][0]
+                        None if verdict.detected else self.queries([verdict.claim])[0][0]
                     )
-        regions = self.masker(picture, seen, torch.stack(boxes), labels, queries) if boxes else []
+        regions = self.masker(picture, torch.stack(boxes), labels, queries) if boxes else []
         return regions, len(sure), indices
