@@ -114,11 +114,13 @@ class Parquet:
             except self._faults:
                 self._cursor = (-1, 0, iter([]))
                 raise PanocapError(f"row {number} of {self.path} is damaged") from None
+        if content is not None:
+            return content
         # Hugging Face's `datasets` may store a picture's path in place of its bytes.
         beside = self.rows[number].get(self._column.removesuffix("bytes") + "path")
-        if content is None and not beside:
+        if not (file := self.path.parent / str(beside or "")).is_file():
             raise PanocapError(f"row {number} of {self.path} has no picture")
-        return (self.path.parent / str(beside)).read_bytes() if content is None else content
+        return file.read_bytes()
 
     def _batch(self, group: int, wanted: int) -> Any:
         """A group of rows may be larger than the memory, so it is streamed from its start."""

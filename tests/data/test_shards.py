@@ -116,3 +116,11 @@ def test_a_copy_has_the_new_captions_and_all_else_as_it_was(shard):
     )
     if copy.suffix == ".parquet":
         assert pq.read_schema(copy).equals(pq.read_schema(shard), check_metadata=True)
+
+
+def test_a_row_may_hold_its_pictures_path_in_place_of_its_bytes():
+    cells = [{"bytes": None, "path": path} for path in ("files/00000/000001.jpg", "files", None)]
+    picture = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+    pq.write_table(pa.table({"image": pa.array(cells, picture)}), "paths.parquet")
+    green, *errors = (load(photo)[1] for photo in expand("paths.parquet"))
+    assert colour(green) == COLOURS["green"] and ["no picture" in str(e) for e in errors] == [True] * 2
