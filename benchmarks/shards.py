@@ -41,7 +41,8 @@ def pack(path, samples):
 
 def snakemake(folder, cores, *arguments, **settings):
     """The seconds of a run from nothing, and the records of its shards' jobs."""
-    shutil.rmtree(folder / "results/shards", ignore_errors=True)
+    shutil.rmtree(folder / "results", ignore_errors=True)
+    shutil.rmtree(folder / ".snakemake", ignore_errors=True)
     (folder / "mine.json").write_text(json.dumps(settings))
     line = [Path(sys.executable).with_name("snakemake"), *arguments, "--cores", str(cores)]
     line += ["--configfile", "config/shards.yaml", "mine.json"]
@@ -49,7 +50,7 @@ def snakemake(folder, cores, *arguments, **settings):
     done = subprocess.run(line, cwd=folder, capture_output=True, text=True)
     assert not done.returncode, done.stderr[-3000:]
     records = folder.glob("results/shards/benchmarks/*/**/*.json")
-    return time.perf_counter() - started, [json.loads(path.read_text()) for path in records]
+    return time.perf_counter() - started, [json.loads(p.read_text())["record"] for p in records]
 
 
 def rate(folder, given):

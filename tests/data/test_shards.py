@@ -123,4 +123,6 @@ def test_a_row_may_hold_its_pictures_path_in_place_of_its_bytes():
     picture = pa.struct({"bytes": pa.binary(), "path": pa.string()})
     pq.write_table(pa.table({"image": pa.array(cells, picture)}), "paths.parquet")
     green, *errors = (load(photo)[1] for photo in expand("paths.parquet"))
-    assert colour(green) == COLOURS["green"] and ["no picture" in str(e) for e in errors] == [True] * 2
+    assert (
+        colour(green) == COLOURS["green"] and ["no picture" in str(e) for e in errors] == [True] * 2
+    )
