@@ -59,7 +59,7 @@ def run(module: str, *arguments: object, folder: Path) -> str:
 
 
 def measure(captioner: Captioner, folder: Path) -> tuple[dict[str, str], dict[str, str]]:
-    results = captioner.caption([folder / "new"], phrases=False)
+    results = captioner.caption([folder / "new"], check=False)
     said = {Path(result.path).name: result.caption for result in results}
     undone = [{"image_id": name, "caption": plain(caption)} for name, caption in said.items()]
     (folder / "undone.json").write_text(json.dumps(undone))

@@ -87,5 +87,7 @@ def _beside(path: Path, row: Json) -> str:
             if (packed.has(n) if isinstance(packed, Tar) else (folder / n).exists())
         )
         return f"{folder.name}/{next(held, names[0])}"
-    texts = (cell for cell in row.values() if isinstance(cell, str) and "://" not in cell)
+    # Scraped captions are often file names too, so the column's name must tell.
+    cells = (cell for name, cell in row.items() if re.search("file|path|im(g|age)$", name, re.I))
+    texts = (cell for cell in cells if isinstance(cell, str) and "://" not in cell)
     return next(filter(is_photo, texts), "")

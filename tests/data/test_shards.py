@@ -126,3 +126,9 @@ def test_a_row_may_hold_its_pictures_path_in_place_of_its_bytes():
     assert (
         colour(green) == COLOURS["green"] and ["no picture" in str(e) for e in errors] == [True] * 2
     )
+
+
+def test_a_caption_that_is_a_files_name_is_not_taken_for_the_picture():
+    row = {"text": ["files/00000/000000.jpg"], "file_name": ["files/00000/000001.jpg"]}
+    pq.write_table(pa.table(row), "table.parquet")
+    assert list(expand("table.parquet")) == [Path(row["file_name"][0])]

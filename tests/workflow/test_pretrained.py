@@ -45,7 +45,7 @@ def test_a_base_is_a_row_of_every_table_as_it_comes_and_trained(tmp_path):
         Captioner.load(plain["model"], precision="fp32"),
         run.photo(first["image_id"]),
     )
-    [result] = captioner.caption(photo.image(), max_words=3, phrases=False)
+    [result] = captioner.caption(photo.image(), max_words=3, check=False)
     assert result.caption == first["caption"]
     assert str(tmp_path).encode() not in (folder / "models/tuned/seed0/xe.safetensors").read_bytes()
 

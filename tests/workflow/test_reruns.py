@@ -279,7 +279,8 @@ def test_every_setting_reaches_a_step(finished, tmp_path):
         *("name", "compare", "seeds", "metrics", "dense.boxes"),
         *("sources", "outside"),
         # test_grounder.py and test_shards.py see these at work.
-        *(key for key in wanted if key.startswith(("grounder.", "checking.", "shards."))),
+        *(key for key in wanted if key.startswith(("grounder.", "checking.", "shards.capt"))),
+        *("shards.folder", "shards.keep"),
         *("regions.things", "regions.stuff", "regions.shards", "segmenters.annotations.kind"),
         *(f"data.{key}" for key in ("folder", "captions", "things", "stuff")),
         *("data.phrases", "data.objects", "data.synonyms"),  # As files.
