@@ -186,7 +186,7 @@ class CaptionReader:
             "number": texts("number"),
             "split": [_split(cell) or split for cell in texts("split")],
             "caption": [_captions(row) for row in cells("caption")],
-            "spans": list(map(_spans, table.frame.get("spans", [None] * len(table.frame)))),
+            "spans": list(map(_spans, cells("spans"))),
         }
         return pd.DataFrame(rows, dtype=object).explode("caption")
 

@@ -129,6 +129,7 @@ def assign_roles(
     # A prediction's `id` may just count the predictions.
     ids = _id_columns(names, *(() if predicted else _ROW_ID))
     roles["number"] = (_matching(names, "cocoid") + ids)[:1]
+    roles["spans"] = _matching(names, "spans")[:1]
     roles["folder"] = _matching(names, f"{_PICTURE}?(folder|dir|directory)|filepath")[:1]
 
 
