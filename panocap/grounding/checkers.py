@@ -12,7 +12,6 @@ from panocap.grounding.model import GroundingModel
 
 GROUNDER, WITHOUT_DETECTOR = "The grounder", "The grounder without DETR"
 PROBABILITIES = (GROUNDER, WITHOUT_DETECTOR, "DETR alone")  # The other checkers' scores only rank.
-WHOLE_CAPTION = "SigLIP on the whole caption"
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,9 @@ def score_captions(
     scored = []
     spans = model.phrases(texts)
     claims = [claims_of(*pair) for pair in zip(texts, spans, strict=True)]
-    signals = model.signals(seen, claims) if any(claims) else None
-    rows = torch.arange(sum(map(len, claims))).split(list(map(len, claims)))
+    flat = [claim for of_text in claims for claim in of_text]
+    signals = model.signals(seen, flat) if flat else None
+    rows = torch.arange(len(flat)).split(list(map(len, claims)))
     similarities = (embedded @ seen.overview.float()).tolist()
     for text, of_text, own, row, similarity in zip(
         texts, spans, claims, rows, similarities, strict=True
@@ -51,7 +51,8 @@ def score_captions(
         phrases = {name: column.tolist() for name, column in zip(names, columns, strict=True)}
         whole = {name: min(scores, default=1) for name, scores in phrases.items()}
         whole |= {name: model.support(own, phrases[name]) for name in (GROUNDER, WITHOUT_DETECTOR)}
-        for name, score in (WHOLE_CAPTION, similarity), ("Length alone", -len(text.split())):
+        unphrased = {"SigLIP on the whole caption": similarity, "Length alone": -len(text.split())}
+        for name, score in unphrased.items():
             phrases[name], whole[name] = [score] * len(own), score
         scored.append(Scored(of_text, phrases, whole))
     return scored

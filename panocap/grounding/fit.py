@@ -147,7 +147,7 @@ def presence_examples(
 ) -> tuple[Signals, Tensor]:
     parts, answers = [], []
     for seen, questions in photos:
-        parts.append(model.signals(seen, [[q.claim for q in questions]]))
+        parts.append(model.signals(seen, [q.claim for q in questions]))
         answers += [question.is_true for question in questions]
     return (signals := Signals.joined(parts)), signals.summary.new_tensor(answers)
 

@@ -34,8 +34,6 @@ class Masker:
         self, picture: Image.Image, boxes: Tensor, labels: list[str], queries: list[Tensor | None]
     ) -> list[Region]:
         """A box with a query, which is OWL-ViT's of its phrase, may turn out to be stuff."""
-        if not labels:
-            return []
         features = self.encoder(picture)
         categories = self.heads.categories(labels).to(features.device)
         logits = self.heads.mask.in_photo(picture, features, boxes, categories).cpu()

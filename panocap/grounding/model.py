@@ -119,9 +119,9 @@ class GroundingModel:
         return torch.stack(owl), torch.stack(siglip)
 
     @torch.no_grad()
-    def signals(self, seen: Evidence, captions: Sequence[Sequence[Claim]]) -> Signals:
+    def signals(self, seen: Evidence, claims: Sequence[Claim]) -> Signals:
         """Of all phrases of a photo's captions, in one row. There must be at least one."""
-        claims, seen = [claim for caption in captions for claim in caption], seen.map(Tensor.float)
+        seen = seen.map(Tensor.float)
         side = seen.patches.shape[1]
         means = [functional.avg_pool2d(seen.patches, min(k, side), step) for k, step in _WINDOWS]
         windows = self.networks.pooled(torch.cat([mean.flatten(1) for mean in means], 1).T)
@@ -136,7 +136,7 @@ class GroundingModel:
         owners = [(n, span) for n, of_text in enumerate(spans) for span in of_text]
         claims = [c for pair in zip(texts, spans, strict=True) for c in claims_of(*pair)]
         for first in range(0, len(claims), 256):  # A phrase takes 0.3 MB on its way.
-            signals = self.signals(seen, [some := claims[first : first + 256]])
+            signals = self.signals(seen, some := claims[first : first + 256])
             present, (chance, linked) = self.heads.present(signals).tolist(), signals.link.max(1)
             for row, (chosen, confidence) in enumerate(self.heads.point(signals, some)):
                 name = self.networks.class_names[linked[row]] if chance[row] > 0.5 else ""
@@ -163,10 +163,9 @@ class GroundingModel:
         self, picture: Image.Image, seen: Evidence, verdicts: Sequence[Verdict]
     ) -> tuple[list[Region], int, list[list[int]]]:
         """The regions, how many of the first are DETR's own finds, and each verdict's indices."""
-        seen = seen.map(Tensor.float)
-        scores, classes = seen.classes.max(1)
-        sure = [n for n in nms(seen.detections, scores, 0.7).tolist() if scores[n] >= _SURE]
-        boxes = list(seen.detections[sure])
+        detections, (scores, classes) = seen.detections.float(), seen.classes.float().max(1)
+        sure = [n for n in nms(detections, scores, 0.7).tolist() if scores[n] >= _SURE]
+        boxes = list(detections[sure])
         labels = [self.networks.class_names[classes[n]] for n in sure]
         queries: list[Tensor | None] = [None] * len(sure)
         indices: list[list[int]] = []

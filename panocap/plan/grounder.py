@@ -17,9 +17,7 @@ class GrounderPlan:
         self.data, self.config, self.out = data, data.config, data.out
         self.is_fitted = self.config.grounder.model == "fit"
         keys = (key for key, metric in self.config.metrics.items() if metric.metric == "support")
-        self.metrics = (
-            "|".join(keys) or "(?!)"
-        )  # A pattern for the columns that the grounder fills.
+        self.metrics = "|".join(keys) or "(?!)"  # A pattern for the grounder's columns.
 
     def file(self, _: Wildcards) -> str:
         fitted = f"{self.out}/grounder.safetensors"
